@@ -1,0 +1,1 @@
+"""What learns: the built-in agents, their environments and their training loop."""

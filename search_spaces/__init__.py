@@ -1,0 +1,1 @@
+"""What to try: sweep files, their expansion, presets and importers."""

@@ -1,0 +1,1 @@
+"""Hyperparameter sweeps for reinforcement learning."""

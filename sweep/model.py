@@ -1,0 +1,187 @@
+"""Configurations, runs, their keys and their outcomes, as plain frozen data."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal
+
+Params = Mapping[str, Any]
+State = Literal["done", "diverged", "failed", "stopped", "running", "pending"]
+Phase = Literal["tune", "confirm"]
+
+FIRST_FRESH_SEED = 1_000_000_000
+
+
+def digest(value: object) -> str:
+    """32 hex digits of SHA-256 over canonical JSON. Stored keys depend on every detail of this."""
+    text = json.dumps(value, sort_keys=True, separators=(",", ":"))
+    return hashlib.sha256(text.encode()).hexdigest()[:32]
+
+
+@dataclass(frozen=True)
+class Trainer:
+    """What executes a run. `name` is the agent's name, the function's reference or the command, as written."""
+
+    kind: Literal["agent", "function", "command", "imported"]
+    name: str
+    args: Any = None
+    cwd: str | None = None
+
+    def identity(self) -> dict[str, Any]:
+        fields = {self.kind: self.name, "args": self.args, "cwd": self.cwd}
+        return {name: value for name, value in fields.items() if value is not None}
+
+
+@dataclass(frozen=True)
+class Config:
+    """A trainer and its hyperparameters, before `overrides`."""
+
+    trainer: Trainer
+    params: Params  # every hyperparameter, defaults included
+    identity: Params  # those that the key covers: for an agent, the active ones that aren't at their default
+    label: str | None = None
+
+    @cached_property
+    def key(self) -> str:
+        return digest({"trainer": self.trainer.identity(), "params": self.identity})
+
+
+@dataclass(frozen=True)
+class Run:
+    """One configuration, after `overrides`, on one environment with one seed."""
+
+    trainer: Trainer
+    params: Params  # as in Config
+    identity: Params
+    env: str | None
+    seed: int
+    steps: int | None
+    evaluation: Params = field(default_factory=dict)  # an agent's `episodes`, `count` or `every`, where not default
+    version: str | None = None
+    owner: str | None = None  # the sweep's name, if the run names code of the user's
+
+    @cached_property
+    def key(self) -> str:
+        fields = {
+            "trainer": self.trainer.identity(),
+            "params": self.identity,
+            "env": self.env,
+            "seed": self.seed,
+            "steps": self.steps,
+            "evaluation": self.evaluation or None,
+            "version": self.version,
+            "owner": self.owner,
+        }
+        return digest({name: value for name, value in fields.items() if value is not None})
+
+    @property
+    def dir(self) -> str:
+        """The run's folder, relative to the results folder."""
+        return f"runs/{self.key}"
+
+
+@dataclass(frozen=True)
+class Curve:
+    """A metric's values at increasing steps. Values may be NaN or infinite."""
+
+    steps: tuple[float, ...] = ()
+    values: tuple[float, ...] = ()
+
+
+@dataclass(frozen=True)
+class Failure:
+    reason: Literal["exception", "signal", "timeout", "exit", "no score"]
+    message: str  # one line, by which alike failures are grouped
+    tail: str = ""  # the last lines of the run's output
+
+
+@dataclass(frozen=True)
+class Provenance:
+    """What a run was computed with. None of it is part of the key."""
+
+    fingerprint: str | None = None  # of the user's files
+    versions: Mapping[str, str] = field(default_factory=dict)
+    engine: str | None = None
+    revision: int | None = None
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """How a run ended and what it measured. Its score, and so its state, also depend on a `Scoring`."""
+
+    end: Literal["finished", "diverged", "stopped", "failed"]
+    metrics: Mapping[str, Curve] = field(default_factory=dict)
+    value: float | None = None  # the number that a function returned, or an imported score
+    failure: Failure | None = None
+    attempts: int = 1
+    seconds: float = 0.0
+    cpu_seconds: float = 0.0
+    stopped_at: int | None = None  # the step at which a race asked it to stop
+    source: str | None = None  # for a command, a digest of the settings with which its output was read
+    provenance: Provenance = Provenance()
+
+
+@dataclass(frozen=True)
+class Scoring:
+    """How a run's curves become one number."""
+
+    metric: str = "return"
+    direction: Literal["maximize", "minimize"] = "maximize"
+    reduce: Literal["mean", "best", "steps_to"] = "mean"
+    window: float = 0.1
+    threshold: float | None = None
+    normalize: Mapping[str, tuple[float, float]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class RunResult:
+    """A run as one group sees it."""
+
+    run: Run
+    config: str
+    phase: Phase
+    state: State
+    score: float | None = None  # finite when done, or at the early look when stopped; otherwise None
+    censored: bool = False  # with `steps_to`: it never reached the threshold, and counts at its last step
+    outcome: Outcome | None = None
+    failure: Failure | None = None  # the outcome's, or that it holds no score
+
+
+@dataclass(frozen=True)
+class Round:
+    """One round of a race: `size` configurations have `seeds` seeds each, trained to `fraction` of the steps."""
+
+    size: int
+    seeds: int
+    fraction: float = 1.0
+    entrants: tuple[str, ...] = ()  # their keys, once known
+
+
+@dataclass(frozen=True)
+class GroupResults:
+    """A group's configurations, in the order defined or proposed, and every run that it wants, finished or not."""
+
+    name: str
+    envs: tuple[str | None, ...]
+    configs: tuple[Config, ...]
+    runs: tuple[RunResult, ...]
+    scoring: Scoring = Scoring()
+    baseline: str | None = None
+    space: Mapping[str, Any] | None = None  # a search's dimensions by name
+    rounds: tuple[Round, ...] = ()
+    eliminated: Mapping[str, int] = field(default_factory=dict)  # configuration → index of its last round
+
+
+@dataclass(frozen=True)
+class SweepResults:
+    """A sweep as now defined, with all that is known of its runs."""
+
+    name: str
+    groups: tuple[GroupResults, ...]
+    folder: Path  # the results folder
+    definition: str = ""  # as YAML, with `extends` and `--set` applied
+    reference: str = ""  # what to type as SWEEP in a command that is suggested to the user
+    notices: tuple[str, ...] = ()  # such as results that predate a change of the code
