@@ -1,0 +1,176 @@
+"""A group's ranking, and what its seeds allow one to say: contenders, a winner, differences from the baseline."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from sweep.analysis.estimates import ALPHA, Contrast, effect_size, holm, probability_above, seeds_needed, welch
+from sweep.analysis.samples import OVERALL, Sample, samples
+from sweep.analysis.scores import larger_is_better
+from sweep.model import Config, GroupResults
+
+SEEDS_FOR_A_VERDICT = 5
+SEEDS_FOR_A_FIRM_VERDICT = 10
+
+
+@dataclass(frozen=True)
+class Standing:
+    config: Config
+    sample: Sample
+    contender: bool
+    eliminated: bool
+
+    @property
+    def key(self) -> str:
+        return self.config.key
+
+
+@dataclass(frozen=True)
+class Difference:
+    """A configuration less the baseline."""
+
+    contrast: Contrast
+    adjusted_p: float  # by Holm's method
+    real: bool  # significant after that correction, on enough seeds for a verdict
+    probability_better: float | None  # that one of its seeds beats one of the baseline's
+
+
+@dataclass(frozen=True)
+class Analysis:
+    """A group on one environment, or over all of them."""
+
+    env: str | None
+    ranked: tuple[Standing, ...]  # best first
+    leader: Standing | None
+    winner: bool
+    rivals: tuple[Standing, ...]  # those that the leader can't be told from, best first
+    seeds_needed: int | None  # to settle the leader against the first of them; None if no number up to 1,000 would
+    finished: bool
+    differences: Mapping[str, Difference]
+    fresh: Mapping[str, Sample]  # of the configurations that have fresh seeds, finished or not
+
+    @property
+    def finalists(self) -> list[Standing]:
+        return [standing for standing in self.ranked if not standing.eliminated]
+
+
+def analyse(group: GroupResults) -> list[Analysis]:
+    """One analysis per environment, then one over all if there are several. The last is the group's answer."""
+    envs = [*group.envs, OVERALL] if len(group.envs) > 1 else group.envs
+    return [analyse_env(group, env) for env in envs]
+
+
+def overall(group: GroupResults) -> Analysis:
+    return analyse_env(group, OVERALL if len(group.envs) > 1 else group.envs[0])
+
+
+def leader(group: GroupResults) -> str | None:
+    """The key of the group's leading configuration, over all its environments."""
+    standing = overall(group).leader
+    return standing.key if standing else None
+
+
+def analyse_env(group: GroupResults, env: str | None) -> Analysis:
+    sign = 1 if larger_is_better(group.scoring) else -1
+    tuning = samples(group, env)
+    order = _rank(group, tuning, sign)
+    finalists = [config.key for config in order if config.key not in group.eliminated]
+    first = next((key for key in finalists if tuning[key].done and tuning[key].estimate), None)
+    p = {key: _p_ahead(tuning[first], tuning[key], sign) for key in finalists if key != first} if first else {}
+    dismissed = {key for key in p if p[key] < ALPHA / len(p)}
+    unbeaten = {key for key in p if 2 * p[key] >= ALPHA}
+    standings = {
+        config.key: Standing(
+            config,
+            tuning[config.key],
+            contender=config.key not in group.eliminated and config.key not in dismissed,
+            eliminated=config.key in group.eliminated,
+        )
+        for config in order
+    }
+    finished = not any(sample.pending for sample in tuning.values()) and all(r.entrants for r in group.rounds)
+    winner = bool(p) and not unbeaten and finished and all(tuning[key].n >= SEEDS_FOR_A_VERDICT for key in finalists)
+    rivals = () if winner else tuple(standings[key] for key in p if key in unbeaten or key not in dismissed)
+    return Analysis(
+        env=env,
+        ranked=tuple(standings.values()),
+        leader=standings[first] if first else None,
+        winner=winner,
+        rivals=rivals,
+        seeds_needed=_seeds_to_settle(tuning[first], rivals[0].sample) if first and rivals else None,
+        finished=finished,
+        differences=_differences(tuning, finalists, group.baseline, sign),
+        fresh={key: sample for key, sample in samples(group, env, "confirm").items() if sample != Sample()},
+    )
+
+
+def _rank(group: GroupResults, tuning: Mapping[str, Sample], sign: int) -> list[Config]:
+    """Best first. Ties keep the order of definition."""
+    reached = {key: index for index, stage in enumerate(group.rounds) for key in stage.entrants} | {**group.eliminated}
+
+    def badness(config: Config) -> tuple[float, ...]:
+        sample = tuning[config.key]
+        score = sample.mean if sample.estimate else sample.early
+        return (
+            config.key in group.eliminated,
+            -reached.get(config.key, 0),
+            score is None and not sample.diverged,
+            sample.unstable,
+            sample.estimate is None,
+            sample.missing > 0,
+            math.inf if score is None else -sign * score,
+            sample.diverged + sample.censored,
+        )
+
+    return sorted(group.configs, key=badness)
+
+
+def _contrast(first: Sample, second: Sample) -> Contrast | None:
+    return welch(first.estimate, second.estimate) if first.estimate and second.estimate else None
+
+
+def _p_ahead(first: Sample, second: Sample, sign: int) -> float:
+    """The one-sided p that the first is the better; 1 if it isn't ahead or can't be tested."""
+    contrast = _contrast(first, second)
+    return contrast.p / 2 if contrast and sign * contrast.difference > 0 else 1.0
+
+
+def _seeds_to_settle(first: Sample, second: Sample) -> int | None:
+    if not first.estimate or not second.estimate or min(first.n, second.n) < 2:
+        return SEEDS_FOR_A_VERDICT
+    needed = seeds_needed(effect_size(first.estimate, second.estimate))
+    return needed and max(needed, SEEDS_FOR_A_VERDICT)
+
+
+def _differences(
+    tuning: Mapping[str, Sample], keys: Sequence[str], baseline: str | None, sign: int
+) -> dict[str, Difference]:
+    if baseline not in tuning:
+        return {}
+    base = tuning[baseline]
+    contrasts = {key: contrast for key in keys if key != baseline and (contrast := _contrast(tuning[key], base))}
+    adjusted = holm([contrast.p for contrast in contrasts.values()])
+    return {
+        key: Difference(
+            contrast,
+            p,
+            real=p < ALPHA and min(tuning[key].n, base.n) >= SEEDS_FOR_A_VERDICT,
+            probability_better=_probability_better(tuning[key], base, sign),
+        )
+        for (key, contrast), p in zip(contrasts.items(), adjusted, strict=True)
+    }
+
+
+def _probability_better(first: Sample, second: Sample, sign: int) -> float | None:
+    if not first.scores or not second.scores:  # over environments, no seed may have finished on all of them
+        return None
+    above = probability_above(list(first.scores.values()), list(second.scores.values()))
+    return above if sign > 0 else 1 - above
+
+
+def fresh_contrast(analysis: Analysis, baseline: str | None) -> Contrast | None:
+    """The leader less the baseline, on fresh seeds alone."""
+    first = analysis.leader.key if analysis.leader else None
+    if first == baseline or first not in analysis.fresh or baseline not in analysis.fresh:
+        return None
+    return _contrast(analysis.fresh[first], analysis.fresh[baseline])

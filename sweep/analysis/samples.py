@@ -1,0 +1,132 @@
+"""Each configuration's seeds, as they count: on one environment, or scaled and averaged over several."""
+
+import statistics
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from sweep.analysis.estimates import Estimate, average, estimate
+from sweep.analysis.scores import larger_is_better
+from sweep.model import GroupResults, Phase, RunResult
+
+OVERALL = "*"
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Over several environments, a seed's score is its average and the counts are of runs."""
+
+    scores: Mapping[int, float] = field(default_factory=dict)  # by seed; a diverged one at the group's worst
+    estimate: Estimate | None = None
+    diverged_seeds: frozenset[int] = frozenset()
+    done: int = 0
+    diverged: int = 0
+    failed: int = 0
+    pending: int = 0  # or running
+    censored: int = 0
+    early: float | None = None  # the mean of the runs that a race stopped at its early look
+
+    @property
+    def n(self) -> int:
+        return self.estimate.n if self.estimate else 0
+
+    @property
+    def mean(self) -> float | None:
+        return self.estimate.mean if self.estimate else None
+
+    @property
+    def missing(self) -> int:
+        return self.failed + self.pending
+
+    @property
+    def unstable(self) -> bool:
+        """It diverged on half its seeds or more."""
+        return self.diverged >= max(self.done, 1)
+
+
+def runs_by_config(group: GroupResults, env: str | None, phase: Phase = "tune") -> dict[str, list[RunResult]]:
+    """Every configuration's runs on `env`, or on all of them for `OVERALL`, by seed."""
+    runs: dict[str, list[RunResult]] = {config.key: [] for config in group.configs}
+    for result in sorted(group.runs, key=lambda result: result.run.seed):
+        if result.phase == phase and env in (OVERALL, result.run.env):
+            runs[result.config].append(result)
+    return runs
+
+
+def samples(group: GroupResults, env: str | None, phase: Phase = "tune") -> dict[str, Sample]:
+    """Every configuration's sample, by its key."""
+    if env == OVERALL:
+        bounds = scales(group)
+        parts = [_scaled(group, name, phase, bounds[name]) for name in bounds]
+        runs = runs_by_config(group, OVERALL, phase)
+        return {key: _averaged([part[key] for part in parts], runs[key]) for key in runs}
+    return _scaled(group, env, phase, (0.0, 1.0))
+
+
+def scales(group: GroupResults) -> dict[str | None, tuple[float, float]]:
+    """The scores that become 0 and 1. An environment with no score at all says nothing, and is left out."""
+    bounds: dict[str | None, tuple[float, float]] = {}
+    for env in group.envs:
+        scores = _finite(group, env, "tune") or _finite(group, env, "tune", "stopped")
+        if scores:
+            bounds[env] = group.scoring.normalize.get(env or "") or _percentile_bounds(scores)
+    return bounds
+
+
+def _percentile_bounds(scores: Sequence[float]) -> tuple[float, float]:
+    low, high = np.percentile(scores, [5, 95]).tolist()
+    if low == high:  # nearly all scores are one value, as with sparse rewards
+        low, high = min(scores), max(scores)
+    return (low, high) if low < high else (low, low + max(1.0, abs(low)))
+
+
+def _finite(group: GroupResults, env: str | None, phase: Phase, state: str = "done") -> list[float]:
+    return [r.score for r in group.runs if r.score is not None and (r.run.env, r.phase, r.state) == (env, phase, state)]
+
+
+def _scaled(group: GroupResults, env: str | None, phase: Phase, bounds: tuple[float, float]) -> dict[str, Sample]:
+    # Fresh seeds may lower the floor for each other, but never for the ranking.
+    finite = _finite(group, env, "tune") + (_finite(group, env, "confirm") if phase == "confirm" else [])
+    worst = (min if larger_is_better(group.scoring) else max)(finite, default=None)
+    return {key: _sample(runs, worst, bounds) for key, runs in runs_by_config(group, env, phase).items()}
+
+
+def _sample(runs: Sequence[RunResult], worst: float | None, bounds: tuple[float, float]) -> Sample:
+    low, high = bounds
+    scores, early = {}, []
+    for result in runs:
+        score = worst if result.state == "diverged" else result.score
+        if score is not None and result.state == "stopped":
+            early.append((score - low) / (high - low))
+        elif score is not None:
+            scores[result.run.seed] = (score - low) / (high - low)
+    return _counted(runs, scores, estimate(list(scores.values())) if scores else None, early)
+
+
+def _averaged(parts: Sequence[Sample], runs: Sequence[RunResult]) -> Sample:
+    estimates = [part.estimate for part in parts if part.estimate]
+    early = [part.early for part in parts if part.early is not None]
+    if not parts or len(estimates) < len(parts):
+        return _counted(runs, {}, None, early if len(early) == len(parts) else [])
+    shared = [seed for seed in parts[0].scores if all(seed in part.scores for part in parts)]
+    scores = {seed: statistics.mean(part.scores[seed] for part in parts) for seed in shared}
+    return _counted(runs, scores, average(estimates), [])
+
+
+def _counted(
+    runs: Sequence[RunResult], scores: Mapping[int, float], mean: Estimate | None, early: Sequence[float]
+) -> Sample:
+    states = Counter(result.state for result in runs)
+    return Sample(
+        scores=scores,
+        estimate=mean,
+        diverged_seeds=frozenset(result.run.seed for result in runs if result.state == "diverged"),
+        done=states["done"],
+        diverged=states["diverged"],
+        failed=states["failed"],
+        pending=states["pending"] + states["running"],
+        censored=sum(result.censored for result in runs if result.state == "done"),
+        early=statistics.mean(early) if early else None,
+    )
