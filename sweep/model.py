@@ -121,6 +121,7 @@ class Outcome:
     cpu_seconds: float = 0.0
     stopped_at: int | None = None  # the step at which a race asked it to stop
     source: str | None = None  # for a command, a digest of the settings with which its output was read
+    generation: str | None = None  # names the rerun that made it, so that an interrupted rerun can go on
     provenance: Provenance = Provenance()
 
 

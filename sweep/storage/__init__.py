@@ -1,0 +1,1 @@
+"""What is kept: run folders, tables, migrations and locks."""

@@ -1,0 +1,32 @@
+"""The stored form of runs and outcomes: JSON, in which a value may also be NaN or Infinity."""
+
+import json
+from dataclasses import fields, is_dataclass
+from typing import Any
+
+from sweep.model import Curve, Failure, Outcome, Provenance, Run, Trainer
+
+
+def encode(value: object) -> str:
+    return json.dumps(value, default=_fields, separators=(",", ":"))
+
+
+def decode_run(text: str) -> Run:
+    data = json.loads(text)
+    return Run(**data | {"trainer": Trainer(**data["trainer"])})
+
+
+def decode_outcome(text: str) -> Outcome:
+    data = json.loads(text)
+    nested = {
+        "metrics": {name: Curve(tuple(c["steps"]), tuple(c["values"])) for name, c in data["metrics"].items()},
+        "failure": data["failure"] and Failure(**data["failure"]),
+        "provenance": Provenance(**data["provenance"]),
+    }
+    return Outcome(**data | nested)
+
+
+def _fields(value: Any) -> dict[str, Any]:
+    if is_dataclass(value):
+        return {field.name: getattr(value, field.name) for field in fields(value)}
+    return dict(value)

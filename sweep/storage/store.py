@@ -1,0 +1,148 @@
+"""Reading and writing our tables."""
+
+import json
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import Connection, Row, Select, Table, delete, select, update
+from sqlalchemy.dialects import sqlite
+
+from sweep.model import Outcome, Params, Run
+from sweep.storage import tables
+from sweep.storage.database import Database
+from sweep.storage.records import decode_outcome, decode_run, encode
+
+CHUNK = 500  # keys in one statement
+
+
+@dataclass(frozen=True)
+class StoredSweep:
+    """A sweep's definition as last run. Its folder is kept in two ways, since either it or the results may move."""
+
+    name: str
+    document: Mapping[str, Any]
+    here: str = "."
+    here_from_results: str = "."
+    file: str | None = None  # its name in that folder; None for a preset or a mapping
+
+
+@dataclass(frozen=True)
+class Activity:
+    running: tuple[str, ...] = ()
+    generation: str | None = None
+    shown: str | None = None
+
+
+@dataclass(frozen=True)
+class History:
+    """What a search or race has decided, and the score by which it did."""
+
+    proposals: Sequence[Params]
+    scoring: Mapping[str, Any]
+    budgets: Sequence[int] = ()
+
+
+class Store:
+    """Reads as empty, and creates nothing, while the database doesn't exist."""
+
+    def __init__(self, database: Database) -> None:
+        self.database = database
+        self.results = database.results
+        self._open = False
+        if database.exists():
+            self.create()
+
+    def create(self) -> None:
+        self.database.prepare()
+        self._open = True
+
+    def close(self) -> None:
+        self.database.engine.dispose()
+
+    def sweeps(self) -> dict[str, StoredSweep]:
+        rows = self._rows(select(tables.sweeps).order_by(tables.sweeps.c.name))
+        return {row.name: StoredSweep(**json.loads(row.definition)) for row in rows}
+
+    def save_sweep(self, sweep: StoredSweep) -> None:
+        with self.database.engine.begin() as connection:
+            _upsert(connection, tables.sweeps, [{"name": sweep.name, "definition": encode(sweep), "running": "[]"}])
+
+    def activity(self, sweep: str) -> Activity:
+        for row in self._rows(select(tables.sweeps).where(tables.sweeps.c.name == sweep)):
+            return Activity(tuple(json.loads(row.running)), row.generation, row.shown)
+        return Activity()
+
+    def mark(self, sweep: str, **activity: Any) -> None:
+        """Set some fields of the sweep's `Activity`."""
+        if "running" in activity:
+            activity["running"] = encode(activity["running"])
+        with self.database.engine.begin() as connection:
+            connection.execute(update(tables.sweeps).where(tables.sweeps.c.name == sweep).values(activity))
+
+    def outcomes(self, keys: Collection[str]) -> dict[str, Outcome]:
+        return {row.key: decode_outcome(row.outcome) for row in self._runs(keys, tables.runs.c.outcome)}
+
+    def runs(self, keys: Collection[str]) -> dict[str, Run]:
+        return {row.key: decode_run(row.run) for row in self._runs(keys, tables.runs.c.run)}
+
+    def keys(self, prefix: str = "") -> list[str]:
+        key = tables.runs.c.key
+        return [row.key for row in self._rows(select(key).where(key.startswith(prefix, autoescape=True)))]
+
+    def members(self, sweep: str) -> dict[str, str]:
+        """The configuration of each run that the sweep has started or used."""
+        rows = self._rows(select(tables.members).where(tables.members.c.sweep == sweep))
+        return {row.key: row.config for row in rows}
+
+    def record(self, sweep: str, finished: Iterable[tuple[Run, Outcome]], members: Mapping[str, str]) -> None:
+        rows = [{"key": run.key, "run": encode(run), "outcome": encode(outcome)} for run, outcome in finished]
+        joined = [{"sweep": sweep, "key": key, "config": config} for key, config in members.items()]
+        with self.database.engine.begin() as connection:
+            _upsert(connection, tables.runs, rows)
+            _upsert(connection, tables.members, joined)
+
+    def histories(self, sweep: str) -> dict[str, History]:
+        rows = self._rows(select(tables.searches).where(tables.searches.c.sweep == sweep))
+        return {row.scope: History(**json.loads(row.history)) for row in rows}
+
+    def save_history(self, sweep: str, scope: str, history: History) -> None:
+        with self.database.engine.begin() as connection:
+            _upsert(connection, tables.searches, [{"sweep": sweep, "scope": scope, "history": encode(history)}])
+
+    def forget(self, sweep: str, members: Collection[str], runs: Collection[str]) -> None:
+        """Take `members` out of the sweep, and delete `runs` altogether."""
+        of_sweep = tables.members.c.sweep == sweep
+        with self.database.engine.begin() as connection:
+            for keys in _chunks(members):
+                connection.execute(delete(tables.members).where(of_sweep, tables.members.c.key.in_(keys)))
+            for keys in _chunks(runs):
+                connection.execute(delete(tables.runs).where(tables.runs.c.key.in_(keys)))
+
+    def delete_sweep(self, sweep: str) -> None:
+        with self.database.engine.begin() as connection:
+            connection.execute(delete(tables.searches).where(tables.searches.c.sweep == sweep))
+            connection.execute(delete(tables.sweeps).where(tables.sweeps.c.name == sweep))
+
+    def _runs(self, keys: Collection[str], column: Any) -> Iterator[Row[Any]]:
+        for chunk in _chunks(keys):
+            yield from self._rows(select(tables.runs.c.key, column).where(tables.runs.c.key.in_(chunk)))
+
+    def _rows(self, query: Select[*tuple[Any, ...]]) -> Sequence[Row[Any]]:
+        if not self._open:
+            return []
+        with self.database.engine.connect() as connection:
+            return connection.execute(query).all()
+
+
+def _chunks(keys: Collection[str]) -> Iterator[list[str]]:
+    ordered = list(keys)
+    return (ordered[start : start + CHUNK] for start in range(0, len(ordered), CHUNK))
+
+
+def _upsert(connection: Connection, table: Table, rows: Sequence[Mapping[str, Any]]) -> None:
+    if not rows:
+        return
+    insert = sqlite.insert(table)
+    changes = {name: insert.excluded[name] for name in rows[0] if not table.c[name].primary_key}
+    connection.execute(insert.on_conflict_do_update(index_elements=list(table.primary_key), set_=changes), rows)

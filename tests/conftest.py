@@ -1,0 +1,37 @@
+import os
+import shutil
+
+import pytest
+
+from tests.driver import Cli
+
+# Tests run side by side, one to a core.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+
+@pytest.fixture
+def cli(tmp_path):
+    """The real `sweep` command, in an empty folder."""
+    driver = Cli(tmp_path)
+    yield driver
+    driver.close()
+
+
+@pytest.fixture
+def browser_page():
+    """A page in the system's Chromium; `errors` collects its console errors and uncaught exceptions."""
+    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
+    if chromium is None:
+        pytest.skip("no chromium on PATH")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        flags = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
+        browser = playwright.chromium.launch(executable_path=chromium, args=flags)
+        page = browser.new_page()
+        page.errors = []
+        page.on("console", lambda message: message.type == "error" and page.errors.append(message.text))
+        page.on("pageerror", lambda error: page.errors.append(str(error)))
+        yield page
+        browser.close()
