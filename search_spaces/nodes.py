@@ -1,0 +1,102 @@
+"""Plain data in which every value knows where it was written."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from sweep.search_spaces.problems import Place, Problem, Refused, problem_at, shown
+
+MAX_DEPTH = 32
+MAX_VALUES = 250_000
+
+
+@dataclass(frozen=True, slots=True)
+class Node:
+    value: Any  # null, a boolean, a number, text, list[Node] or dict[str, Node]
+    place: Place
+    spelling: str | None = None  # of a scalar written without quotes: 1.10 for the number 1.1
+    text_key: bool = True  # false if its key in the mapping above is only the spelling of a number, boolean or null
+    refused: bool = False  # a null that stands for a value already reported, so that nothing calls it missing
+
+    @property
+    def fields(self) -> dict[str, "Node"]:
+        return self.value if isinstance(self.value, dict) else {}
+
+    @property
+    def items(self) -> list["Node"]:
+        return self.value if isinstance(self.value, list) else []
+
+    def holding(self, value: Any) -> "Node":
+        return Node(value, self.place)
+
+    def plain(self) -> Any:
+        if isinstance(self.value, dict):
+            return {name: node.plain() for name, node in self.value.items()}
+        if isinstance(self.value, list):
+            return [node.plain() for node in self.value]
+        return self.value
+
+    def at(self, *path: str | int) -> "Node":
+        """The node at `path`; where nothing is written there, a null placed at the nearest thing that is."""
+        node = self
+        for step in path:
+            if isinstance(step, int) and step < len(node.items):
+                node = node.items[step]
+            elif isinstance(step, str) and step in node.fields:
+                node = node.fields[step]
+            else:
+                node = Node(None, node.place.inside(step), refused=node.refused)
+        return node
+
+    def has(self, *path: str) -> bool:
+        """Whether the user gave a value at `path`, good or bad."""
+        node = self.at(*path)
+        return node.value is not None or node.refused
+
+    def without(self, *names: str) -> "Node":
+        return replace(self, value={name: node for name, node in self.fields.items() if name not in names})
+
+    def updated(self, fields: Mapping[str, "Node"]) -> "Node":
+        return replace(self, value={**self.fields, **fields})
+
+
+def too_deep(place: Place) -> Refused:
+    return Refused(Problem(place, f"Lists and mappings are nested more than {MAX_DEPTH} deep, which is the limit."))
+
+
+def too_many_values(place: Place) -> Refused:
+    return Refused(
+        Problem(place, f"There are more than {MAX_VALUES:,} values, aliases written out. That is the limit.")
+    )
+
+
+def from_python(data: object, problems: list[Problem]) -> Node:
+    """Nodes for data given in Python. Tuples, ranges, paths and NumPy's values become their JSON equivalents."""
+    count = 0
+
+    def convert(value: object, place: Place, depth: int) -> Node:
+        nonlocal count
+        count += 1
+        if depth > MAX_DEPTH:
+            raise too_deep(place)
+        if count > MAX_VALUES:
+            raise too_many_values(place)
+        if hasattr(value, "tolist") and not isinstance(value, type):
+            value = value.tolist()
+        if isinstance(value, os.PathLike):
+            value = os.fspath(value)
+        if isinstance(value, Mapping):
+            fields = {str(key): (key, convert(item, place.inside(str(key)), depth + 1)) for key, item in value.items()}
+            return Node(
+                {name: replace(node, text_key=isinstance(key, str)) for name, (key, node) in fields.items()}, place
+            )
+        if isinstance(value, list | tuple | range):
+            return Node([convert(item, place.inside(index), depth + 1) for index, item in enumerate(value)], place)
+        if value is None or isinstance(value, bool | int | float | str):
+            return Node(value, place)
+        cure = "it must be a number, text, a boolean, None, or a list or mapping of these"
+        problems.append(problem_at(place, f"is the {type(value).__name__} {shown(str(value))}; {cure}."))
+        return Node(None, place, refused=True)
+
+    return convert(data, Place(""), 0)

@@ -1,0 +1,144 @@
+"""The space of a search: a dimension for each name, some of which exist only under a condition."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from decimal import Decimal
+from graphlib import CycleError, TopologicalSorter
+from typing import Any
+
+from sweep.search_spaces.nodes import Node, from_python
+from sweep.search_spaces.problems import Problem, Refused, listed, problem_at, shown
+from sweep.search_spaces.shapes import Boolean, Either, Key, ListOf, Names, Number, Record, Value, must_be, refuse
+
+
+@dataclass(frozen=True)
+class Dimension:
+    """Either `choices`, or the numbers from `low` to `high` inclusive."""
+
+    choices: tuple[Any, ...] | None = None
+    low: float = 0
+    high: float = 0
+    log: bool = False
+    step: float | None = None  # never with `log`; `high` is a whole number of steps from `low`
+    integer: bool = False
+    when: Mapping[str, tuple[Any, ...]] = field(default_factory=dict)  # each name must have one of its values
+
+
+_DIMENSION = Record(
+    "a dimension",
+    {
+        "choices": Key(ListOf(Value()), "The values to choose from."),
+        "low": Key(Number(), "The smallest value. Values are integers if both bounds are."),
+        "high": Key(Number(), "The largest value."),
+        "log": Key(Boolean(), "Sample evenly in the logarithm."),
+        "step": Key(Number(above=0), "The distance between values."),
+        "when": Key(Names(Value()), "Search this name only while these others have these values."),
+    },
+    cures={"min": "Write low.", "max": "Write high.", "values": "Write choices."},
+)
+SPACE = Names(Either(dict, _DIMENSION, ListOf(Value())), "default, or a mapping of names to lists or ranges")
+
+
+def parse_space(space: Mapping[str, Any]) -> dict[str, Dimension]:
+    """The dimensions of a space in the sweep file's syntax, each after those that its condition names."""
+    problems: list[Problem] = []
+    dimensions = read_space(SPACE.check(from_python(space, problems), problems), problems)
+    if problems:
+        raise Refused(problems)
+    return dimensions
+
+
+def read_space(space: Node, problems: list[Problem]) -> dict[str, Dimension]:
+    """As `parse_space`, for a node that `SPACE` has checked. Dimensions that are wrong are left out."""
+    found = {name: _dimension(node, problems) for name, node in space.fields.items()}
+    plain = {name: dimension for name, dimension in found.items() if dimension}
+    dimensions = {
+        name: replace(dimension, when=_condition(space.at(name, "when"), plain, problems))
+        for name, dimension in plain.items()
+    }
+    return {name: dimensions[name] for name in _in_order_of_need(space, dimensions, problems)}
+
+
+def canonical(value: object) -> str:
+    """Text that is equal for equal values, and differs for 1, 1.0, "1" and true."""
+    return json.dumps(value, sort_keys=True)
+
+
+def _dimension(node: Node, problems: list[Problem]) -> Dimension | None:
+    if node.refused or any(part.refused for part in node.fields.values()):
+        return None
+    bounds = [name for name in ("low", "high", "log", "step") if node.has(name)]
+    choices = node.items or node.at("choices").items
+    if choices and not bounds:
+        return Dimension(choices=tuple({canonical(value): value for value in map(Node.plain, choices)}.values()))
+    if choices:
+        refuse(node, f"has both choices and {listed(bounds, 'and')}. Keep one or the other.", problems)
+    elif not (node.has("low") and node.has("high")):
+        refuse(node, "needs either choices, or both low and high.", problems)
+    else:
+        return _range(node, problems)
+    return None
+
+
+def _range(node: Node, problems: list[Problem]) -> Dimension | None:
+    low, high, log, step = (node.at(name).value for name in ("low", "high", "log", "step"))
+    integer = isinstance(low, int) and isinstance(high, int) and (step is None or step == int(step))
+    before = len(problems)
+    if low > high:
+        refuse(node, f"has low {shown(low)} above high {shown(high)}. Swap them.", problems)
+    elif step and 0 < _decimal(high) - _decimal(low) < _decimal(step):
+        must_be(node.at("step"), "at most the distance from low to high", problems)
+    if log and low <= 0:
+        must_be(node.at("low"), "above 0 on a log scale", problems)
+    if log and step and not (integer and step == 1):
+        refuse(node, "has both log and step. Keep one, or list the values.", problems)
+    if len(problems) > before:
+        return None
+    number = int if integer else float
+    if log or not step:
+        return Dimension(low=number(low), high=number(high), log=bool(log), integer=integer)
+    last = _decimal(low) + int((_decimal(high) - _decimal(low)) / _decimal(step)) * _decimal(step)
+    return Dimension(low=number(low), high=number(last), step=number(step), integer=integer)
+
+
+def _decimal(number: float) -> Decimal:
+    """The number as it was typed, so that 0.3 is exactly three steps of 0.1."""
+    return Decimal(str(number))
+
+
+def _condition(when: Node, dimensions: Mapping[str, Dimension], problems: list[Problem]) -> dict[str, tuple[Any, ...]]:
+    condition = {}
+    for name, node in when.fields.items():
+        choices = dimensions[name].choices if name in dimensions else None
+        if choices is None:
+            # A list is any of its items, or itself if the name holds lists.
+            condition[name] = (*map(Node.plain, node.items), node.plain())
+        elif not node.refused:
+            condition[name] = _among(node, name, choices, problems)
+    return condition
+
+
+def _among(node: Node, name: str, choices: tuple[Any, ...], problems: list[Problem]) -> tuple[Any, ...]:
+    known = {canonical(choice) for choice in choices}
+    values = node.items if node.items and canonical(node.plain()) not in known else [node]
+    for value in values:
+        if canonical(value.plain()) not in known:
+            must_be(value, f"one of the choices of {name}: {shown(choices)}", problems)
+    return tuple(value.plain() for value in values)
+
+
+def _in_order_of_need(space: Node, dimensions: Mapping[str, Dimension], problems: list[Problem]) -> list[str]:
+    sorter = TopologicalSorter({name: dimension.when for name, dimension in dimensions.items()})
+    try:
+        sorter.prepare()
+    except CycleError as error:
+        cycle = error.args[1]
+        predicate = f"depends on itself ({' → '.join(cycle)}). Remove one of these conditions."
+        problems.append(problem_at(space.at(cycle[0], "when").place, predicate))
+    position = {name: index for index, name in enumerate(dimensions)}
+    order = []
+    while ready := sorter.get_ready():
+        order += sorted((name for name in ready if name in position), key=position.__getitem__)
+        sorter.done(*ready)
+    return order
