@@ -62,6 +62,7 @@ class EnvOptions(BaseModel):
         strict=True,
         description="Present discrete actions as continuous: the agent scores each action, and the highest is taken.",
     )
+    action_masks: bool = Field(True, strict=True, description='Obey info["action_mask"] where there is one.')
     task_schedule: tuple[Stage, ...] = Field(
         (), description="Attributes of the environment that change: a list of {step, set, draw}."
     )
@@ -76,7 +77,9 @@ class EnvOptions(BaseModel):
     @classmethod
     def _stages(cls, value: object) -> object:
         if isinstance(value, dict) and not value.keys() <= Stage.model_fields.keys():
-            raise ValueError("write it as stages, such as [{step: 5000, set: {length: 1.0}}, {draw: {gravity: [5, 9]}}]")
+            raise ValueError(
+                "write it as stages, such as [{step: 5000, set: {length: 1.0}}, {draw: {gravity: [5, 9]}}]"
+            )
         return [value] if isinstance(value, dict) else value
 
     @field_validator("task_schedule")

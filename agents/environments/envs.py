@@ -1,0 +1,171 @@
+"""Copies of an environment behind one batch of rows, which can be saved and restored exactly."""
+
+import random
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from gymnasium.spaces import Discrete
+from numpy.typing import NDArray
+
+from sweep.agents.environments.actions import decoding
+from sweep.agents.environments.building import build_scene, explained
+from sweep.agents.environments.errors import NotRestorable
+from sweep.agents.environments.options import EnvOptions
+from sweep.agents.environments.scenes import Scene, Solo, Step, VectorScene
+from sweep.agents.environments.spaces import Spaces
+from sweep.agents.environments.tasks import Clock
+
+LONGEST_REPLAY = 100_000  # actions kept per copy; it bounds the memory and the time of a checkpoint
+
+
+class Batch:
+    """Scenes that share arrays: `observations` and `masks` are what to act on now."""
+
+    def __init__(self, env: str, options: EnvOptions, copies: int, here: Path, *, render: bool = False) -> None:
+        self.clock = Clock()
+        with explained(f"{env} can't be made"):
+            self.scenes = [build_scene(env, options, self.clock, here, render=render) for _ in range(copies)]
+            first = self.scenes[0]
+            actions = decoding(first.action_space, options.continuous_actions)
+            masked = options.action_masks and actions.maskable and first.offers_masks()
+        stack, frame = options.frame_stack, first.frame
+        shape = (frame.shape[0] * stack, *frame.shape[1:])
+        self.spaces = Spaces(shape, actions.discrete, actions.size, masked, stack, frame.state_sizes * stack)
+        self.n = copies * first.size
+        self.ragged = not isinstance(first, Solo)
+        self.out = Step.allocate(self.n, self.spaces)
+        self.observations = self.out.observations.copy()
+        self.masks = None if self.out.masks is None else self.out.masks.copy()
+        self._decode = actions.decode
+        self._self_starting = self.scenes if isinstance(first, VectorScene) else []
+        for index, scene in enumerate(self.scenes):
+            scene.attach(self.out, index * first.size)
+
+    def advance(self, scenes: Sequence[Scene], actions: NDArray[Any]) -> list[Scene]:
+        """Steps these scenes and returns those that now need a reset."""
+        decoded = self._decode(actions, self.masks)
+        self._before()
+        ended = [scene for scene in scenes if scene.step(decoded[scene.rows])]
+        self._after(scenes)
+        return ended
+
+    def close(self) -> None:
+        for scene in self.scenes:
+            scene.env.close()
+
+    def _before(self) -> None:
+        out = self.out
+        out.returns.clear()
+        out.observations[...] = self.observations
+        if out.masks is not None:
+            out.masks[...] = self.masks
+
+    def _after(self, scenes: Sequence[Scene]) -> None:
+        self.observations[...] = self.out.next_observations
+        if self.masks is not None:
+            self.masks[...] = self.out.next_masks
+        if self._self_starting:
+            for scene in scenes:
+                scene.restarts(self.observations, self.masks)
+
+
+@dataclass(slots=True)
+class _Episode:
+    """All that it takes to bring a scene back to where it is."""
+
+    seed: int
+    began: int
+    actions: list[Any] = field(default_factory=list)
+
+
+class Envs(Batch):
+    """The training environments. A finished episode's successor starts within the same step."""
+
+    def __init__(self, env: str, options: EnvOptions, copies: int, seeds: np.random.SeedSequence, here: Path) -> None:
+        super().__init__(env, options, copies, here)
+        self._seeds = np.random.PCG64(seeds)
+        self._drawn = 0
+        self._episodes: dict[Scene, _Episode] = {}
+        with explained(f"{env} can't be reset"):
+            for scene in self.scenes:
+                self._begin(scene, self._next_seed())
+
+    def step(self, actions: NDArray[Any]) -> Step:
+        """Takes an integer for each row, or numbers in [-1, 1]."""
+        decoded = self._decode(actions, self.masks)
+        self._before()
+        ended = []
+        for scene, episode in self._episodes.items():
+            action = decoded[scene.rows]
+            if len(episode.actions) <= LONGEST_REPLAY:
+                episode.actions.append(action)
+            if scene.step(action):
+                ended.append(scene)
+        self._after(self.scenes)
+        self.clock.step += self.n
+        for scene in ended:
+            self._begin(scene, self._next_seed())
+        return self.out
+
+    def state(self) -> dict[str, NDArray[Any]]:
+        """Each unfinished episode's seed and actions, and what replaying them must lead to."""
+        episodes = self._episodes.values()
+        return {
+            "counts": np.array([self.clock.step, self._drawn]),
+            "episodes": np.array([(each.seed, each.began, len(each.actions)) for each in episodes]),
+            "actions": np.array([action for each in episodes for action in each.actions]),
+            "observations": self.observations.copy(),
+            "totals": np.array([scene.total for scene in self.scenes]),
+        }
+
+    def restore(self, state: Mapping[str, NDArray[Any]]) -> None:
+        """Brings newly made environments to `state`. After NotRestorable they are of no use."""
+        step, drawn = state["counts"].tolist()
+        lengths = state["episodes"][:, 2]
+        if len(lengths) != len(self.scenes) or state["observations"].shape != self.observations.shape:
+            raise NotRestorable("the environment's observations have changed shape")
+        if lengths.max() > LONGEST_REPLAY:
+            raise NotRestorable(f"the environment has gone more than {LONGEST_REPLAY:,} steps without a seeded reset")
+        histories = np.split(state["actions"], lengths.cumsum()[:-1])
+        for scene, (seed, began, _), actions in zip(self.scenes, state["episodes"].tolist(), histories, strict=True):
+            self._replay(scene, seed, began, actions)
+        self.clock.step = step
+        self._seeds.advance(drawn - self._drawn)
+        self._drawn = drawn
+        now = self.state()
+        if not all(np.array_equal(now[name], state[name], equal_nan=True) for name in ("observations", "totals")):
+            raise NotRestorable("replaying an episode's actions from its seed led somewhere else")
+
+    def _next_seed(self) -> int:
+        self._drawn += 1
+        return self._seeds.random_raw() >> 33  # 31 bits, which every library takes
+
+    def _begin(self, scene: Scene, seed: int) -> None:
+        self._episodes[scene] = _Episode(seed, self.clock.step)
+        scene.reset(seed, self.observations, self.masks)
+
+    def _replay(self, scene: Scene, seed: int, began: int, actions: NDArray[Any]) -> None:
+        self.clock.step = began
+        self._begin(scene, seed)
+        for action in actions.tolist() if isinstance(scene.action_space, Discrete) else actions:
+            self._episodes[scene].actions.append(action)
+            if scene.step(action):
+                raise NotRestorable("replaying an episode's actions from its seed ended it early")
+            self.observations[scene.rows] = self.out.next_observations[scene.rows]
+            if self.masks is not None and self.out.next_masks is not None:
+                self.masks[scene.rows] = self.out.next_masks[scene.rows]
+            scene.restarts(self.observations, self.masks)
+            self.clock.step += self.n
+
+
+def make_envs(env: str, options: EnvOptions, n: int, seeds: np.random.SeedSequence, here: Path) -> Envs:
+    """`n` copies of the environment, reset and ready. Raises EnvError."""
+    if options.user_files(env):
+        # The user's code may draw from the global generators.
+        seed = int(seeds.generate_state(1)[0])
+        random.seed(seed)
+        np.random.seed(seed)
+    return Envs(env, options, n, seeds, here)

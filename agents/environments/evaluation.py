@@ -1,0 +1,88 @@
+"""Plays whole episodes with a policy, apart from training."""
+
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from numpy.typing import NDArray
+
+from sweep.agents.environments.envs import Batch
+from sweep.agents.environments.options import EnvOptions
+from sweep.agents.environments.scenes import Scene, VectorScene
+
+Act = Callable[[NDArray[Any], NDArray[np.bool_] | None], NDArray[Any]]
+
+MOST_COPIES = 8
+LONGEST_EPISODE = 27_000  # where there is no time limit: a greedy policy may walk in circles. Atari's own is this long.
+
+
+class Evaluator:
+    """Keeps no state between evaluations: their episodes' seeds follow from `seeds` and the step."""
+
+    def __init__(
+        self,
+        env: str,
+        options: EnvOptions,
+        episodes: int,
+        seeds: np.random.SeedSequence,
+        here: Path,
+        copies: int = MOST_COPIES,
+    ) -> None:
+        self.batch = Batch(env, options, 1, here)
+        if (copies := min(copies, episodes)) > 1 and not self.batch.ragged:
+            self.batch.close()
+            self.batch = Batch(env, options, copies, here)
+        self._episodes, self._seeds = episodes, seeds
+
+    def returns(self, act: Act, step: int, begin: Callable[[], None] = lambda: None) -> list[float]:
+        """The return of each episode, on the task of that step. `begin` is called whenever all rows start afresh."""
+        batch, returns = self.batch, list[float]()
+        batch.clock.step = step
+        sequence = np.random.SeedSequence(self._seeds.entropy, spawn_key=(*self._seeds.spawn_key, step))
+        seeds = episode_seeds(sequence, self._episodes)
+        while len(returns) < self._episodes:
+            chosen = seeds[len(returns) :][: len(batch.scenes)]
+            begin()
+            for _ in play(batch, act, chosen):
+                pass
+            returns += [score for scene in batch.scenes[: len(chosen)] for score in scene.scores()]
+        return returns[: self._episodes]
+
+    def close(self) -> None:
+        self.batch.close()
+
+
+def episode_seeds(sequence: np.random.SeedSequence, count: int) -> list[int]:
+    return [int(word) >> 1 for word in sequence.generate_state(count)]
+
+
+def play(batch: Batch, act: Act, seeds: Sequence[int]) -> Iterator[NDArray[Any]]:
+    """Plays an episode from each seed, a scene each, and yields the actions after every step."""
+    playing = batch.scenes[: len(seeds)]
+    for scene, seed in zip(playing, seeds, strict=True):
+        scene.reset(seed, batch.observations, batch.masks)
+    for _ in range(_step_limit(playing[0])):
+        actions = act(batch.observations, batch.masks)
+        ended = batch.advance(playing, actions)
+        yield actions
+        if ended or batch.ragged:
+            playing = [scene for scene in playing if scene not in ended and not _played_out(scene)]
+            if not playing:
+                return
+
+
+def _played_out(scene: Scene) -> bool:
+    """Only a vector environment's first episodes count: later ones would favour those that end soon."""
+    return isinstance(scene, VectorScene) and not scene.in_first_episode.any()
+
+
+def _step_limit(scene: Scene) -> int:
+    env = scene.env
+    while isinstance(env, gym.Wrapper):
+        if isinstance(env, gym.wrappers.TimeLimit):
+            return sys.maxsize
+        env = env.env
+    return LONGEST_EPISODE

@@ -1,0 +1,224 @@
+"""One copy of an environment, of any kind, which fills one or more rows of a batch."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+import gymnasium as gym
+import numpy as np
+from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector.utils import iterate
+from numpy.typing import NDArray
+
+from sweep.agents.environments.errors import EnvError
+from sweep.agents.environments.observations import MASK, Encoding, encoding, mask_of
+from sweep.agents.environments.spaces import Spaces
+from sweep.agents.environments.teams import Team
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    """A transition for each row. The arrays are overwritten by the next step."""
+
+    observations: NDArray[Any]  # those that were acted on
+    masks: NDArray[np.bool_] | None
+    next_observations: NDArray[Any]  # at an episode's end, its last
+    next_masks: NDArray[np.bool_] | None
+    rewards: NDArray[np.float32]
+    terminated: NDArray[np.bool_]
+    truncated: NDArray[np.bool_]
+    valid: NDArray[np.bool_]  # False where nobody acted: that row is terminated, unpaid and no transition
+    returns: list[float] = field(default_factory=list)  # of the episodes that just ended
+
+    @classmethod
+    def allocate(cls, rows: int, spaces: Spaces) -> Self:
+        observations = np.zeros((2, rows, *spaces.shape), spaces.dtype)
+        masks = np.ones((2, rows, spaces.action_size), bool) if spaces.masked else (None, None)
+        ends = np.zeros((2, rows), bool)
+        rewards, valid = np.zeros(rows, np.float32), np.ones(rows, bool)
+        return cls(observations[0], masks[0], observations[1], masks[1], rewards, ends[0], ends[1], valid)
+
+
+class Scene(ABC):
+    """`reset` and `step` write the scene's rows: of the arrays given, and of `out`."""
+
+    rows: Any  # an index or a slice
+    out: Step
+
+    def __init__(self, env: Any, size: int, frame: Encoding, action_space: gym.Space[Any]) -> None:
+        self.env, self.size, self.frame, self.action_space = env, size, frame, action_space
+        self.total = 0.0  # of the rewards since the last reset
+
+    def attach(self, out: Step, first_row: int) -> None:
+        self.out, self.rows = out, slice(first_row, first_row + self.size)
+
+    @abstractmethod
+    def offers_masks(self) -> bool:
+        """Resets the environment to find out."""
+
+    @abstractmethod
+    def reset(self, seed: int, observations: NDArray[Any], masks: NDArray[np.bool_] | None) -> None: ...
+
+    @abstractmethod
+    def step(self, action: Any) -> bool:
+        """Whether the scene now needs a reset."""
+
+    def restarts(self, observations: NDArray[Any], masks: NDArray[np.bool_] | None) -> None:
+        """Writes the first observations of episodes that began within the last step."""
+
+    def scores(self) -> list[float]:
+        """The return, so far, of each episode that the last reset began."""
+        return [self.total]
+
+
+class Solo(Scene):
+    def attach(self, out: Step, first_row: int) -> None:
+        self.out, self.rows = out, first_row
+
+    def offers_masks(self) -> bool:
+        return self.env.reset(seed=0)[1].get(MASK) is not None
+
+    def reset(self, seed: int, observations: NDArray[Any], masks: NDArray[np.bool_] | None) -> None:
+        observations[self.rows], info = self.env.reset(seed=seed)
+        self.total = 0.0
+        if masks is not None:
+            _write_mask(masks[self.rows], info.get(MASK))
+
+    def step(self, action: Any) -> bool:
+        out, row = self.out, self.rows
+        out.next_observations[row], reward, terminated, truncated, info = self.env.step(action)
+        out.rewards[row], out.terminated[row], out.truncated[row] = reward, terminated, truncated
+        self.total += float(reward)
+        if out.next_masks is not None:
+            _write_mask(out.next_masks[row], info.get(MASK))
+        if terminated or truncated:
+            out.returns.extend(self.scores())
+            return True
+        return False
+
+
+class WrappedSolo(Solo):
+    """Under the `wrappers` option."""
+
+    def scores(self) -> list[float]:
+        return [self.env.get_wrapper_attr("paid_in_episode")]
+
+
+class TeamScene(Scene):
+    def __init__(self, env: gym.Env[Any, Any], team: Team) -> None:
+        super().__init__(env, team.size, team.encoding, team.action_space)
+        self._team = team
+
+    def offers_masks(self) -> bool:
+        self.env.reset(seed=0)
+        return any(mask is not None for mask in self._team.masks)
+
+    def reset(self, seed: int, observations: NDArray[Any], masks: NDArray[np.bool_] | None) -> None:
+        observations[self.rows], _ = self.env.reset(seed=seed)
+        self.total = 0.0
+        self._write_masks(masks)
+
+    def step(self, action: Any) -> bool:
+        out, rows, team = self.out, self.rows, self._team
+        acted = team.present.copy()
+        team.rewards.fill(0)
+        out.next_observations[rows], reward, empty, cut, _ = self.env.step(action)
+        out.valid[rows], out.rewards[rows] = acted, team.rewards * acted
+        out.terminated[rows] = team.terminated | ~acted
+        out.truncated[rows] = ~out.terminated[rows] & (cut | ~team.present)
+        self.total += reward
+        self._write_masks(out.next_masks)
+        if empty or cut:
+            out.returns.append(self.total)
+        return bool(empty or cut)
+
+    def _write_masks(self, masks: NDArray[np.bool_] | None) -> None:
+        if masks is not None:
+            for row, mask in zip(masks[self.rows], self._team.masks, strict=True):
+                _write_mask(row, mask)
+
+
+class VectorScene(Scene):
+    """A vector environment starts its episodes by itself, so after the first reset it never needs another."""
+
+    def __init__(self, env: VectorEnv[Any, Any, Any]) -> None:
+        super().__init__(env, env.num_envs, encoding(env.single_observation_space), env.single_action_space)
+        self._mode = AutoresetMode(env.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP))
+        self._returns = np.zeros(self.size)
+        self._first_returns = np.zeros(self.size)
+        self.in_first_episode = np.ones(self.size, bool)
+        self._ended = np.zeros(self.size, bool)
+        self._latest: tuple[Any, dict[str, Any]]
+
+    def offers_masks(self) -> bool:
+        return mask_of(*self.env.reset(seed=0)) is not None
+
+    def reset(self, seed: int, observations: NDArray[Any], masks: NDArray[np.bool_] | None) -> None:
+        self._returns[:], self._first_returns[:], self.in_first_episode[:], self._ended[:] = 0, 0, True, False
+        self.total = 0.0
+        self._write(*self.env.reset(seed=seed), observations, masks)
+
+    def step(self, action: Any) -> bool:
+        out, rows = self.out, self.rows
+        valid = ~self._ended if self._mode is AutoresetMode.NEXT_STEP else np.ones(self.size, bool)
+        observation, rewards, terminated, truncated, info = self.env.step(np.asarray(action))
+        rewards, self._ended = rewards * valid, np.logical_or(terminated, truncated)
+        out.valid[rows], out.rewards[rows] = valid, rewards
+        out.terminated[rows], out.truncated[rows] = np.logical_or(terminated, ~valid), truncated
+        self._latest = observation, info
+        self._write(observation, info, out.next_observations, out.next_masks)
+        if self._mode is AutoresetMode.SAME_STEP and self._ended.any():
+            self._write_finals(info)
+        self._count(rewards)
+        return False
+
+    def restarts(self, observations: NDArray[Any], masks: NDArray[np.bool_] | None) -> None:
+        if self._mode is AutoresetMode.NEXT_STEP or not self._ended.any():
+            return
+        same_step = self._mode is AutoresetMode.SAME_STEP
+        observation, info = self._latest if same_step else self.env.reset(options={"reset_mask": self._ended})
+        self._write(observation, info, observations, masks, only=self._ended)
+
+    def scores(self) -> list[float]:
+        return [float(score) for score in self._first_returns]
+
+    def _count(self, rewards: NDArray[Any]) -> None:
+        self.total += float(rewards.sum())
+        self._returns += rewards
+        self._first_returns += rewards * self.in_first_episode
+        self.out.returns.extend(self._returns[self._ended].tolist())
+        self._returns[self._ended] = 0
+        self.in_first_episode &= ~self._ended
+
+    def _write(
+        self,
+        observation: Any,
+        info: dict[str, Any],
+        observations: NDArray[Any],
+        masks: NDArray[np.bool_] | None,
+        only: NDArray[np.bool_] | None = None,
+    ) -> None:
+        given = mask_of(observation, info)
+        for index, single in enumerate(iterate(self.env.observation_space, observation)):
+            if only is None or only[index]:
+                observations[self.rows][index] = self.frame.encode(single)
+                if masks is not None:
+                    _write_mask(masks[self.rows][index], None if given is None else given[index])
+
+    def _write_finals(self, info: dict[str, Any]) -> None:
+        final_masks = info.get("final_info", {}).get(MASK)
+        for index in np.flatnonzero(self._ended):
+            final = info["final_obs"][index]
+            self.out.next_observations[self.rows][index] = self.frame.encode(final)
+            if self.out.next_masks is not None:
+                mask = mask_of(final, {}) if final_masks is None else final_masks[index]
+                _write_mask(self.out.next_masks[self.rows][index], mask)
+
+
+def _write_mask(row: NDArray[np.bool_], mask: Any) -> None:
+    """No mask, or an empty one as after a game's last move, allows everything."""
+    if mask is not None and np.shape(mask) != row.shape:
+        raise EnvError(f"{MASK} has the shape {np.shape(mask)}; it needs one entry for each of {len(row)} actions.")
+    row[:] = True if mask is None else mask
+    if not row.any():
+        row[:] = True
