@@ -1,0 +1,1 @@
+"""The algorithms of `algorithms/` again, for multilayer perceptrons on a CPU, with explicit gradients."""
