@@ -1,0 +1,67 @@
+"""A script that uses Weights & Biases: kept offline, given its `wandb.config`, and read back."""
+
+import json
+import os
+import subprocess
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from sweep.model import Params
+
+_OFFLINE = {"WANDB_MODE": "offline", "WANDB_ERROR_REPORTING": "false"}
+_LONGEST_RECORD = 1 << 24
+
+
+class UnreadableHistory(Exception):
+    pass
+
+
+def offline_in(dir: Path) -> dict[str, str]:
+    """The variables under which wandb sends nothing and writes only inside `dir`."""
+    stores = {f"WANDB_{name.upper()}_DIR": str(dir / "wandb" / name) for name in ("cache", "data", "artifact")}
+    return {**_OFFLINE, "WANDB_DIR": str(dir), **stores}
+
+
+def configured_with(values: Params, dir: Path) -> dict[str, str]:
+    """Writes `values` as W&B's own agent does, and gives the variable that makes them `wandb.config`."""
+    import yaml
+
+    document = {"wandb_version": 1, **{name: {"value": value} for name, value in values.items()}}
+    path = dir / "wandb-config.yaml"
+    path.write_text(yaml.safe_dump(document, sort_keys=False), encoding="ascii")
+    return {"WANDB_SWEEP_PARAM_PATH": str(path)}
+
+
+def rows(path: Path) -> Iterator[dict[str, Any]]:
+    """What each step logged, and last what the script wrote only to the summary."""
+    summary: dict[str, Any] = {}
+    logged: set[str] = set()
+    for record in _records(path):
+        if record["type"] == "history":
+            row = record["history"].get("item", {})
+            logged.update(row)
+            yield row
+        elif record["type"] == "summary":
+            summary.update(record["summary"].get("update", {}))
+    yield {name: value for name, value in summary.items() if name not in logged}
+
+
+def _records(path: Path) -> Iterator[dict[str, Any]]:
+    # The file's format is private to wandb; this command is its documented reader.
+    argv = [sys.executable, "-P", "-m", "wandb", "leet", "inspect", "--json", str(path)]
+    env = os.environ | offline_in(path.parent)
+    complaint = ""
+    with subprocess.Popen(argv, env=env, stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as reader:
+        assert reader.stdout is not None
+        while line := reader.stdout.readline(_LONGEST_RECORD):
+            if line.startswith(b'{"num"') and line.endswith(b"\n"):
+                yield json.loads(line)
+            elif line.strip():
+                complaint = line[:300].decode(errors="replace").strip()
+    if reader.returncode:
+        raise UnreadableHistory(
+            f'wandb could not read {path.name}: {complaint} (It takes wandb 0.32 or later: pip install ".[wandb]" '
+            "in the rl-sweep clone.)"
+        )
