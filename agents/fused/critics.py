@@ -18,7 +18,7 @@ def _bootstrap(target: Vector, rewards: Vector, discounts: Vector, values: Sampl
 
 @kernel
 def _squared_error(values: Samples, target: Vector, weights: Vector, scale: float, errors: Vector, seen: int) -> float:
-    """scale × mean(weights × error²). `errors` holds the mean absolute error of `seen` critics, and takes this one in."""
+    """scale × mean(weights × error²). `errors` is the mean absolute error of `seen` critics, and takes this in."""
     loss, factor, share = 0.0, scale / len(target), 1 / (seen + 1)
     for i in range(len(target)):
         error = values[i, 0] - target[i]

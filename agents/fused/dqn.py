@@ -46,7 +46,7 @@ def _td_loss(
     loss = 0.0
     for i in range(n):
         action = int(actions[i, 0])
-        error = float(values[i, action] - target[i])
+        error = values[i, action] - target[i]
         errors[i] = abs(error)
         if not huber:
             penalty, slope = error * error, 2 * error

@@ -1,4 +1,4 @@
-"""The fused engine for a configuration. Importing an algorithm's module compiles its kernels, so each waits its turn."""
+"""The fused engine for a configuration. Importing an algorithm compiles its kernels, so only that one is imported."""
 
 from collections.abc import Callable
 from importlib import import_module

@@ -3,6 +3,8 @@
 import math
 from collections.abc import Iterator
 
+import numpy as np
+
 from sweep.agents.configs.on_policy import PPOConfig
 from sweep.agents.engine import Indices, Rollout, Weights
 from sweep.agents.environments.spaces import Spaces
@@ -16,7 +18,7 @@ def _clipped_surrogate(log_probs: Vector, old: Vector, advantages: Vector, clip:
     """The gain and the approximate KL divergence. Leaves the gradient of minus the gain in `log_probs`."""
     n, gain, divergence = len(log_probs), 0.0, 0.0
     for i in range(n):
-        log_ratio = float(log_probs[i] - old[i])
+        log_ratio = np.float64(log_probs[i] - old[i])  # as wide as `clip`, so that an unclipped ratio ties exactly
         ratio = math.exp(log_ratio)
         free, clipped = advantages[i] * ratio, advantages[i] * min(max(ratio, 1 - clip), 1 + clip)
         gain += clipped if clipped < free else free
