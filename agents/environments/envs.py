@@ -24,11 +24,16 @@ LONGEST_REPLAY = 100_000  # actions kept per copy; it bounds the memory and the 
 class Batch:
     """Scenes that share arrays: `observations` and `masks` are what to act on now."""
 
-    def __init__(self, env: str, options: EnvOptions, copies: int, here: Path, *, render: bool = False) -> None:
+    def __init__(
+        self, env: str, options: EnvOptions, copies: int, here: Path, *, most_rows: int = 0, render: bool = False
+    ) -> None:
         self.clock = Clock()
         with explained(f"{env} can't be made"):
-            self.scenes = [build_scene(env, options, self.clock, here, render=render) for _ in range(copies)]
-            first = self.scenes[0]
+            first = build_scene(env, options, self.clock, here, render=render)
+            if most_rows:
+                copies = max(1, min(copies, most_rows // first.size))
+            others = [build_scene(env, options, self.clock, here, render=render) for _ in range(copies - 1)]
+            self.scenes = [first, *others]
             actions = decoding(first.action_space, options.continuous_actions)
             masked = options.action_masks and actions.maskable and first.offers_masks()
         stack, frame = options.frame_stack, first.frame
@@ -40,7 +45,6 @@ class Batch:
         self.observations = self.out.observations.copy()
         self.masks = None if self.out.masks is None else self.out.masks.copy()
         self._decode = actions.decode
-        self._self_starting = self.scenes if isinstance(first, VectorScene) else []
         for index, scene in enumerate(self.scenes):
             scene.attach(self.out, index * first.size)
 
@@ -67,9 +71,13 @@ class Batch:
         self.observations[...] = self.out.next_observations
         if self.masks is not None:
             self.masks[...] = self.out.next_masks
-        if self._self_starting:
+        if self.ragged:
             for scene in scenes:
-                scene.restarts(self.observations, self.masks)
+                self._restarts(scene)
+
+    def _restarts(self, scene: Scene) -> None:
+        if isinstance(scene, VectorScene):
+            scene.restarts(self.observations, self.masks)
 
 
 @dataclass(slots=True)
@@ -157,7 +165,7 @@ class Envs(Batch):
             self.observations[scene.rows] = self.out.next_observations[scene.rows]
             if self.masks is not None and self.out.next_masks is not None:
                 self.masks[scene.rows] = self.out.next_masks[scene.rows]
-            scene.restarts(self.observations, self.masks)
+            self._restarts(scene)
             self.clock.step += self.n
 
 

@@ -15,26 +15,15 @@ from sweep.agents.environments.scenes import Scene, VectorScene
 
 Act = Callable[[NDArray[Any], NDArray[np.bool_] | None], NDArray[Any]]
 
-MOST_COPIES = 8
+MOST_ROWS = 8
 LONGEST_EPISODE = 27_000  # where there is no time limit: a greedy policy may walk in circles. Atari's own is this long.
 
 
 class Evaluator:
     """Keeps no state between evaluations: their episodes' seeds follow from `seeds` and the step."""
 
-    def __init__(
-        self,
-        env: str,
-        options: EnvOptions,
-        episodes: int,
-        seeds: np.random.SeedSequence,
-        here: Path,
-        copies: int = MOST_COPIES,
-    ) -> None:
-        self.batch = Batch(env, options, 1, here)
-        if (copies := min(copies, episodes)) > 1 and not self.batch.ragged:
-            self.batch.close()
-            self.batch = Batch(env, options, copies, here)
+    def __init__(self, env: str, options: EnvOptions, episodes: int, seeds: np.random.SeedSequence, here: Path) -> None:
+        self.batch = Batch(env, options, episodes, here, most_rows=MOST_ROWS)
         self._episodes, self._seeds = episodes, seeds
 
     def returns(self, act: Act, step: int, begin: Callable[[], None] = lambda: None) -> list[float]:

@@ -4,16 +4,14 @@ import json
 from itertools import pairwise
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, JsonValue, field_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, JsonValue, field_validator
+
+from sweep.agents.configs.fields import Integer
 
 Wrapper = str | dict[str, dict[str, JsonValue]]
 
 
-def _whole(value: object) -> object:
-    return int(value) if isinstance(value, float) and value.is_integer() else value
-
-
-def _finite(values: dict[str, JsonValue]) -> dict[str, JsonValue]:
+def _finite(values: dict[str, Any]) -> dict[str, Any]:
     try:
         json.dumps(values, allow_nan=False)
     except ValueError:
@@ -21,8 +19,8 @@ def _finite(values: dict[str, JsonValue]) -> dict[str, JsonValue]:
     return values
 
 
-Whole = Annotated[int, Field(strict=True), BeforeValidator(_whole)]
 Values = Annotated[dict[str, JsonValue], AfterValidator(_finite)]
+Choices = Annotated[dict[str, Annotated[list[JsonValue], Field(min_length=1)]], AfterValidator(_finite)]
 
 
 class Stage(BaseModel):
@@ -30,19 +28,17 @@ class Stage(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
-    step: Whole = Field(0, ge=0, description="The step of the run at which this stage begins.")
+    step: Integer = Field(0, ge=0, description="The step of the run at which this stage begins.")
     set: Values = Field({}, description="Attribute → value.")
-    draw: dict[str, Annotated[list[JsonValue], Field(min_length=1)]] = Field(
-        {}, description="Attribute → values, of which each episode draws one."
-    )
+    draw: Choices = Field({}, description="Attribute → values, of which each episode draws one.")
 
 
 class EnvOptions(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
-    n_envs: Whole = Field(1, ge=1, le=4096, description="Copies of the environment that share the policy.")
+    n_envs: Integer = Field(1, ge=1, le=4096, description="Copies of the environment that share the policy.")
     env_kwargs: Values = Field({}, description="Keyword arguments for the environment or its factory.")
-    max_episode_steps: Whole | None = Field(
+    max_episode_steps: Integer | None = Field(
         None, ge=1, description="Truncate episodes after this many steps; null keeps the environment's own limit."
     )
     wrappers: tuple[Wrapper, ...] = Field(
@@ -50,12 +46,12 @@ class EnvOptions(BaseModel):
         description="Wrappers, innermost first: a name in gymnasium.wrappers, module:Class or file.py:Class, "
         "alone or as {name: {keyword: value}}.",
     )
-    frame_stack: Whole = Field(1, ge=1, le=64, description="How many of the latest observations the agent sees.")
-    action_repeat: Whole = Field(1, ge=1, description="Steps of the environment for which each action is held.")
+    frame_stack: Integer = Field(1, ge=1, le=64, description="How many of the latest observations the agent sees.")
+    action_repeat: Integer = Field(1, ge=1, description="Steps of the environment for which each action is held.")
     observation: Literal["state", "pixels"] = Field(
         "state", description="state: the environment's own observation (Atari's RAM); pixels: its rendered picture."
     )
-    image_size: Whole = Field(84, ge=8, le=512, description="With pixels, the side of the resized square picture.")
+    image_size: Integer = Field(84, ge=8, le=512, description="With pixels, the side of the resized square picture.")
     grayscale: bool = Field(True, strict=True, description="With pixels, one channel in place of three.")
     continuous_actions: bool = Field(
         False,

@@ -63,9 +63,6 @@ class Scene(ABC):
     def step(self, action: Any) -> bool:
         """Whether the scene now needs a reset."""
 
-    def restarts(self, observations: NDArray[Any], masks: NDArray[np.bool_] | None) -> None:
-        """Writes the first observations of episodes that began within the last step."""
-
     def scores(self) -> list[float]:
         """The return, so far, of each episode that the last reset began."""
         return [self.total]
@@ -173,6 +170,7 @@ class VectorScene(Scene):
         return False
 
     def restarts(self, observations: NDArray[Any], masks: NDArray[np.bool_] | None) -> None:
+        """Writes the first observations of episodes that began within the last step."""
         if self._mode is AutoresetMode.NEXT_STEP or not self._ended.any():
             return
         same_step = self._mode is AutoresetMode.SAME_STEP

@@ -98,9 +98,7 @@ def _unknown(env_id: str) -> str:
     if successor := _successor(env_id):
         return _use_instead(env_id, successor)
     if game := re.fullmatch(r"(?:ALE/)?(\w+?)(-ram\w*|Deterministic)-v\d+", env_id):
-        return (
-            f"{env_id} is outdated; use ALE/{game[1]}-v5, with observation: state for its RAM or pixels for its screen."
-        )
+        return f"{env_id} is outdated; use ALE/{game[1]}-v5, with observation: state (its RAM) or pixels."
     known = {name.lower(): name for name in gym.registry if _usable(name)}
     if close := difflib.get_close_matches(env_id.lower(), known, n=1, cutoff=0.7):
         return f"There is no environment {env_id}. Did you mean {known[close[0]]}?"

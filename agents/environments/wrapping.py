@@ -22,6 +22,7 @@ Env = gym.Env[Any, Any]
 def wrap(env: Env, options: EnvOptions, clock: Clock, here: Path) -> tuple[Env, Encoding]:
     """The environment as the agent meets it, and the encoding of one frame."""
     pixels = options.observation == "pixels"
+    env = _repeatable(env)
     if options.task_schedule:
         env = ScheduledTask(env, env.unwrapped, options.task_schedule, clock)
     if isinstance(env.observation_space, gym.spaces.Dict) and MASK in env.observation_space.spaces:
@@ -75,6 +76,14 @@ class Paid(gym.Wrapper[Any, Any, Any, Any]):
         return result
 
 
+class _OwnContext(gym.Wrapper[Any, Any, Any, Any]):
+    """Gymnasium draws every MuJoCo environment in the OpenGL context that was made last, even once that is closed."""
+
+    def render(self) -> Any:
+        self.get_wrapper_attr("mujoco_renderer").viewer.make_context_current()
+        return self.env.render()
+
+
 class _MaskInInfo(gym.Wrapper[Any, Any, Any, Any]):
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         observation, info = self.env.reset(seed=seed, options=options)
@@ -83,6 +92,17 @@ class _MaskInInfo(gym.Wrapper[Any, Any, Any, Any]):
     def step(self, action: Any) -> Any:
         observation, *outcome, info = self.env.step(action)
         return observation, *outcome, {**info, MASK: mask_of(observation, info)}
+
+
+def _repeatable(env: Env) -> Env:
+    """Gets behind us what happens only once, so that an episode depends on its seed alone."""
+    if type(env.unwrapped).__module__.startswith("pybullet_envs"):
+        env.reset(seed=0)  # the first reset measures progress from another point
+    if env.render_mode == "rgb_array" and hasattr(env.unwrapped, "mujoco_renderer"):
+        env.reset(seed=0)
+        env.render()  # the camera aims at wherever the bodies are in the first frame
+        return _OwnContext(env)
+    return env
 
 
 def _gymnasium_wrapper(name: str, env: Any) -> Any:
