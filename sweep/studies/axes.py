@@ -1,0 +1,149 @@
+"""A group's hyperparameters as Optuna's parameters and distributions."""
+
+import json
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
+
+from sweep.model import Config, GroupResults, Params
+from sweep.search_spaces.spaces import Dimension
+
+DECADE = 9.999  # 3e-4 / 3e-5 falls a rounding error short of 10
+_spell = json.JSONEncoder(sort_keys=True, ensure_ascii=False).encode
+
+
+@dataclass(frozen=True)
+class Axis:
+    distribution: BaseDistribution
+    values: Mapping[str, Any]  # as Optuna holds them, by configuration; one that lacks the hyperparameter is absent
+
+    @property
+    def shape(self) -> object:
+        """What Optuna refuses to change within a study. Bounds are free to move."""
+        distribution = self.distribution
+        if isinstance(distribution, FloatDistribution | IntDistribution):
+            return type(distribution).__name__, distribution.log
+        assert isinstance(distribution, CategoricalDistribution)
+        return distribution.choices
+
+
+def axes(group: GroupResults) -> dict[str, Axis]:
+    """A search's dimensions, or else the hyperparameters on which the configurations differ."""
+    if group.space is not None:
+        return _searched_axes(group.configs, group.space)
+    columns: dict[str, dict[str, Any]] = {}
+    for config in group.configs:
+        for name, value in _leaves(_settings(config)):
+            columns.setdefault(name, {})[config.key] = value
+    return {
+        name: _listed(column, list(column.values()))
+        for name, column in sorted(columns.items())
+        if len(column) < len(group.configs) or len(set(map(repr, column.values()))) > 1
+    }
+
+
+def _settings(config: Config) -> Params:
+    return {"agent": config.trainer.name, **config.params} if config.trainer.kind == "agent" else config.params
+
+
+def _leaves(params: Params, prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for name, value in params.items():
+        if isinstance(value, dict):
+            yield from _leaves(value, f"{prefix}{name}.")
+        else:
+            yield f"{prefix}{name}", value
+
+
+def _searched_axes(configs: Sequence[Config], space: Mapping[str, Dimension]) -> dict[str, Axis]:
+    found = {}
+    for name, dimension in space.items():
+        column = {
+            config.key: value
+            for config in configs
+            if _active(_settings(config), dimension)
+            for value in _at(_settings(config), name)
+        }
+        found[name] = _ranged(column, dimension) if dimension.choices is None else _chosen(column, dimension.choices)
+    return found
+
+
+def _at(params: Any, name: str) -> list[Any]:
+    """The value under a flat or a dotted name, as a list of one, or of none if there is no such value."""
+    if not isinstance(params, Mapping):
+        return []
+    if name in params:
+        return [params[name]]
+    head, dot, rest = name.partition(".")
+    return _at(params.get(head), rest) if dot else []
+
+
+def _active(params: Params, dimension: Dimension) -> bool:
+    return all(any(value in allowed for value in _at(params, name)) for name, allowed in dimension.when.items())
+
+
+def _ranged(column: Mapping[str, Any], dimension: Dimension) -> Axis:
+    """The dimension's range, widened for values from outside it: a baseline's, or those of an earlier space."""
+    numbers = {key: value for key, value in column.items() if _is_number(value)}
+    reach = [dimension.low, dimension.high, *numbers.values()]
+    integer = dimension.integer and all(value == int(value) for value in reach)
+    step = dimension.step if all(_on_a_step(value, dimension) for value in numbers.values()) else None
+    return _numeric(numbers, reach, integer=integer, log=dimension.log and min(reach) > 0, step=step)
+
+
+def _on_a_step(value: float, dimension: Dimension) -> bool:
+    if dimension.step is None or not dimension.low <= value <= dimension.high:
+        return False
+    steps = (value - dimension.low) / dimension.step
+    return abs(steps - round(steps)) < 1e-9
+
+
+def _chosen(column: Mapping[str, Any], choices: Sequence[Any]) -> Axis:
+    written = {key: _as_written(value, choices) for key, value in column.items()}
+    return _listed(written, [*choices, *written.values()])
+
+
+def _as_written(value: Any, choices: Iterable[Any]) -> Any:
+    """The choice that a value came from. An agent converts them, 1 to 1.0 and `net_arch: 64` to [64]."""
+    alike = [choice for choice in choices if value in (choice, [choice])]
+    return min(alike, key=lambda choice: _spell(choice) != _spell(value), default=value)
+
+
+def _listed(column: Mapping[str, Any], options: Sequence[Any]) -> Axis:
+    distinct = list({_spell(option): option for option in options}.values())
+    if all(map(_is_number, distinct)) and len(set(distinct)) == len(distinct):
+        low, high = min(distinct), max(distinct)
+        integer = all(isinstance(option, int) for option in distinct)
+        return _numeric(column, distinct, integer=integer, log=low > 0 and high >= DECADE * low)
+    plain = list(map(_scalar, distinct))
+    # Optuna takes 4 for 4.0 and 1 for true, and the dashboard shows 4 as it does "4". JSON tells them all apart.
+    show = _scalar if len(set(plain)) == len(set(map(str, plain))) == len(plain) else _spell
+    choices = [show(option) for option in sorted(distinct, key=_natural_order)]
+    return Axis(CategoricalDistribution(choices), {key: show(value) for key, value in column.items()})
+
+
+def _numeric(
+    column: Mapping[str, Any], reach: Sequence[float], *, integer: bool, log: bool, step: float | None = None
+) -> Axis:
+    low, high = min(reach), max(reach)
+    if integer:
+        distribution = IntDistribution(int(low), int(high), log, int(step or 1))
+        return Axis(distribution, {key: int(value) for key, value in column.items()})
+    return Axis(FloatDistribution(low, high, log, step), {key: float(value) for key, value in column.items()})
+
+
+def _is_number(value: Any) -> bool:
+    """Whether a numeric distribution, which stores floats, gives this value back."""
+    return (type(value) is float and math.isfinite(value)) or (type(value) is int and abs(value) <= 2**53)
+
+
+def _scalar(value: Any) -> Any:
+    return value if value is None or isinstance(value, str | bool) or _is_number(value) else _spell(value)
+
+
+def _natural_order(value: Any) -> tuple[list[float], str]:
+    """Independent of the file's order, so that moving a value changes no study, and with [64] before [256]."""
+    items = value if isinstance(value, list | tuple) else [value]
+    return [item for item in items if _is_number(item)], _spell(value)

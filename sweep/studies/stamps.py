@@ -1,0 +1,111 @@
+"""Which studies a sweep has, and whether they are up to date, told without importing Optuna."""
+
+import hashlib
+import json
+from array import array
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, Self
+
+from sqlalchemy import Engine, inspect, text
+
+from sweep.model import Curve, GroupResults, RunResult, SweepResults
+
+MARK = "rl-sweep"  # a study's user attribute: whose it is
+STAMP = "rl-sweep:fingerprint"  # a study's system attribute: what it showed when it was last complete
+LAYOUT = 1  # part of every fingerprint: raising it has stored studies looked over again
+
+
+@dataclass(frozen=True)
+class Address:
+    """Whose a study is. Its name can't say so, since any part of it may hold a slash."""
+
+    sweep: str
+    group: str
+    env: str | None
+
+    @property
+    def name(self) -> str:
+        return "/".join(part for part in (self.sweep, self.group, self.env) if part is not None)
+
+    @property
+    def mark(self) -> dict[str, str | None]:
+        return {"sweep": self.sweep, "group": self.group, "env": self.env}
+
+    @classmethod
+    def of(cls, name: str, mark: Any) -> Self | None:
+        """None for a study of someone else's, which includes one of ours that they copied or renamed."""
+        match mark:
+            case {"sweep": str(sweep), "group": str(group), "env": str() | None as env}:
+                address = cls(sweep, group, env)
+                return address if address.name == name else None
+        return None
+
+
+@dataclass(frozen=True)
+class Subject:
+    """What one study shows: a group's tuning runs on one environment."""
+
+    group: GroupResults
+    env: str | None
+    runs: Mapping[str, list[RunResult]]  # by configuration
+
+    def curve(self, result: RunResult) -> Curve:
+        return result.outcome.metrics.get(self.group.scoring.metric, Curve()) if result.outcome else Curve()
+
+    def digest(self, runs: Iterable[RunResult]) -> str:
+        hasher = hashlib.sha256()
+        for result in runs:
+            curve = self.curve(result)
+            hasher.update(repr((result.config, result.run.seed, result.state, result.score)).encode())
+            hasher.update(array("d", curve.steps + curve.values))
+        return hasher.hexdigest()[:32]
+
+    def fingerprint(self) -> str:
+        """Changes whenever anything does that the study is made from."""
+        group = self.group
+        configs = [(config.key, config.label, config.key in group.eliminated) for config in group.configs]
+        runs = self.digest(result for runs in self.runs.values() for result in runs)
+        parts = (LAYOUT, group.scoring, group.baseline, group.space, group.rounds, configs, runs)
+        return hashlib.sha256(repr(parts).encode()).hexdigest()[:32]
+
+
+def subjects(results: SweepResults) -> dict[Address, Subject]:
+    found = {}
+    for group in results.groups:
+        runs: dict[str | None, dict[str, list[RunResult]]] = {env: defaultdict(list) for env in group.envs}
+        for result in group.runs:
+            if result.phase == "tune":
+                runs[result.run.env][result.config].append(result)
+        for env in group.envs:
+            found[Address(results.name, group.name, env)] = Subject(group, env, dict(runs[env]))
+    return found
+
+
+def in_line(engine: Engine, results: SweepResults, leave: Collection[str] = ()) -> bool:
+    """Whether the sweep has exactly the studies that `results` call for, the groups in `leave` apart."""
+    stored = {
+        address: stamp
+        for address, stamp in _stamps(engine).items()
+        if address.sweep == results.name and address.group not in leave
+    }
+    return stored == {address: subject.fingerprint() for address, subject in subjects(results).items()}
+
+
+def _stamps(engine: Engine) -> dict[Address, str | None]:
+    query = text(
+        "SELECT studies.study_name, mark.value_json, stamp.value_json FROM studies"
+        " JOIN study_user_attributes mark ON mark.study_id = studies.study_id AND mark.key = :mark"
+        " LEFT JOIN study_system_attributes stamp ON stamp.study_id = studies.study_id AND stamp.key = :stamp"
+    )
+    with engine.connect() as connection:
+        tables = {"studies", "study_user_attributes", "study_system_attributes"}
+        if not tables.issubset(inspect(connection).get_table_names()):
+            return {}
+        rows = connection.execute(query, {"mark": MARK, "stamp": STAMP}).all()
+    return {
+        address: json.loads(stamp or "null")
+        for name, mark, stamp in rows
+        if (address := Address.of(name, json.loads(mark)))
+    }
