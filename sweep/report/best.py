@@ -1,0 +1,117 @@
+"""One configuration to take away from a sweep, and why that one."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from sweep.analysis.groups import Analysis, Standing, overall
+from sweep.analysis.samples import OVERALL, samples, scales
+from sweep.analysis.scores import larger_is_better
+from sweep.model import Config, GroupResults, SweepResults
+from sweep.report import wording
+from sweep.report.documents import estimate_json, plain_params
+from sweep.report.labels import Labels, printable, value_text
+from sweep.report.terminal import wrap
+from sweep.search_spaces.problems import Refused
+
+
+@dataclass(frozen=True)
+class Choice:
+    group: GroupResults
+    analysis: Analysis
+    standing: Standing
+    why: str = ""  # why this group; empty if there was only one to take
+
+    @property
+    def config(self) -> Config:
+        return self.standing.config
+
+
+def find_group(results: SweepResults, name: str) -> GroupResults:
+    for group in results.groups:
+        if group.name == name:
+            return group
+    names = ", ".join(group.name for group in results.groups)
+    raise Refused(f"{results.name} has no group {name!r}. Its groups are: {names}.")
+
+
+def choose(results: SweepResults, group: str | None = None) -> Choice:
+    """The leader of the named group, or the best of the groups' leaders."""
+    groups = results.groups if group is None else [find_group(results, group)]
+    analyses = [(each, overall(each)) for each in groups]
+    choices = [Choice(each, analysis, analysis.leader) for each, analysis in analyses if analysis.leader]
+    if not choices:
+        raise Refused(
+            f"{results.name} has no leader: no configuration has a finite score to be ranked by. "
+            f"`sweep status {results.reference or results.name}` shows what became of the runs."
+        )
+    return choices[0] if len(groups) == 1 else _among(choices)
+
+
+def _among(choices: Sequence[Choice]) -> Choice:
+    """Only scores of one kind can be compared, so the choice is made among the most groups that share one."""
+    alike = max(([other for other in choices if _kind(other) == _kind(choice)] for choice in choices), key=len)
+    if len({choice.standing.key for choice in choices}) == 1:
+        chosen = max(alike, key=lambda choice: (choice.standing.key in choice.analysis.fresh, choice.standing.sample.n))
+        why = "it is the only group with a leader" if len(choices) == 1 else "every group with a leader has this one"
+        return replace(chosen, why=f"Chose the group {printable(chosen.group.name)}: {why}.")
+    # A configuration that leads several groups is judged where it has the most seeds, not where it was luckiest.
+    rivals = [
+        choice
+        for choice in alike
+        if choice is max((c for c in alike if c.standing.key == choice.standing.key), key=lambda c: c.standing.sample.n)
+    ]
+    chosen = max(rivals, key=lambda choice: (_soundness(choice), _merit(choice, alike[0].group)))
+    why = f"its leader has the best mean of the {len(alike)} groups' leaders"
+    if len(alike) == 1:
+        why = "it comes first"
+    elif any(_merit(choice, alike[0].group) > _merit(chosen, alike[0].group) for choice in alike):
+        why += ", once those with fewer seeds, missing runs or frequent divergence are set aside"
+    text = f"The groups have different leaders. Chose {printable(chosen.group.name)}: {why}."
+    if apart := [printable(choice.group.name) for choice in choices if _kind(choice) != _kind(chosen)]:
+        text += f" Not compared, for other environments or another score: {wording.listed(apart, 4)}."
+    return replace(chosen, why=f"{text} This choice is not a tested difference; --group takes another.")
+
+
+def _kind(choice: Choice) -> object:
+    return set(choice.group.envs), replace(choice.group.scoring, normalize={}), set(scales(choice.group))
+
+
+def _soundness(choice: Choice) -> tuple[bool, ...]:
+    sample = choice.standing.sample
+    return not sample.unstable, not sample.missing, sample.n > 1
+
+
+def _merit(choice: Choice, reference: GroupResults) -> float:
+    """The leader's mean, larger being better. Each group scales environments its own way, so all take one's scales."""
+    mean = choice.standing.sample.mean
+    if choice.analysis.env == OVERALL:
+        scoring = replace(choice.group.scoring, normalize={str(env): pair for env, pair in scales(reference).items()})
+        mean = samples(replace(choice.group, scoring=scoring), OVERALL)[choice.standing.key].mean
+    return (mean or 0.0) * (1 if larger_is_better(choice.group.scoring) else -1)
+
+
+def best_json(choice: Choice) -> dict[str, Any]:
+    return {
+        "group": choice.group.name,
+        "env": choice.analysis.env,
+        "config": choice.config.key,
+        "params": plain_params(choice.config.params),
+        "winner": choice.analysis.winner,
+        "tuning": estimate_json(choice.standing.sample),
+        "fresh": estimate_json(choice.analysis.fresh.get(choice.config.key)),
+        "why": choice.why or None,
+    }
+
+
+def describe(choice: Choice, width: int = 80) -> str:
+    """The choice for a terminal: why, the verdict, and the values that are not defaults or that vary, in full."""
+    labels, config = Labels(choice.group), choice.config
+    shown = {name: value for name, value in config.params.items() if name in config.identity}
+    shown |= {name: value for name, value in labels.values[config.key].items() if name.split(".")[0] not in shown}
+    blocks = [
+        wrap(choice.why, width),
+        wrap(wording.verdict(choice.group, choice.analysis, labels), width),
+        [f"  {printable(name)}: {value_text(value, None)}" for name, value in shown.items()],
+    ]
+    return "\n\n".join("\n".join(block) for block in blocks if block)

@@ -1,0 +1,130 @@
+"""Which hyperparameters differ within a group, and what to call each configuration."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from typing import Any, TypeGuard
+
+from sweep.model import Config, GroupResults, Params
+
+LONGEST_NAME = 64
+
+
+class Labels:
+    def __init__(self, group: GroupResults) -> None:
+        self._baseline = group.baseline
+        configs = {config.key: config for config in group.configs}
+        everything = {key: _active(config, group.space or {}) for key, config in configs.items()}
+        self.varying = _varying(configs, everything)
+        self.values = {
+            key: {name: values[name] for name in self.varying if name in values} for key, values in everything.items()
+        }
+        self._texts = {
+            name: _texts((values[name] for values in self.values.values() if name in values), short=bool(group.space))
+            for name in self.varying
+        }
+        self.one_at_a_time = (
+            len(self.varying) > 1 and self._baseline in configs and all(len(self.changes(k)) <= 1 for k in configs)
+        )
+        self._names = self._name_all(configs, searched=bool(group.space))
+
+    def name(self, key: str) -> str:
+        """The user's label, else the values that set it apart, else the start of its key. Unique in the group."""
+        return self._names[key]
+
+    def text(self, key: str, name: str) -> str:
+        """One value of one configuration, or nothing where the hyperparameter doesn't apply."""
+        return self._texts[name][canonical(self.values[key][name])] if name in self.values[key] else ""
+
+    def settings(self, key: str, names: Iterable[str] | None = None) -> list[str]:
+        chosen = self.varying if names is None else names
+        return [f"{printable(name)}={self.text(key, name)}" for name in chosen if name in self.values[key]]
+
+    def changes(self, key: str) -> list[str]:
+        """The names on which it differs from the baseline."""
+        return [name for name in self.values[key] if self.text(key, name) != self.text(self._baseline or key, name)]
+
+    def _name_all(self, configs: Mapping[str, Config], searched: bool) -> dict[str, str]:
+        names = {
+            key: " ".join(self.settings(key, self.changes(key) if self.one_at_a_time else None)) for key in configs
+        }
+        if max(map(len, names.values()), default=0) > LONGEST_NAME or (searched and len(self.varying) > 2):
+            names = dict.fromkeys(configs, "")
+        for key, config in configs.items():
+            plain = "baseline" if key == self._baseline and len(configs) > 1 else key[:8]
+            names[key] = printable(config.label or "") or names[key] or plain
+        uses = Counter(names.values())
+        return {key: f"{name} ({key[:8]})" if uses[name] > 1 else name for key, name in names.items()}
+
+
+def _active(config: Config, space: Mapping[str, Any]) -> dict[str, Any]:
+    """Its values by dotted name, without those whose condition in a search isn't met."""
+    values = {"agent" if config.trainer.kind == "agent" else "trainer": config.trainer.name}
+    values |= _flatten(config.params, whole=space)
+    for name, dimension in space.items():
+        if any(values.get(other) not in allowed for other, allowed in dimension.when.items()):
+            values.pop(name, None)
+    return values
+
+
+def _flatten(params: Params, whole: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    flat: dict[str, Any] = {}
+    for name, value in params.items():
+        path = f"{prefix}{name}"
+        nested = isinstance(value, Mapping) and path not in whole
+        flat |= _flatten(value, whole, f"{path}.") if nested else {path: value}
+    return flat
+
+
+def _varying(configs: Mapping[str, Config], values: Mapping[str, Params]) -> list[str]:
+    """Two agents' differing defaults, or a name that only one of them has, are not a choice that anyone made."""
+    chosen = {name for config in configs.values() for name in _flatten(config.identity, {})} | {"agent", "trainer"}
+
+    def varies(name: str) -> bool:
+        texts = {key: canonical(values[key][name]) if name in values[key] else None for key in configs}
+        if name in chosen and len(set(texts.values()) - {None}) > 1:
+            return True
+        pairs = {(configs[key].trainer.name, text) for key, text in texts.items()}
+        return len(pairs) > len({trainer for trainer, _ in pairs})
+
+    return list(filter(varies, dict.fromkeys(name for flat in values.values() for name in flat)))
+
+
+def _texts(values: Iterable[Any], short: bool) -> dict[str, str]:
+    """Each distinct value's text, with as few digits as keep them apart. A search's own values get fewer."""
+    distinct = {canonical(value): value for value in values}
+    texts = {key: value_text(value, 3 if short else 6) for key, value in distinct.items()}
+    uses = Counter(texts.values())
+    return {key: text if uses[text] == 1 else value_text(distinct[key], None) for key, text in texts.items()}
+
+
+def canonical(value: Any) -> str:
+    """Text that is equal for equal values, and differs between 4, 4.0, "4" and true."""
+    return json.dumps(value, sort_keys=True, separators=(",", ":"), ensure_ascii=False)
+
+
+def is_number(value: Any) -> TypeGuard[float]:
+    return isinstance(value, int | float) and not isinstance(value, bool) and abs(value) < 1e300
+
+
+def value_text(value: Any, digits: int | None = 6) -> str:
+    """A value as one would write it in a sweep file."""
+    if isinstance(value, float):
+        rounded = float(f"{value:.{digits}g}") if digits else value
+        if 0 < abs(rounded) < 0.001 and digits:
+            return re.sub(r"\.?0*e-0?", "e-", f"{rounded:.{digits}e}")
+        return repr(rounded)
+    if isinstance(value, str) and not re.fullmatch(r"true|false|null|[-+.\d][\d.eE+-]*|\[.*\]|\s*", value):
+        return printable(value)
+    return printable(canonical(value))
+
+
+def printable(text: str) -> str:
+    """Line breaks and a terminal's control codes, shown instead of obeyed."""
+    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
+
+
+def shorten(text: str, width: int) -> str:
+    """Cut from the middle, since long values, such as paths, tend to differ at their ends."""
+    return text if len(text) <= width else f"{text[: width // 2]}…{text[len(text) - (width - 1) // 2 :]}"

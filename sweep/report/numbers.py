@@ -1,0 +1,59 @@
+"""Scores as text, with as many digits as the seeds can support."""
+
+import math
+import statistics
+from dataclasses import dataclass
+
+from sweep.analysis.estimates import Estimate, Interval
+from sweep.analysis.groups import Analysis
+
+ABSENT = "–"
+
+
+@dataclass(frozen=True)
+class Precision:
+    """One number of decimals for a whole table, so that its columns line up."""
+
+    decimals: int
+
+    def number(self, value: float | None, sign: str = "") -> str:
+        if value is None or not math.isfinite(value):
+            return ABSENT
+        if abs(value) >= 1e10 or self.decimals > 7:
+            return f"{value:{sign}z.2e}"
+        return f"{value:{sign}z.{self.decimals}f}"
+
+    def interval(self, ci: Interval | None, sign: str = "") -> str:
+        return f"{self.number(ci[0], sign)} to {self.number(ci[1], sign)}" if ci else ABSENT
+
+    def estimate(self, estimate: Estimate) -> str:
+        interval = f", 95% interval {self.interval(estimate.ci)}" if estimate.ci else ""
+        return f"{self.number(estimate.mean)}{interval}, {count(estimate.n, 'seed')}"
+
+
+def precision(analysis: Analysis) -> Precision:
+    """Three digits of the leading scores, and two of the leader's margin or uncertainty, up to six in all."""
+    samples = [standing.sample for standing in analysis.ranked[:10]]
+    means = [mean for s in samples if (mean := s.mean if s.estimate else s.early) is not None]
+    if not any(means):
+        return Precision(2)
+    typical = _exponent(statistics.median_low(abs(mean) for mean in means if mean))
+    error = samples[0].estimate.error if samples[0].estimate else None
+    margin = max(2 * (error or 0.0), abs(means[0] - means[1]) if len(means) > 1 else 0.0)
+    size = _exponent(means[0]) if means[0] else typical
+    fine = min(1 - _exponent(margin), 5 - size) if margin else 0
+    return Precision(max(0, 2 - typical, 1 - size, fine))
+
+
+def _exponent(value: float) -> int:
+    return math.floor(math.log10(min(abs(value), 1e308)))
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"
+
+
+def duration(seconds: float) -> str:
+    if seconds < 120:
+        return f"{seconds:.1f} s"
+    return f"{seconds / 60:.1f} min" if seconds < 7200 else f"{seconds / 3600:,.1f} h"

@@ -1,0 +1,113 @@
+"""The summary as plain text: a sentence for each group, a short table, and what to do next."""
+
+import textwrap
+from collections.abc import Sequence
+from dataclasses import replace
+
+from rich.cells import cell_len
+
+from sweep.analysis.groups import Analysis, analyse
+from sweep.model import GroupResults, SweepResults
+from sweep.report import wording
+from sweep.report.labels import Labels, printable, shorten
+from sweep.report.numbers import count, precision
+from sweep.report.tables import Cell, Column, Ranking, filled, leading
+
+MOST_ROWS = 12
+
+
+def summary(results: SweepResults, width: int = 80) -> str:
+    """Lines of at most `width` columns, but for commands, which stay whole so that they can be copied."""
+    width = max(width, 40)
+    blocks = [block for group in results.groups for block in _group_blocks(results, group, width)]
+    blocks += [wrap(notice, width) for notice in results.notices]
+    return "\n\n".join("\n".join(block) for block in blocks if block)
+
+
+def wrap(text: str, width: int) -> list[str]:
+    return textwrap.wrap(text, width, break_on_hyphens=False)
+
+
+def _group_blocks(results: SweepResults, group: GroupResults, width: int) -> list[list[str]]:
+    labels = Labels(group)
+    *per_env, analysis = analyse(group)
+    title = f"{printable(group.name)}: " if len(results.groups) > 1 else ""
+    answer = wrap(title + wording.verdict(group, analysis, labels), width)
+    if analysis.leader and analysis.leader.key[:8] == labels.name(analysis.leader.key) and labels.varying:
+        answer += wrap(f"{analysis.leader.key[:8]} is {' '.join(labels.settings(analysis.leader.key))}", width)
+    closing = [line for text in wording.cautions(group, labels) for line in wrap(f"Warning: {text}", width)]
+    for step in wording.advice(results, group, analysis):
+        closing += [*wrap(step.text, width), f"  {printable(step.command)}"]
+    return [answer, _ranking(group, analysis, labels, width), _environments(per_env, labels, width), closing]
+
+
+def _ranking(group: GroupResults, analysis: Analysis, labels: Labels, width: int) -> list[str]:
+    rows = leading(group, analysis, MOST_ROWS if len(analysis.ranked) <= MOST_ROWS + 1 else MOST_ROWS - 2)
+    if not any(row.sample.estimate or row.sample.early is not None for row in rows):
+        return []
+    table = Ranking(group, analysis, labels, rows)
+    estimate, notes, names = filled(table.estimate()), filled([table.notes()]), filled(table.identity())
+    if _width([*names, *estimate, *notes]) > width:
+        names = min(names, [table.name()], key=_width)
+    gain = table.gain()
+    for extra in filled([table.each_seed(), gain, table.iqm(), table.worst(), table.sd()]):
+        if _width([*names, *estimate, extra, *notes]) <= width:
+            estimate.append(extra)
+    lines = _lines(_squeezed(names, estimate, notes, width), width)
+    if hidden := len(analysis.ranked) - len(rows):
+        lines += wrap(f"  … and {count(hidden, 'more configuration')}, in the report page.", width)
+    starred = gain in estimate and any(cell.text.endswith("*") for cell in gain.cells)
+    legend = ["* differs from the baseline, after Holm's correction."] * starred
+    footnotes = [*legend, wording.score_meaning(group, analysis.env), wording.race_plan(group)]
+    return lines + [f"  {line}" for text in footnotes for line in wrap(text, width - 2)]
+
+
+def _environments(analyses: Sequence[Analysis], labels: Labels, width: int) -> list[str]:
+    """Each environment's own leader, since an average can hide a disagreement."""
+    if not any(analysis.leader for analysis in analyses):
+        return []
+    rows = []
+    for analysis in analyses:
+        leader, digits = analysis.leader, precision(analysis)
+        estimate = leader.sample.estimate if leader else None
+        name = labels.name(leader.key) if leader else "none"
+        figures = digits.number(estimate.mean if estimate else None), digits.interval(estimate.ci if estimate else None)
+        rows.append([printable(str(analysis.env)), name, *figures, "winner" if analysis.winner else ""])
+    titles = {"environment": False, "its leader": False, "mean": True, "95% interval": True, "note": False}
+    columns = [Column(title, [Cell(row[i]) for row in rows], titles[title]) for i, title in enumerate(titles)]
+    return _lines(_squeezed(columns[:2], filled(columns[2:4]), filled(columns[4:]), width), width)
+
+
+def _column_width(column: Column) -> int:
+    return max(cell_len(text) for text in [column.title, *(cell.text for cell in column.cells)])
+
+
+def _width(columns: Sequence[Column]) -> int:
+    return sum(2 + _column_width(column) for column in columns)
+
+
+def _squeezed(names: list[Column], numbers: list[Column], notes: list[Column], width: int) -> list[Column]:
+    """Shorten names until the numbers fit. A note that doesn't fit goes on a line of its own."""
+    names = list(names)
+    while _width([*names, *numbers]) > width and (longest := max(map(_column_width, names))) > 13:
+        index = [_column_width(column) for column in names].index(longest)
+        limit = max(len(text) for text in [names[index].title, *(cell.text for cell in names[index].cells)]) - 1
+        cells = [Cell(shorten(cell.text, limit)) for cell in names[index].cells]
+        names[index] = replace(names[index], title=shorten(names[index].title, limit), cells=cells)
+    return [*names, *numbers, *(replace(note, title="") for note in notes)]
+
+
+def _lines(columns: Sequence[Column], width: int) -> list[str]:
+    widths = [_column_width(column) for column in columns]
+    lines = []
+    for texts in zip(*([column.title, *(cell.text for cell in column.cells)] for column in columns), strict=True):
+        cells = [
+            " " * (size - cell_len(text)) + text if column.numeric else text + " " * (size - cell_len(text))
+            for text, column, size in zip(texts, columns, widths, strict=True)
+        ]
+        line = f"  {'  '.join(cells)}".rstrip()
+        if cell_len(line) > width and not columns[-1].title:
+            lines += [f"  {'  '.join(cells[:-1])}", *(f"    {part}" for part in wrap(texts[-1], width - 4))]
+        else:
+            lines.append(line)
+    return lines

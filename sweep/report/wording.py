@@ -1,0 +1,234 @@
+"""An analysis in sentences that claim no more than the seeds show."""
+
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from sweep.analysis.groups import SEEDS_FOR_A_FIRM_VERDICT, SEEDS_FOR_A_VERDICT, Analysis, Standing, fresh_contrast
+from sweep.analysis.samples import OVERALL, runs_by_config, scales
+from sweep.analysis.scores import larger_is_better
+from sweep.analysis.stability import ignores_seed
+from sweep.model import GroupResults, Scoring, SweepResults
+from sweep.report.labels import Labels, printable
+from sweep.report.numbers import count, precision
+
+
+@dataclass(frozen=True)
+class Advice:
+    text: str
+    command: str
+
+
+def listed(names: Sequence[str], most: int = 2) -> str:
+    if len(names) > most:
+        return f"{', '.join(names[:most])} and {count(len(names) - most, 'other')}"
+    return " and ".join([", ".join(names[:-1]), names[-1]]) if len(names) > 1 else names[0]
+
+
+def verdict(group: GroupResults, analysis: Analysis, labels: Labels) -> str:
+    """The answer: who leads, how sure that is, and what fresh seeds said."""
+    leader = analysis.leader
+    if leader is None or leader.sample.estimate is None:
+        return _no_leader(analysis)
+    sentences = [
+        _claim(analysis, leader, labels, precision(analysis).estimate(leader.sample.estimate)),
+        _passed_over(group, analysis, leader, labels),
+        _fresh(group, analysis, leader),
+    ]
+    return " ".join(filter(None, sentences))
+
+
+def _no_leader(analysis: Analysis) -> str:
+    samples = [standing.sample for standing in analysis.finalists]
+    if not analysis.finished or not samples:
+        where = " on every environment" if analysis.env == OVERALL else ""
+        return f"No leader yet: no configuration has finished a run with a score{where}."
+    ends = {"diverged": any(s.diverged for s in samples), "failed": any(s.failed for s in samples)}
+    runs = "run of the finalists" if len(samples) < len(analysis.ranked) else "run"
+    if any(sample.done for sample in samples) or not any(ends.values()):
+        return "No leader: no configuration has a score on every environment."
+    return f"No leader: every {runs} {' or '.join(end for end, seen in ends.items() if seen)}."
+
+
+def _claim(analysis: Analysis, leader: Standing, labels: Labels, figures: str) -> str:
+    name, finalists = labels.name(leader.key), analysis.finalists
+    others = "finalist" if len(finalists) < len(analysis.ranked) else "configuration"
+    fewest = min(standing.sample.n for standing in finalists)
+    so_far = "" if analysis.finished else " so far"
+    if len(analysis.ranked) == 1:
+        return f"The only configuration scores{so_far} {figures}."
+    if len(finalists) == 1:
+        return f"{name} is the race's only finalist ({figures})."
+    if analysis.winner:
+        rough = " On fewer than 10 seeds this is a rough verdict." if fewest < SEEDS_FOR_A_FIRM_VERDICT else ""
+        return f"{name} wins ({figures}): it beats every other {others}.{rough}"
+    leads = f"{name} leads{so_far} ({figures})"
+    if leader.sample.n == 1:
+        return f"{leads}, but one seed gives no interval and no verdict."
+    if tested := [labels.name(rival.key) for rival in analysis.rivals if rival.sample.n > 1]:
+        return f"{leads}, but can't be told from {listed(tested)}."
+    if not analysis.finished:
+        return f"{leads}; there is no verdict until every run has finished."
+    if analysis.rivals:
+        return f"{leads}, but {listed([labels.name(r.key) for r in analysis.rivals])} had too few results to test."
+    return f"{leads}, but {count(fewest, 'seed')} are too few to name a winner."
+
+
+def _passed_over(group: GroupResults, analysis: Analysis, leader: Standing, labels: Labels) -> str:
+    """Why a better mean in the table doesn't lead."""
+    sign = 1 if larger_is_better(group.scoring) else -1
+    best = max((s for s in analysis.finalists if s.sample.estimate), key=lambda s: sign * (s.sample.mean or 0.0))
+    sample = best.sample
+    if sample.mean == leader.sample.mean:
+        return ""
+    if sample.unstable:
+        why = f"diverged in {sample.diverged} of {count(sample.diverged + sample.done, 'run')}"
+    else:
+        why = f"lacks {count(sample.missing, 'run')}" if sample.missing else "has not come as far in the race"
+    return f"{labels.name(best.key)} has a better mean, but {why}."
+
+
+def _fresh(group: GroupResults, analysis: Analysis, leader: Standing) -> str:
+    fresh, digits = analysis.fresh.get(leader.key), precision(analysis)
+    if fresh is None or fresh.estimate is None:
+        return ""
+    flaws = {"diverged": fresh.diverged, "failed": fresh.failed, "still to finish": fresh.pending}
+    details = [f"95% interval {digits.interval(fresh.estimate.ci)}"] if fresh.estimate.ci else []
+    details += [f"{number} {flaw}" for flaw, number in flaws.items() if number]
+    aside = f" ({', '.join(details)})" if details else ""
+    text = f"On {count(fresh.n, 'fresh seed')} it scores {digits.number(fresh.mean)}{aside}"
+    text += "." if fresh.pending else ": quote this figure."
+    contrast = fresh_contrast(analysis, group.baseline)
+    if contrast is None:
+        return text
+    gap = f"{digits.number(contrast.difference, '+')}, 95% interval {digits.interval(contrast.ci, '+')}"
+    if contrast.ci[0] <= 0 <= contrast.ci[1] or contrast.p >= 0.05:
+        return f"{text} There it can't be told from the baseline ({gap})."
+    better = (contrast.difference > 0) == larger_is_better(group.scoring)
+    return f"{text} There it is {'ahead of' if better else 'behind'} the baseline ({gap})."
+
+
+def advice(results: SweepResults, group: GroupResults, analysis: Analysis) -> list[Advice]:
+    """What to do next, with the command that does it."""
+    if any(config.trainer.kind == "imported" for config in group.configs):
+        return []  # there is nothing to train them with
+    sweep = results.reference or shlex.quote(results.name)
+    if len(results.groups) > 1:
+        sweep += f" --group {shlex.quote(group.name)}"
+    samples = [standing.sample for standing in analysis.ranked]
+    if not analysis.finished:
+        pending = sum(sample.pending for sample in samples)
+        left = f"{count(pending, 'run')} still to finish." if pending else "The race has rounds to go."
+        return [Advice(f"{left} If the sweep isn't running, this goes on with it:", f"sweep run {sweep}")]
+    if failed := sum(standing.sample.failed for standing in analysis.finalists):
+        return [Advice(f"{count(failed, 'run')} failed. With the cause mended, try again:", f"sweep run {sweep}")]
+    if analysis.leader is None:
+        return []
+    fresh = analysis.fresh.get(analysis.leader.key)
+    confirm = Advice("The best of several means flatters itself. Check it on fresh seeds:", f"sweep confirm {sweep}")
+    steps = [confirm] if len(samples) > 1 and (fresh is None or fresh.missing) else []
+    return steps if group.space or group.rounds or analysis.winner else _more_seeds(analysis, sweep) or steps
+
+
+def _more_seeds(analysis: Analysis, sweep: str) -> list[Advice]:
+    have = min(standing.sample.n for standing in analysis.finalists)
+    needed = analysis.seeds_needed if analysis.rivals else SEEDS_FOR_A_VERDICT
+    if len(analysis.ranked) == 1:
+        return [Advice("More seeds would give an interval:", f"sweep run {sweep} --min-seeds 5")] if have == 1 else []
+    if needed is None or needed > 100:
+        size = "No affordable number of seeds" if needed is None else f"Only about {needed} seeds each"
+        text = f"{size} would separate the first two: take either, and check the leader on fresh seeds:"
+        confirmed = analysis.leader and analysis.leader.key in analysis.fresh
+        return [] if confirmed else [Advice(text, f"sweep confirm {sweep}")]
+    if needed <= have:
+        return []
+    sweep += f" --min-seeds {needed}"
+    if have == 1 or not analysis.rivals:
+        return [Advice(f"A verdict takes at least {needed} seeds each:", f"sweep run {sweep}")]
+    return [
+        Advice(f"About {needed} seeds each would settle a difference of this size:", f"sweep run {sweep}"),
+        Advice("Each new look gives luck another chance, so then check on fresh seeds:", f"sweep confirm {sweep}"),
+    ]
+
+
+def cautions(group: GroupResults, labels: Labels) -> list[str]:
+    """Reasons to distrust the scores themselves."""
+    found = []
+    if group.scoring.reduce == "best":
+        found.append("A run's best value flatters it, and a noisy run most. The default, reduce: mean, does not.")
+    alike = {
+        labels.name(key): None
+        for env in group.envs
+        for key, runs in runs_by_config(group, env).items()
+        if ignores_seed(runs, group.scoring.metric)
+    }
+    if alike:
+        found.append(
+            f"Every seed of {listed(list(alike))} gave the same curve and score: the seed may not be reaching the code."
+        )
+    if censored := sum(r.censored for r in group.runs if r.state == "done" and r.phase == "tune"):
+        found.append(
+            f"{count(censored, 'run')} never reached {group.scoring.threshold:g}. "
+            "Each counts at its last step, which flatters it."
+        )
+    scaled = scales(group)
+    if scaled and (absent := [printable(str(env)) for env in group.envs if env not in scaled]):
+        found.append(f"The average leaves out {listed(absent)}, where no run has a score.")
+    return found
+
+
+def score_name(scoring: Scoring, env: str | None) -> str:
+    """Short enough for an axis."""
+    metric = printable(scoring.metric)
+    if env == OVERALL:
+        return "scaled score"
+    if scoring.reduce == "steps_to":
+        return f"steps until {metric} reaches {scoring.threshold:g}"
+    if scoring.reduce == "best":
+        return f"best {metric}"
+    return f"mean {metric}" if scoring.window == 1 else f"final {metric}"
+
+
+def score_meaning(group: GroupResults, env: str | None) -> str:
+    scoring = group.scoring
+    what = score_name(scoring, None)
+    if scoring.reduce == "mean":
+        span = "the whole run" if scoring.window == 1 else f"the last {scoring.window * 100:g}% of steps"
+        curves = any(result.outcome.value is None for result in group.runs if result.outcome and result.state == "done")
+        given = scoring.metric == "return" and not curves and any(result.state == "done" for result in group.runs)
+        what = "the number that each run gave" if given else f"mean {printable(scoring.metric)} over {span}"
+    if env == OVERALL:
+        given_scales = [name in scoring.normalize for name in group.envs]
+        by = ["score.normalize"] * any(given_scales) + ["its 5th and 95th percentiles"] * (not all(given_scales))
+        what += f", averaged over {len(group.envs)} environments, each scaled by {' or '.join(by)}"
+    elif env is not None:
+        what += f" on {printable(env)}"
+    return f"Score: {what}; {'higher' if larger_is_better(scoring) else 'lower'} is better."
+
+
+def race_plan(group: GroupResults) -> str:
+    """The rounds on one line, or nothing if there is no race."""
+    stages = [
+        f"{len(stage.entrants) or stage.size} × {count(stage.seeds, 'seed')}"
+        + (f" to {stage.fraction:.0%} of the steps" if stage.fraction < 1 else "")
+        for stage in group.rounds
+    ]
+    return f"Race: {' → '.join(stages)}." if len(stages) > 1 else ""
+
+
+def flags(group: GroupResults, analysis: Analysis, standing: Standing) -> list[str]:
+    """A configuration's place in the verdict, then what is wrong with its runs."""
+    sample, found = standing.sample, []
+    if standing is analysis.leader and len(analysis.ranked) > 1:
+        found.append("winner" if analysis.winner else "leader")
+    elif standing.eliminated:
+        found.append(f"out in round {group.eliminated[standing.key] + 1}")
+    elif standing.contender and sample.n > 1 and not analysis.winner and len(analysis.ranked) > 1:
+        found.append("contender")
+    if standing.key == group.baseline and len(analysis.ranked) > 1:
+        found.append("baseline")
+    if sample.early is not None and sample.estimate is None:
+        found.append(f"{precision(analysis).number(sample.early)} at the early look")
+    flaws = {"diverged": sample.diverged, "failed": sample.failed, "to finish": sample.pending}
+    flaws["never reached it"] = sample.censored
+    return found + [f"{number} {flaw}" for flaw, number in flaws.items() if number]
