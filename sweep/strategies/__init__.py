@@ -1,0 +1,1 @@
+"""Searches and races: results in, runs wanted out, with no I/O."""
