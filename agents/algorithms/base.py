@@ -32,7 +32,9 @@ class Optimizer:
         if self.max_grad_norm is not None:
             nn.utils.clip_grad_norm_(parameters, self.max_grad_norm, foreach=True)
         self.group["lr"] = self.rate * lr_scale
+        torch.set_flush_denormal(True)  # the moments of unused weights decay into denormal floats, which are slow
         self.optimizer.step()
+        torch.set_flush_denormal(False)
 
     def save(self) -> dict[str, Tensor]:
         state = self.optimizer.state_dict()["state"]

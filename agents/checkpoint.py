@@ -1,0 +1,49 @@
+"""A run's checkpoint: where it is, when one is due, and whether it may be resumed."""
+
+import time
+from pathlib import Path
+from typing import Any
+
+NAME = "checkpoint.zip"
+SHORTEST_INTERVAL = 15.0  # seconds
+TRAINING_PER_SAVE = 100  # with a replay that doubles between saves, they still cost under 2% of the run
+
+
+def discard(folder: Path) -> None:
+    """Deletes the checkpoint, and one that a kill left half written."""
+    for name in (NAME, f"{NAME}.partial"):
+        (folder / name).unlink(missing_ok=True)
+
+
+class Checkpoints:
+    """`stamp` names what wrote a checkpoint; only the same may resume it."""
+
+    def __init__(self, folder: Path, stamp: dict[str, Any]) -> None:
+        self.path, self.stamp = folder / NAME, stamp
+        self.due = time.monotonic() + SHORTEST_INTERVAL
+
+    def save(self, state: dict[str, Any]) -> None:
+        from sweep.agents import archives  # the coordinator imports this module, and needs no NumPy
+
+        start = time.monotonic()
+        archives.write(self.path, {"stamp": self.stamp, "state": state})
+        end = time.monotonic()
+        self.due = end + max(SHORTEST_INTERVAL, TRAINING_PER_SAVE * (end - start))
+
+    def load(self) -> dict[str, Any] | None:
+        """The saved state; or None, with a note in the log if there was one that can't be used."""
+        from sweep.agents import archives
+
+        if not self.path.exists():
+            return None
+        try:
+            saved = archives.read(self.path)
+            changed = [name for name, value in self.stamp.items() if saved["stamp"].get(name) != value]
+        except archives.DAMAGE as error:
+            print(f"The checkpoint is damaged ({error}); starting again.", flush=True)
+            return None
+        if changed:
+            print(f"The checkpoint was written with another {' and '.join(changed)}; starting again.", flush=True)
+            return None
+        state: dict[str, Any] = saved["state"]
+        return state

@@ -1,0 +1,60 @@
+"""What a run measures, and when it evaluates."""
+
+from collections import deque
+from collections.abc import Mapping
+from typing import Any
+
+Points = list[tuple[int, float]]
+
+EVALUATIONS, EPISODES = 20, 5
+MOST_POINTS = 1000  # of a training curve
+
+
+def next_evaluation(after: int, steps: int, evaluation: Mapping[str, Any]) -> int:
+    """The first scheduled step beyond `after`. The run's last step is always one."""
+    if every := evaluation.get("every"):
+        return int(min(steps, (after // every + 1) * every))
+    count = evaluation.get("count") or EVALUATIONS
+    number = after * count // steps + 1
+    return int(min(steps, -(-number * steps // count)))
+
+
+class Curves:
+    """Training episodes that end in the same thousandth of the run make one point, at the last of them."""
+
+    def __init__(self, steps: int) -> None:
+        self.steps = steps
+        self.points: dict[str, Points] = {"return": [], "train_return": [], "train_return_100": []}
+        self.recent: deque[float] = deque(maxlen=100)
+        self.part, self.total, self.count = -1, 0.0, 0
+
+    @property
+    def evaluated(self) -> int:
+        """The step of the latest evaluation."""
+        return self.points["return"][-1][0] if self.points["return"] else 0
+
+    def add_evaluation(self, step: int, returns: list[float]) -> None:
+        self.points["return"].append((min(step, self.steps), sum(returns) / len(returns)))
+
+    def add_episodes(self, step: int, returns: list[float]) -> None:
+        step = min(step, self.steps)
+        part = (step - 1) * MOST_POINTS // self.steps
+        if part == self.part:
+            del self.points["train_return"][-1], self.points["train_return_100"][-1]
+        else:
+            self.part, self.total, self.count = part, 0.0, 0
+        self.total, self.count = self.total + sum(returns), self.count + len(returns)
+        self.recent.extend(returns)
+        self.points["train_return"].append((step, self.total / self.count))
+        self.points["train_return_100"].append((step, sum(self.recent) / len(self.recent)))
+
+    def metrics(self) -> dict[str, Points]:
+        return {name: points for name, points in self.points.items() if points}
+
+    def state(self) -> dict[str, Any]:
+        return {"points": self.points, "recent": list(self.recent), "part": [self.part, self.total, self.count]}
+
+    def restore(self, state: dict[str, Any]) -> None:
+        self.points = {name: [(step, value) for step, value in points] for name, points in state["points"].items()}
+        self.recent.extend(state["recent"])
+        self.part, self.total, self.count = state["part"]

@@ -1,0 +1,127 @@
+"""One run of a built-in agent, and whether and on which engine it can go ahead. Imports neither torch nor Numba."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from sweep.agents.catalog import AGENTS
+from sweep.agents.configs.base import AgentConfig, NetworkConfig, RandomConfig
+from sweep.agents.configs.off_policy import OffPolicyConfig
+from sweep.agents.configs.on_policy import OnPolicyConfig
+from sweep.agents.configs.tabular import QLearningConfig
+from sweep.agents.environments.envs import make_envs
+from sweep.agents.environments.errors import EnvError
+from sweep.agents.environments.spaces import Spaces
+from sweep.agents.fused.support import unsupported
+
+LARGEST_TABLE = 100_000_000
+
+
+@dataclass(frozen=True)
+class Job:
+    agent: str
+    params: Mapping[str, Any]
+    env: str
+    seed: int
+    steps: int
+    evaluation: Mapping[str, Any]  # episodes, and count or every, where not default
+    dir: Path  # the run's own folder
+    here: Path  # the folder that the user's files are relative to
+    engine: str = "auto"
+    device: str = "cpu"
+    stop_at: int | None = None  # stop at the first evaluation at or after this step
+
+    @cached_property
+    def config(self) -> AgentConfig:
+        return AGENTS[self.agent].config.model_validate(self.params)
+
+
+@dataclass(frozen=True)
+class Probe:
+    problem: str | None  # why the job can't run, with the cure
+    memory_bytes: int = 0  # of its stored experience, at the fullest
+    engine: str | None = None  # the one that it will run on
+
+
+def choose_engine(job: Job, spaces: Spaces | None = None) -> str:
+    """`fused`, `torch`, or `numpy` for an agent without a network. Without `spaces`, by the hyperparameters alone."""
+    if isinstance(job.config, RandomConfig | QLearningConfig):
+        return "numpy"
+    if job.engine == "torch":
+        return "torch"
+    reason = _beyond_fused(job, spaces)
+    if reason and job.engine == "fused":
+        raise ValueError(f"The fused engine can't do this run: {reason}. Set resources.engine to auto or torch.")
+    return "torch" if reason else "fused"
+
+
+def _beyond_fused(job: Job, spaces: Spaces | None) -> str | None:
+    if job.device != "cpu":
+        return f"it has no {job.device} kernels"
+    if job.config.observation == "pixels":
+        return "it has no convolutions for images"
+    return unsupported(job.config, spaces)
+
+
+def misfit(job: Job, spaces: Spaces) -> str | None:
+    """Why this agent can't learn on such an environment."""
+    kind = "discrete" if spaces.discrete else "continuous"
+    if job.config.actions not in ("any", kind):
+        fitting = ", ".join(
+            name for name, spec in AGENTS.items() if spec.config.actions in ("any", kind) and spec.space
+        )
+        cure = f"use one of {fitting}"
+        if spaces.discrete:
+            cure += ", or set continuous_actions: true"
+        elif job.config.continuous_actions:
+            cure = "leave continuous_actions out"
+        return f"{job.agent} needs {job.config.actions} actions, and {job.env} has {kind} ones; {cure}."
+    if isinstance(job.config, QLearningConfig):
+        if spaces.n_states is None:
+            return f"qlearning needs discrete observations, which {job.env} does not have; use dqn."
+        if spaces.n_states * spaces.action_size > LARGEST_TABLE:
+            return f"qlearning's table for {job.env} would have over {LARGEST_TABLE:,} values; use dqn."
+    return None
+
+
+def memory_bytes(job: Job, spaces: Spaces, rows: int) -> int:
+    config, size = job.config, math.prod(spaces.shape)
+    # An image costs one new frame, and the references to those of its two stacks.
+    observations = size // spaces.frame_stack + 16 * spaces.frame_stack + 120 if spaces.image else 8 * size
+    each = observations + 16 + 4 * (1 + spaces.masked * spaces.action_size if spaces.discrete else spaces.action_size)
+    if isinstance(config, OffPolicyConfig):
+        return min(config.buffer_size, job.steps) * (each + 16 * (config.replay == "prioritized"))
+    if isinstance(config, OnPolicyConfig):  # an update holds the rollout's observations unpacked as well
+        return min(config.n_steps * rows, job.steps) * (each + 2 * size * np.dtype(spaces.dtype).itemsize)
+    return 4 * (spaces.n_states or 0) * spaces.action_size if isinstance(config, QLearningConfig) else 0
+
+
+def probe(job: Job) -> Probe:
+    """Makes one copy of the environment, and so runs the user's code: call it in a process that is thrown away."""
+    try:
+        envs = make_envs(job.env, job.config, 1, np.random.SeedSequence(job.seed), job.here)
+    except EnvError as error:
+        return Probe(str(error))
+    envs.close()
+    try:
+        engine = choose_engine(job, envs.spaces)
+    except ValueError as error:
+        return Probe(str(error))
+    if problem := misfit(job, envs.spaces) or _missing_device(job):
+        return Probe(problem)
+    return Probe(None, memory_bytes(job, envs.spaces, envs.n * job.config.n_envs), engine)
+
+
+def _missing_device(job: Job) -> str | None:
+    if not job.device.startswith("cuda") or not isinstance(job.config, NetworkConfig):
+        return None
+    import torch
+
+    if torch.cuda.is_available():
+        return None
+    return f"resources.device is {job.device}, but torch sees no GPU; install a CUDA build of torch, or use cpu."

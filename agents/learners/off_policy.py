@@ -1,0 +1,121 @@
+"""The learners that store every transition and train on replayed batches."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from sweep.agents.configs.off_policy import DQNConfig, OffPolicyConfig, SACConfig, TD3Config
+from sweep.agents.engine import Actions, Diverged, Floats, Masks, Observations, OffPolicyEngine, QEngine, Weights
+from sweep.agents.environments.envs import Step
+from sweep.agents.environments.spaces import Spaces
+from sweep.agents.learners import streams
+from sweep.agents.learners.base import Composite, remaining
+from sweep.agents.learners.exploration import ActionNoise, ContinuousChoice, DiscreteChoice
+from sweep.agents.learners.replay import Replay
+
+
+def noise_draws(config: OffPolicyConfig) -> int:
+    """How many standard normal actions per transition a gradient step needs."""
+    if isinstance(config, SACConfig):
+        return 2
+    return int(isinstance(config, TD3Config) and config.target_policy_noise > 0)
+
+
+class OffPolicyLearner(Composite):
+    def __init__(
+        self,
+        config: OffPolicyConfig,
+        engine: OffPolicyEngine,
+        spaces: Spaces,
+        rows: int,
+        steps: int,
+        seeds: np.random.SeedSequence,
+    ) -> None:
+        replay_seeds, update_seeds = seeds.spawn(2)
+        self.config, self.engine, self.rows, self.total_steps = config, engine, rows, steps
+        self.replay = Replay(config, spaces, rows, steps, replay_seeds)
+        self.normals = streams.Stream(streams.normal, update_seeds)
+        self.noise_shape = (noise_draws(config), config.batch_size, spaces.action_size)
+        self.noise_size = math.prod(self.noise_shape)
+        self.period = config.train_freq * rows
+        self.gradient_steps = self.period if config.gradient_steps == -1 else config.gradient_steps
+        self.parts = {"replay": self.replay, "normals": self.normals}
+
+    def remember_and_train(self, step: Step, actions: Floats, steps: int) -> None:
+        self.replay.stored.add(step, step.observations, step.next_observations, actions, step.next_masks, step.rewards)
+        if steps % self.period == 0 and steps > self.config.learning_starts:
+            self.train(steps / self.total_steps)
+
+    def train(self, progress: float) -> None:
+        replay, lr_scale = self.replay, remaining(self.config.lr_schedule, progress)
+        for taken in range(0, self.gradient_steps, replay.most_batches):
+            count = min(replay.most_batches, self.gradient_steps - taken)
+            sample = replay.sample(count, progress)
+            noise = self.normals.take(count * self.noise_size).reshape(count, *self.noise_shape)
+            if not math.isfinite(self.engine.update(sample.batches, noise, lr_scale)):
+                raise Diverged("the loss is not finite")
+            replay.revise(sample)
+
+    def weights(self) -> Weights:
+        return self.engine.weights()
+
+    def state(self) -> dict[str, Any]:
+        return super().state() | {"engine": dict(self.engine.save())}
+
+    def restore(self, state: dict[str, Any]) -> None:
+        super().restore(state)
+        self.engine.load(state["engine"])
+
+
+class ContinuousLearner(OffPolicyLearner):
+    """DDPG, TD3 and SAC."""
+
+    def __init__(
+        self,
+        config: TD3Config | SACConfig,
+        engine: OffPolicyEngine,
+        spaces: Spaces,
+        rows: int,
+        steps: int,
+        seeds: np.random.SeedSequence,
+    ) -> None:
+        super().__init__(config, engine, spaces, rows, steps, seeds)
+        choice_seeds, noise_seeds = seeds.spawn(2)
+        self.choice = ContinuousChoice(rows, spaces.action_size, choice_seeds)
+        self.noise = ActionNoise(config, rows, spaces.action_size, noise_seeds)
+        self.parts |= {"choice": self.choice, "noise": self.noise}
+
+    def explore(self, observations: Observations, masks: Masks | None, steps: int) -> Actions:
+        if steps < self.config.learning_starts:
+            return self.choice.at_random()
+        scale = self.noise.scale(steps / self.total_steps)
+        return self.choice.squash(self.engine.act(observations), self.noise.draw(), scale)
+
+    def learn(self, step: Step, steps: int) -> None:
+        self.noise.forget_ended(step)
+        self.remember_and_train(step, self.choice.kept, steps)
+
+
+class DQNLearner(OffPolicyLearner):
+    config: DQNConfig
+    engine: QEngine
+
+    def __init__(
+        self, config: DQNConfig, engine: QEngine, spaces: Spaces, rows: int, steps: int, seeds: np.random.SeedSequence
+    ) -> None:
+        super().__init__(config, engine, spaces, rows, steps, seeds)
+        self.choice = DiscreteChoice(rows, spaces.action_size, *seeds.spawn(1))
+        self.target_period = max(config.target_update_interval // rows, 1) * rows
+        self.parts["choice"] = self.choice
+
+    def explore(self, observations: Observations, masks: Masks | None, steps: int) -> Actions:
+        if steps < self.config.learning_starts:
+            return self.choice.at_random(masks)
+        epsilon = self.config.epsilon(steps / self.total_steps)
+        return self.choice.epsilon_greedy(self.engine.act(observations), masks, epsilon)
+
+    def learn(self, step: Step, steps: int) -> None:
+        if steps % self.target_period == 0:
+            self.engine.update_target()
+        self.remember_and_train(step, self.choice.kept, steps)

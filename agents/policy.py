@@ -1,0 +1,109 @@
+"""A trained policy in NumPy alone, and its file. Training evaluates this very object, whatever the engine."""
+
+import os
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from sweep.agents import archives
+from sweep.agents.engine import Actions, Floats, Masks, Observations, Weights
+from sweep.agents.environments.spaces import Spaces
+from sweep.agents.weights import encoder_for
+
+NAME = "policy.npz"
+FORMAT = 1
+NORMALIZED_LIMIT = 10.0  # in standard deviations
+
+
+@dataclass(frozen=True, eq=False)
+class Policy:
+    """What `agent` had learned on `env` after `steps`. `weights` holds the critics too."""
+
+    agent: str
+    params: dict[str, Any] = field(repr=False)
+    env: str
+    seed: int
+    steps: int
+    spaces: Spaces = field(repr=False)
+    weights: Weights = field(repr=False)
+
+    def act(self, observations: Observations, masks: Masks | None = None) -> Actions:
+        """The greedy action for each row: an index, or numbers scaled to [-1, 1]."""
+        outputs = self._outputs(observations)
+        if self.spaces.discrete:
+            return np.asarray((outputs if masks is None else np.where(masks, outputs, -np.inf)).argmax(1))
+        if self.agent in ("ddpg", "td3", "sac"):
+            return np.tanh(outputs)
+        return np.minimum(np.maximum(outputs, -1), 1)
+
+    def forward(self, network: str, observations: Observations, actions: Floats | None = None) -> Floats:
+        """The last layer of one of the networks, such as `critic0` for observations and actions."""
+        x = self._encode(network, observations) if self.spaces.image else self._standardize(observations)
+        if actions is not None:
+            x = np.concatenate([x, actions], axis=1)
+        *hidden, (last_weight, last_bias) = self._layers[network]
+        tanh = self.params["activation_fn"] == "tanh"
+        for weight, bias in hidden:
+            x = np.dot(x, weight)
+            x += bias
+            x = np.tanh(x, out=x) if tanh else np.maximum(x, 0, out=x)
+        return np.dot(x, last_weight) + last_bias  # type: ignore[no-any-return]
+
+    def save(self, path: Path) -> None:
+        header = {name: getattr(self, name) for name in ("agent", "params", "env", "seed", "steps")}
+        archives.write(path, {"format": FORMAT, **header, "spaces": self.spaces.to_json(), "weights": self.weights})
+
+    def _outputs(self, observations: Observations) -> Floats:
+        """A score or a number per action. SAC's deviations and a dueling head's value don't change the greedy one."""
+        size = self.spaces.action_size
+        if self.agent == "random":
+            return self._rng.uniform(-1, 1, (len(observations), size)).astype(np.float32)
+        if self.agent == "qlearning":
+            return self.weights["table"][self.spaces.state_index(observations)]
+        return self.forward("q" if self.agent == "dqn" else "actor", observations)[:, :size]
+
+    @cached_property
+    def _rng(self) -> np.random.Generator:
+        return np.random.default_rng([self.seed, self.steps])
+
+    @cached_property
+    def _layers(self) -> dict[str, list[tuple[Floats, Floats]]]:
+        layers: dict[str, list[tuple[Floats, Floats]]] = {}
+        for network in {name.split(".")[0] for name in self.weights}:
+            layers[network] = []
+            while f"{(name := f'{network}.{len(layers[network])}')}.weight" in self.weights:
+                layers[network].append((self.weights[f"{name}.weight"].T.copy(), self.weights[f"{name}.bias"]))
+        return layers
+
+    def _standardize(self, observations: Floats) -> Floats:
+        if "observation_mean" not in self.weights:
+            return observations
+        standardized = (observations - self.weights["observation_mean"]) / self.weights["observation_std"]
+        return np.minimum(np.maximum(standardized, -NORMALIZED_LIMIT), NORMALIZED_LIMIT)
+
+    def _encode(self, network: str, images: Observations) -> Floats:
+        x = np.asarray(images, np.float32) / 255
+        for index, (_, kernel, stride) in enumerate(encoder_for(self.spaces.shape).convolutions):
+            weight, bias = (self.weights[f"{network}.conv{index}.{part}"] for part in ("weight", "bias"))
+            windows = sliding_window_view(x, (kernel, kernel), axis=(2, 3))[:, :, ::stride, ::stride]
+            x = np.maximum(np.tensordot(windows, weight, ((1, 4, 5), (1, 2, 3))) + bias, 0).transpose(0, 3, 1, 2)
+        weight, bias = (self.weights[f"{network}.features.{part}"] for part in ("weight", "bias"))
+        return np.asarray(np.maximum(x.reshape(len(x), -1) @ weight.T + bias, 0))
+
+
+def load_policy(path: str | os.PathLike[str]) -> Policy:
+    """Reads a run's policy.npz, given the file or the run's folder. Loading executes nothing from the file."""
+    file = Path(path, NAME) if Path(path).is_dir() else Path(path)
+    if not file.exists():
+        raise FileNotFoundError(f"{file} does not exist; a built-in agent writes {NAME} when its run ends.")
+    try:
+        saved = archives.read(file)
+        if (version := saved.pop("format")) == FORMAT:
+            return Policy(**saved | {"spaces": Spaces.from_json(saved["spaces"])})
+    except (*archives.DAMAGE, TypeError) as error:
+        raise ValueError(f"{file} is not a policy that rl-sweep saved, or is damaged ({error}).") from None
+    raise ValueError(f"{file} has policy format {version}, and this rl-sweep reads {FORMAT}; upgrade it.")
