@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -78,6 +79,10 @@ class Run:
         return digest({name: value for name, value in fields.items() if value is not None})
 
     @property
+    def phase(self) -> Phase:
+        return "confirm" if self.seed >= FIRST_FRESH_SEED else "tune"
+
+    @property
     def dir(self) -> str:
         """The run's folder, relative to the results folder."""
         return f"runs/{self.key}"
@@ -94,8 +99,13 @@ class Curve:
 @dataclass(frozen=True)
 class Failure:
     reason: Literal["exception", "signal", "timeout", "exit", "no score"]
-    message: str  # one line, by which alike failures are grouped
+    message: str  # one line
     tail: str = ""  # the last lines of the run's output
+
+    @property
+    def kind(self) -> tuple[str, str]:
+        """Equal for failures that differ only in a run's key or an address."""
+        return self.reason, re.sub(r"\b[0-9a-f]{32}\b|\b0x[0-9a-f]+\b", "…", self.message)
 
 
 @dataclass(frozen=True)

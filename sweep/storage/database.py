@@ -1,7 +1,7 @@
 """The database of a results folder: connecting, migrating, and the locks that say who is alive."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -30,6 +30,11 @@ class Database:
     def __str__(self) -> str:
         return str(self.url.database)
 
+    @property
+    def address(self) -> str:
+        """The URL for another library to connect with. Never show it."""
+        return self.url.render_as_string(hide_password=False)
+
     def exists(self) -> bool:
         return Path(str(self.url.database)).is_file()
 
@@ -37,14 +42,18 @@ class Database:
         """Create our tables, or bring them up to this version."""
         try:
             if self._version() != SCHEMA_VERSION:
-                with self.lock("schema", wait=-1):
+                with self.schema_lock():
                     self._migrate()
         except DBAPIError as error:
             raise Refused(f"Can't open the database {self}: {error.orig}. Choose another with --results.") from None
 
+    def schema_lock(self) -> AbstractContextManager[object]:
+        """Held while tables are created, ours or Optuna's. It can be entered any number of times."""
+        return filelock.FileLock(self._lock_file("schema"))
+
     @contextmanager
     def lock(self, name: str, wait: float) -> Iterator[None]:
-        """Hold an operating-system lock, which ends with its process. A negative `wait` waits for ever."""
+        """Hold an operating-system lock, which ends with its process."""
         lock = filelock.FileLock(self._lock_file(name), timeout=wait, thread_local=False)
         try:
             lock.acquire()
@@ -105,7 +114,7 @@ def _parse(storage: str) -> URL:
 
 
 def _sqlite_engine(url: URL) -> Engine:
-    engine = create_engine(url, connect_args={"timeout": 30})
+    engine = create_engine(url, connect_args={"timeout": 120})
 
     @event.listens_for(engine, "connect")
     def relax(connection: Any, _: object) -> None:

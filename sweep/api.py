@@ -1,0 +1,149 @@
+"""Running sweeps and reading their results from Python."""
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from sweep.coordinator.progress import Progress
+from sweep.coordinator.session import Conclusion, Options, conduct
+from sweep.model import SweepResults
+from sweep.planning.plan import Request
+from sweep.planning.survey import count_states, open_plan, survey
+from sweep.report import best, documents, exports, failures, terminal
+from sweep.search_spaces.problems import Refused
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+Sweep = str | os.PathLike[str] | Mapping[str, Any]
+Folder = str | os.PathLike[str] | None
+Texts = str | Sequence[str]
+
+
+class Results:
+    """A sweep's results at one moment. The dictionaries are those that the commands print as JSON."""
+
+    def __init__(self, results: SweepResults) -> None:
+        self._results = results
+        self.name: str = results.name
+        self.folder: Path = results.folder
+
+    def __repr__(self) -> str:
+        return self.summary()
+
+    @property
+    def complete(self) -> bool:
+        """Whether every run that the sweep wants has a result."""
+        states = self.status()
+        return not (states["failed"] or states["running"] or states["pending"])
+
+    def status(self) -> dict[str, int]:
+        """The number of runs in each state, and their total."""
+        return count_states(self._results)
+
+    def summary(self, width: int = 80) -> str:
+        return terminal.summary(self._results, width)
+
+    def runs(self, curves: bool = False) -> list[dict[str, Any]]:
+        return exports.records(self._results, curves=curves)
+
+    def report(self) -> dict[str, Any]:
+        return documents.report_json(self._results)
+
+    def best(self, group: str | None = None) -> dict[str, Any]:
+        return best.best_json(best.choose(self._results, group))
+
+    def frame(self, curves: bool = False) -> Any:
+        """A pandas frame with a row per run or, with `curves`, per point."""
+        return exports.frame(self._results, curves=curves)
+
+    def figures(self) -> dict[str, Any]:
+        """The report's Plotly figures, by name."""
+        from sweep.report import figures
+
+        return figures.figures(self._results)
+
+    def score_arrays(self, group: str | None = None, normalized: bool = False) -> dict[str, "NDArray[np.float64]"]:
+        """What rliable takes: each configuration's scores, runs × environments."""
+        groups = self._results.groups
+        if group is None and len(groups) > 1:
+            raise Refused(f"{self.name} has several groups. Choose one of {', '.join(each.name for each in groups)}.")
+        return exports.score_arrays(best.find_group(self._results, group or groups[0].name), normalized=normalized)
+
+
+def run(
+    sweep: Sweep,
+    *,
+    results: Folder = None,
+    storage: str | None = None,
+    group: Texts = (),
+    min_seeds: int | None = None,
+    set: Texts = (),
+    workers: int | None = None,
+    rerun: bool = False,
+    time_limit: float | None = None,
+    quiet: bool = False,
+) -> Results:
+    """Train what is missing, as `sweep run` does. Failed runs raise nothing: see `Results.complete`."""
+    request = _request(sweep, results, storage, group, min_seeds, set)
+    return _conduct(request, Options(workers, rerun, time_limit), quiet)
+
+
+def confirm(
+    sweep: Sweep,
+    *,
+    results: Folder = None,
+    storage: str | None = None,
+    group: Texts = (),
+    min_seeds: int | None = None,
+    set: Texts = (),
+    workers: int | None = None,
+    quiet: bool = False,
+) -> Results:
+    """Train the leader and the baseline on fresh seeds, as `sweep confirm` does."""
+    request = _request(sweep, results, storage, group, min_seeds, set)
+    return _conduct(request, Options(workers, confirming=True), quiet)
+
+
+def load(
+    sweep: Sweep,
+    *,
+    results: Folder = None,
+    storage: str | None = None,
+    group: Texts = (),
+    min_seeds: int | None = None,
+    set: Texts = (),
+) -> Results:
+    """Read a sweep's results, training nothing."""
+    plan = open_plan(_request(sweep, results, storage, group, min_seeds, set))
+    try:
+        return Results(survey(plan))
+    finally:
+        plan.store.close()
+
+
+def _request(
+    sweep: Sweep, results: Folder, storage: str | None, group: Texts, seeds: int | None, sets: Texts
+) -> Request:
+    return Request(
+        sweep if isinstance(sweep, Mapping) else os.fspath(sweep),
+        None if results is None else Path(results),
+        storage,
+        [group] if isinstance(group, str) else group,
+        seeds,
+        [sets] if isinstance(sets, str) else sets,
+    )
+
+
+def _conduct(request: Request, options: Options, quiet: bool) -> Results:
+    plan = open_plan(request)
+    try:
+        conclusion: Conclusion = conduct(plan, options, Progress(quiet))
+    finally:
+        plan.store.close()
+    for trouble in (failures.describe(conclusion.failures, conclusion.results), conclusion.halted):
+        if trouble:
+            Progress().say(trouble)
+    return Results(conclusion.results)

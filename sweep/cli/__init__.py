@@ -1,0 +1,68 @@
+"""The `sweep` command. Each command imports what it needs when it is called, so that `--help` answers at once."""
+
+import contextlib
+import os
+import sys
+from typing import Annotated, NoReturn
+
+import typer
+
+from sweep.cli import reading, starting, training, upkeep
+from sweep.coordinator.interrupts import on_interrupt
+from sweep.search_spaces.problems import Refused
+
+app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
+
+COMMANDS = {
+    "run": training.run,
+    "plan": training.plan,
+    "confirm": training.confirm,
+    "status": upkeep.status,
+    "logs": reading.logs,
+    "report": reading.report,
+    "best": reading.best,
+    "export": reading.export,
+    "dashboard": reading.dashboard,
+    "init": starting.init,
+    "presets": starting.presets,
+    "clean": upkeep.clean,
+}
+for name, command in COMMANDS.items():
+    app.command(name)(command)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"rl-sweep {version('rl-sweep')}")
+        raise typer.Exit
+
+
+@app.callback()
+def sweep(
+    version: Annotated[bool, typer.Option("--version", help="Show the version.", callback=_show_version)] = False,
+) -> None:
+    """Hyperparameter sweeps for reinforcement learning.
+
+    Start with `sweep init`, then `sweep run grid.yaml`.
+    """
+
+
+def main() -> None:
+    # The coordinator's own arithmetic is tiny; idle BLAS threads would only slow its start.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
+    try:
+        with on_interrupt(lambda number: sys.exit(128 + number)):
+            app(prog_name="sweep")
+    except Refused as refusal:
+        _fail(str(refusal), 2)
+    except OSError as error:
+        _fail(f"{error.filename}: {error.strerror}." if error.filename else f"{error}.", 1)
+
+
+def _fail(message: str, code: int) -> NoReturn:
+    with contextlib.suppress(OSError):
+        print(message, file=sys.stderr)
+    sys.exit(code)

@@ -1,0 +1,153 @@
+"""The commands that show results, and train nothing."""
+
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from sweep.cli import options
+from sweep.cli.options import Groups, Json, MinSeeds, ResultsFolder, RunName, Sets, Storage, Sweep, open_sweep
+from sweep.search_spaces.problems import Refused
+
+if TYPE_CHECKING:
+    from sweep.model import SweepResults
+    from sweep.planning.plan import Plan
+
+Format = Literal["json", "csv", "markdown", "latex", "svg", "pdf", "png"]
+SUFFIXES: dict[str, Format] = {".csv": "csv", ".md": "markdown", ".tex": "latex"}
+
+
+def report(
+    sweep: Sweep,
+    output: Annotated[Path | None, typer.Option(metavar="FILE", help="Where to write the page.")] = None,
+    videos: Annotated[bool, typer.Option("--videos", help="Put a film of each group's leader in the page.")] = False,
+    group: Groups = None,
+    min_seeds: MinSeeds = None,
+    sets: Sets = None,
+    results: ResultsFolder = None,
+    storage: Storage = None,
+    json: Json = False,
+) -> None:
+    """Say which differences are real, and write the report page."""
+    from sweep.planning.survey import survey
+    from sweep.report import documents, terminal
+
+    plan = open_sweep(sweep, results, storage, group, min_seeds, sets)
+    found = survey(plan)
+    page = _write_page(plan, found, output, videos) if output or videos or not json else None
+    if json:
+        options.print_json(documents.report_json(found))
+        options.print_aside("\n".join(found.notices))
+    else:
+        print(f"{terminal.summary(found, options.width())}\n\nReport: {page}")
+
+
+def best(
+    sweep: Sweep,
+    output: Annotated[Path | None, typer.Option(metavar="FILE", help="Write the leader as a sweep file.")] = None,
+    group: Groups = None,
+    min_seeds: MinSeeds = None,
+    sets: Sets = None,
+    results: ResultsFolder = None,
+    storage: Storage = None,
+    json: Json = False,
+) -> None:
+    """Show the leading configuration."""
+    from sweep.planning.leader import as_sweep_file
+    from sweep.planning.survey import survey
+    from sweep.report import best
+
+    plan = open_sweep(sweep, results, storage, group, min_seeds, sets)
+    choice = best.choose(survey(plan))
+    if output is not None:
+        if plan.definition.path and output.exists() and output.samefile(plan.definition.path):
+            raise Refused(f"--output {output} is the sweep's own file. Choose another.")
+        chosen = next(each for each in plan.groups if each.name == choice.group.name)
+        options.deliver(as_sweep_file(plan, chosen, choice.config.key, output.parent), output)
+    if str(output) == "-":
+        return
+    if json:
+        options.print_json(best.best_json(choice))
+    else:
+        print(best.describe(choice, options.width()))
+
+
+def export(
+    sweep: Sweep,
+    format: Annotated[
+        Format | None, typer.Option(help="Runs as json (the default) or csv; the summary; or the figures.")
+    ] = None,
+    curves: Annotated[bool, typer.Option("--curves", help="With each run's curve of score.metric.")] = False,
+    everything: Annotated[bool, typer.Option("--all", help="With the runs that edits have left behind.")] = False,
+    output: Annotated[Path | None, typer.Option(metavar="PATH", help="A file; for figures, a folder.")] = None,
+    group: Groups = None,
+    min_seeds: MinSeeds = None,
+    sets: Sets = None,
+    results: ResultsFolder = None,
+    storage: Storage = None,
+    json: Annotated[bool, typer.Option("--json", help="The same as --format json.")] = False,
+) -> None:
+    """Write every run, the summary or the figures in another format."""
+    from sweep.planning.survey import left_behind, survey
+    from sweep.report import exports, markup
+
+    plan = open_sweep(sweep, results, storage, group, min_seeds, sets)
+    found = survey(plan)
+    format = "json" if json else format or SUFFIXES.get(output.suffix.lower() if output else "", "json")
+    if format in ("json", "csv"):
+        others = left_behind(plan, found) if everything else ()
+        options.deliver(exports.runs_text(found, format, curves=curves, left_behind=others), output)
+    elif format in ("markdown", "latex"):
+        options.deliver(markup.markdown(found) if format == "markdown" else markup.latex(found), output)
+    else:
+        from sweep.report import figures
+
+        for path in figures.save(found, output or found.folder / f"{found.name}-figures", format):
+            print(path)
+
+
+def logs(run: RunName, group: Groups = None, results: ResultsFolder = None, storage: Storage = None) -> None:
+    """Print one run's output."""
+    from sweep.planning.lookup import newest_log
+
+    with newest_log(options.open_run(run, results, storage, group).folder).open("rb") as log:
+        shutil.copyfileobj(log, sys.stdout.buffer)
+
+
+def dashboard(
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port.")] = 8080,
+    results: ResultsFolder = None,
+    storage: Storage = None,
+) -> None:
+    """Serve optuna-dashboard on this machine only."""
+    from sweep.coordinator.views import catch_up
+    from sweep.planning.plan import open_store
+    from sweep.studies.dashboard import serve
+
+    store = open_store(results, storage)
+    database = store.database
+    if not database.exists():
+        raise Refused(f"There are no results in {database}. Run a sweep first, or name its folder with --results.")
+    for warning in catch_up(store):
+        options.print_aside(warning)
+    serve(database.address, database.schema_lock(), port, lambda url: print(f"Dashboard: {url}", flush=True))
+
+
+def _write_page(plan: "Plan", found: "SweepResults", output: Path | None, videos: bool) -> Path:
+    from sweep.coordinator.views import page_path
+    from sweep.report import page
+
+    path = output or page_path(found.folder, found.name)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory() as scratch:
+        page.write(found, path, _films(plan, found, Path(scratch)) if videos else {})
+    return path
+
+
+def _films(plan: "Plan", found: "SweepResults", scratch: Path) -> dict[str, Path]:
+    from sweep.cli.policies import leader_films
+
+    return leader_films(plan, found, scratch)

@@ -1,0 +1,151 @@
+"""The commands that train, and the one that says what would be trained."""
+
+import textwrap
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from sweep.cli import options
+from sweep.cli.options import Groups, Json, MinSeeds, ResultsFolder, Sets, Storage, Sweep, Workers, open_sweep
+from sweep.coordinator.interrupts import Interrupted
+from sweep.coordinator.progress import Progress, duration
+from sweep.search_spaces.problems import Place, Problem, Refused
+
+if TYPE_CHECKING:
+    from sweep.coordinator.session import Options
+    from sweep.planning.advice import Forecast, GroupSize
+    from sweep.planning.plan import Plan
+
+
+def run(
+    sweep: Sweep,
+    workers: Workers = None,
+    rerun: Annotated[bool, typer.Option("--rerun", help="Train finished runs again, replacing their results.")] = False,
+    time_limit: Annotated[str | None, typer.Option(metavar="TIME", help="Stop after seconds, or 30m, or 8h.")] = None,
+    group: Groups = None,
+    min_seeds: MinSeeds = None,
+    sets: Sets = None,
+    results: ResultsFolder = None,
+    storage: Storage = None,
+    json: Json = False,
+) -> None:
+    """Train what is missing, print the summary and write the report."""
+    from sweep.coordinator.session import Options
+
+    settings = Options(workers, rerun, _seconds(time_limit))
+    _conduct(open_sweep(sweep, results, storage, group, min_seeds, sets), settings, json)
+
+
+def confirm(
+    sweep: Sweep,
+    workers: Workers = None,
+    group: Groups = None,
+    min_seeds: MinSeeds = None,
+    sets: Sets = None,
+    results: ResultsFolder = None,
+    storage: Storage = None,
+    json: Json = False,
+) -> None:
+    """Train the leader and the baseline on fresh seeds."""
+    from sweep.coordinator.session import Options
+
+    _conduct(open_sweep(sweep, results, storage, group, min_seeds, sets), Options(workers, confirming=True), json)
+
+
+def plan(
+    sweep: Sweep,
+    workers: Workers = None,
+    group: Groups = None,
+    min_seeds: MinSeeds = None,
+    sets: Sets = None,
+    results: ResultsFolder = None,
+    storage: Storage = None,
+    json: Json = False,
+) -> None:
+    """Check a sweep, and show what would run and for how long."""
+    from sweep.coordinator.session import workers_for
+    from sweep.planning.advice import forecast
+    from sweep.planning.probing import Findings, probe
+    from sweep.planning.survey import survey
+
+    opened = open_sweep(sweep, results, storage, group, min_seeds, sets)
+    findings = Findings() if opened.record.imported else probe(opened)
+    workers = workers_for(opened, workers)
+    found = forecast(opened, survey(opened), findings, workers)
+    if json:
+        totals = {"configs": found.configs, "runs": found.runs, "done": found.done, "warnings": found.warnings}
+        groups = [{"name": size.name, "configs": size.configs, "runs": size.runs} for size in found.groups]
+        options.print_json({"name": opened.name, **totals, "groups": groups})
+    else:
+        print("\n".join(_describe(opened, found, workers)))
+
+
+def _seconds(text: str | None) -> float | None:
+    from sweep.search_spaces.nodes import Node
+    from sweep.search_spaces.scalars import resolve
+    from sweep.search_spaces.structure import Duration
+
+    if text is None:
+        return None
+    problems: list[Problem] = []
+    seconds = Duration().check(Node(resolve(text), Place("", path="--time-limit")), problems).value
+    if problems:
+        raise Refused(problems)
+    return float(seconds)
+
+
+def _conduct(plan: "Plan", settings: "Options", json: bool) -> None:
+    from sweep.coordinator.session import conduct
+    from sweep.coordinator.views import page_path
+    from sweep.report import documents, failures, terminal
+
+    try:
+        conclusion = conduct(plan, settings, Progress())
+    except Interrupted as interruption:
+        raise typer.Exit(128 + interruption.number) from None
+    results, trained = conclusion.results, conclusion.trained
+    if trained or conclusion.complete:
+        options.print_aside(f"Trained {_count(trained, 'run')}." if trained else "Nothing to train: every run is done.")
+    if json:
+        options.print_json(documents.report_json(results))
+    else:
+        print(f"\n{terminal.summary(results, options.width())}\n")
+        if (page := page_path(results.folder, results.name)).exists():
+            print(f"Report: {page}", flush=True)
+    if conclusion.failures:
+        options.print_aside("\n" + failures.describe(conclusion.failures, results, options.results_flag(plan)))
+    if conclusion.halted:
+        options.print_aside("\n" + conclusion.halted)
+    raise typer.Exit(0 if conclusion.complete else 1)
+
+
+def _describe(plan: "Plan", found: "Forecast", workers: int) -> list[str]:
+    missing = found.runs - found.done
+    lines = [f"{plan.name}: {_count(found.configs, 'configuration')}, {_count(found.runs, 'run')}, {found.done} done."]
+    for size in found.groups:
+        if len(found.groups) > 1:
+            counts = f"{_count(size.configs, 'configuration')}, {_count(size.runs, 'run')}, {size.done} done"
+            lines.append(f"  {size.name}: {counts}")
+        lines += _rounds(size)
+    if missing and found.seconds is not None:
+        lines.append(f"The other {missing} would take about {duration(found.seconds)} on {_count(workers, 'worker')}.")
+    elif missing:
+        lines.append(f"They would train on {_count(workers, 'worker')}. The time is estimated once one has finished.")
+    lines.append(f"Results folder: {plan.store.results}")
+    return lines + [
+        textwrap.fill(f"Warning: {text}", options.width(), subsequent_indent="  ") for text in found.warnings
+    ]
+
+
+def _rounds(size: "GroupSize") -> list[str]:
+    lines = []
+    for number, round in enumerate(size.rounds, 1):
+        look = f", to {round.fraction:.0%} of the steps" if round.fraction < 1 else ""
+        lines.append(f"    round {number}: {_count(round.size, 'configuration')} × {_count(round.seeds, 'seed')}{look}")
+    return lines + (
+        [f"    then the leader, and any baseline, on {_count(size.confirm, 'fresh seed')}"] * bool(size.confirm)
+    )
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"

@@ -1,0 +1,129 @@
+"""The commands that look after a results folder."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from sweep.cli import options
+from sweep.cli.options import Groups, Json, MinSeeds, ResultsFolder, Sets, Storage, Sweep, open_sweep
+from sweep.search_spaces.problems import Refused
+
+if TYPE_CHECKING:
+    from sweep.housekeeping import Litter
+    from sweep.planning.plan import Plan
+
+MOST_LISTED = 20
+
+
+def status(
+    sweep: Annotated[str | None, typer.Argument(metavar="[SWEEP]", help="Without it, every stored sweep.")] = None,
+    group: Groups = None,
+    min_seeds: MinSeeds = None,
+    sets: Sets = None,
+    results: ResultsFolder = None,
+    storage: Storage = None,
+    json: Json = False,
+) -> None:
+    """Show progress and failures, also while a sweep runs."""
+    from sweep.planning.survey import count_states, distinct_runs, is_running, survey
+    from sweep.report import failures
+
+    if sweep is None:
+        _list_sweeps(results, storage, json)
+        return
+    plan = open_sweep(sweep, results, storage, group, min_seeds, sets)
+    found = survey(plan)
+    if json:
+        options.print_json({"name": plan.name, "runs": count_states(found)})
+        return
+    print(f"{plan.name}{' is running' if is_running(plan) else ''}: {_states(count_states(found))}")
+    runs = distinct_runs(found.groups).values()
+    for result in [result for result in runs if result.state == "running"][:MOST_LISTED]:
+        print(f"  running: {result.run.key[:8]}, {failures.name(result, found)}")
+    failed = failures.describe(
+        (result for result in runs if result.state == "failed"), found, options.results_flag(plan)
+    )
+    for block in filter(None, (failed, *found.notices)):
+        print(f"\n{block}")
+
+
+def clean(
+    sweep: Sweep,
+    everything: Annotated[bool, typer.Option("--all", help="Remove the sweep itself, with all its runs.")] = False,
+    yes: Annotated[bool, typer.Option("--yes", help="Don't ask.")] = False,
+    results: ResultsFolder = None,
+    storage: Storage = None,
+) -> None:
+    """Remove the runs that edits left behind and no other sweep uses."""
+    from sweep import housekeeping
+    from sweep.storage.locks import writing
+
+    plan = open_sweep(sweep, results, storage, None, None, None)
+    if plan.name not in plan.store.sweeps():
+        raise Refused(f"No sweep called {plan.name} is stored in {plan.store.results}. `sweep status` lists them.")
+    with writing(plan.store, plan.name):
+        litter = housekeeping.find_litter(plan, everything)
+        if not litter.deleted and not everything:
+            print(f"Nothing to remove: {plan.name} or another sweep uses every stored run.")
+            return
+        _list_litter(plan, litter, everything)
+        if not yes and not _agrees():
+            print("Nothing was removed. Answer y, or pass --yes.")
+            raise typer.Exit(1)
+        housekeeping.remove(plan, litter, everything)
+    print("Removed.")
+
+
+def _agrees() -> bool:
+    print("Remove them for good? [y/N] ", end="", flush=True)
+    return sys.stdin.readline().strip().lower() in ("y", "yes")
+
+
+def _list_litter(plan: "Plan", litter: "Litter", everything: bool) -> None:
+    from rich.filesize import decimal
+
+    from sweep.search_spaces.problems import shown
+
+    what = f"the sweep {plan.name}, its studies and" if everything else f"from {plan.name}"
+    print(f"To remove {what}: {len(litter.deleted)} runs, {decimal(sum(litter.deleted.values()))}")
+    keys = list(litter.deleted)[:MOST_LISTED]
+    runs = plan.store.runs(keys)
+    for key in keys:
+        run = runs.get(key)
+        print(
+            f"  {key[:8]}  "
+            + (f"{run.env or ''} seed={run.seed} {shown(run.identity)}".strip() if run else "unfinished")
+        )
+    if len(litter.deleted) > len(keys):
+        print(f"  and {len(litter.deleted) - len(keys)} more, which `sweep export {plan.reference} --all` lists")
+
+
+def _list_sweeps(results: Path | None, storage: str | None, json: bool) -> None:
+    from rich.filesize import decimal
+
+    from sweep.housekeeping import sizes
+    from sweep.planning.plan import make_stored_plan, open_store
+    from sweep.planning.survey import count_states, survey
+
+    store = open_store(results, storage)
+    rows = [
+        (
+            name,
+            count_states(survey(make_stored_plan(store, name))),
+            sum(sizes(store.results, store.members(name)).values()),
+        )
+        for name in store.sweeps()
+    ]
+    if json:
+        options.print_json({"sweeps": [{"name": name, "runs": runs, "bytes": size} for name, runs, size in rows]})
+        return
+    print(f"Sweeps in {store.results}:" if rows else f"No sweep is stored in {store.results}.")
+    for name, runs, size in rows:
+        print(f"  {name:{max(len(row[0]) for row in rows)}}  {decimal(size):>9}  {_states(runs)}")
+
+
+def _states(counts: dict[str, int]) -> str:
+    others = [f"{number} {state}" for state, number in counts.items() if number and state not in ("total", "done")]
+    return ", ".join([f"{counts['done']} of {counts['total']} runs done", *others])

@@ -1,0 +1,1 @@
+"""The loop: ask the strategy, skip what is done, execute, record."""

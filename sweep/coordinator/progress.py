@@ -1,0 +1,86 @@
+"""What the user sees while runs train: a bar on a terminal, and a line now and then elsewhere."""
+
+import contextlib
+import sys
+import time
+from dataclasses import dataclass
+from typing import Any
+
+LINE_EVERY = 30.0
+
+
+@dataclass(frozen=True)
+class Tally:
+    """Of the runs that this command has to train."""
+
+    total: int
+    ended: int
+    failed: int
+    running: int
+    partial: float  # the running ones' progress, in whole runs
+
+    @property
+    def completed(self) -> float:
+        return self.ended + self.partial
+
+
+def duration(seconds: float) -> str:
+    if seconds < 90:
+        return f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
+
+
+class Progress:
+    """Writes to standard error. A terminal or pipe that has gone away never stops the sweep."""
+
+    def __init__(self, quiet: bool = False) -> None:
+        self._quiet = quiet
+        self._bar: Any = None
+        self._began: float | None = None
+        self._last_line = 0.0
+        self._said: set[str] = set()
+
+    def say(self, text: str) -> None:
+        if not self._quiet and text not in self._said:
+            self._said.add(text)
+            with contextlib.suppress(OSError):
+                print(text, file=sys.stderr, flush=True)
+
+    def show(self, tally: Tally) -> None:
+        now = time.monotonic()
+        if self._began is None and tally.running + tally.ended:
+            self._began, self._last_line = now, now - LINE_EVERY + 5
+        if self._quiet:
+            return
+        if sys.stderr.isatty():
+            with contextlib.suppress(OSError):
+                self._draw(tally, self._words(tally, now))
+        elif self._began is not None and now - self._last_line >= LINE_EVERY:
+            self._last_line = now
+            self.say(self._words(tally, now))
+
+    def close(self) -> None:
+        if self._bar is not None:
+            with contextlib.suppress(OSError):
+                self._bar.stop()
+            self._bar = None
+
+    def _words(self, tally: Tally, now: float) -> str:
+        words = [f"{tally.ended}/{tally.total} runs", f"{tally.running} running"]
+        if tally.failed:
+            words.append(f"{tally.failed} failed")
+        if self._began is not None and tally.completed > 0:
+            pace = (now - self._began) / tally.completed
+            words.append(f"about {duration(pace * (tally.total - tally.completed))} left")
+        return ", ".join(words)
+
+    def _draw(self, tally: Tally, words: str) -> None:
+        if self._bar is None:
+            from rich import progress
+            from rich.console import Console
+
+            columns = (progress.BarColumn(24), progress.TimeElapsedColumn(), progress.TextColumn("{task.description}"))
+            self._bar = progress.Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False)
+            self._bar.add_task(words)
+            self._bar.start()
+        self._bar.update(self._bar.task_ids[0], description=words, total=tally.total, completed=tally.completed)

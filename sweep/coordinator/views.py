@@ -1,0 +1,104 @@
+"""Keeps Optuna's studies and the report page in line with the results, without holding up the workers."""
+
+import contextlib
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+from importlib.metadata import version
+from math import inf
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from sweep.model import GroupResults, SweepResults, digest
+from sweep.planning.plan import make_stored_plan
+from sweep.planning.survey import survey
+from sweep.search_spaces.problems import Refused
+from sweep.storage.database import Held
+from sweep.storage.locks import sweep_lock_name
+from sweep.storage.store import Store
+from sweep.studies.stamps import in_line, subjects
+
+if TYPE_CHECKING:
+    from sweep.studies.view import Studies
+
+LEAST_PAUSE = 2.0
+PAUSE_PER_SECOND_SPENT = 10  # so that following the sweep takes a tenth of one core at most
+
+
+class StudyView:
+    def __init__(self, store: Store, left_out: Sequence[str] = ()) -> None:
+        self._store = store
+        self._left_out = left_out
+        self._thread: threading.Thread | None = None
+        self._cancel = threading.Event()
+        self._due = time.monotonic() + LEAST_PAUSE
+
+    def refresh(self, snapshot: Callable[[], SweepResults]) -> None:
+        """Start an update in the background, if one is due."""
+        if time.monotonic() < self._due or (self._thread and self._thread.is_alive()):
+            return
+        began = time.thread_time()
+        results = snapshot()
+        self._thread = threading.Thread(target=self._update, args=(results, time.thread_time() - began), daemon=True)
+        self._thread.start()
+
+    def finish(self, results: SweepResults, stop: Callable[[], bool] = lambda: False) -> list[str]:
+        """Bring the studies fully in line, unless `stop` cuts that short. Returns warnings."""
+        if self._thread is not None:
+            self._cancel.set()
+            self._thread.join()
+        elif stop() or in_line(self._store.database.engine, results, self._left_out):
+            return []
+        try:
+            return self._studies.sync(results, final=True, stop=stop)
+        finally:
+            self._studies.close()
+
+    def remove(self, sweep: str) -> None:
+        self._studies.remove(sweep)
+        self._studies.close()
+
+    @cached_property
+    def _studies(self) -> "Studies":
+        from sweep.studies.view import Studies
+
+        database = self._store.database
+        return Studies(database.address, database.schema_lock(), _stability, self._left_out)
+
+    def _update(self, results: SweepResults, spent: float) -> None:
+        self._due = inf  # an update that raises is not repeated
+        self._studies.sync(results, stop=self._cancel.is_set)
+        self._due = time.monotonic() + max(LEAST_PAUSE, spent * PAUSE_PER_SECOND_SPENT)
+
+
+def catch_up(store: Store) -> Iterator[str]:
+    """Put right the studies of every sweep whose coordinator died. Yields warnings."""
+    for name in store.sweeps():
+        with contextlib.suppress(Held, Refused), store.database.lock(sweep_lock_name(name), wait=0):
+            plan = make_stored_plan(store, name)
+            if not plan.problems:
+                yield from StudyView(store).finish(survey(plan))
+
+
+def _stability(group: GroupResults, env: str | None) -> Any:
+    from sweep.report import figures
+
+    return figures.stability(group, env)
+
+
+def page_path(results: Path, sweep: str) -> Path:
+    return results / f"{sweep}.html"
+
+
+def refresh_page(store: Store, results: SweepResults) -> None:
+    """Write the report page, unless it already shows these results."""
+    studies = [subject.fingerprint() for subject in subjects(results).values()]
+    runs = [(r.run.key, r.state, r.outcome and r.outcome.seconds) for group in results.groups for r in group.runs]
+    shown = digest([version("rl-sweep"), results.definition, results.reference, results.notices, studies, runs])
+    path = page_path(results.folder, results.name)
+    if shown != store.activity(results.name).shown or not path.exists():
+        from sweep.report import page
+
+        page.write(results, path)
+        store.mark(results.name, shown=shown)

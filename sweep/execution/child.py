@@ -1,0 +1,91 @@
+"""The life of a forked child: it calls one function and ends as a script does, but without unloading libraries."""
+
+import _io
+import atexit
+import contextlib
+import gc
+import os
+import pickle
+import sys
+import threading
+import traceback
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Any, NoReturn
+
+from sweep.execution.linux import LIBC
+from sweep.trainers.imports import INSTALLED
+
+OUR_FRAMES = (str(Path(__file__).parent), str(Path(__file__).parents[1] / "trainers"), "<frozen importlib")
+
+
+@dataclass(frozen=True)
+class Reply:
+    value: Any = None
+    error: str | None = None
+
+
+def live(target: Callable[[], object], reply: IO[bytes]) -> NoReturn:
+    code = 1
+    try:
+        pid, preloaded = os.getpid(), set(sys.modules)
+        answer = _call(target)
+        if os.getpid() == pid:  # and not a fork of the user's that returned
+            pickle.dump(answer, reply)
+            reply.flush()
+        _shut_down(preloaded)
+        code = int(answer.error is not None)
+    finally:
+        os._exit(code)
+
+
+def describe(error: BaseException) -> str:
+    """The exception in one line."""
+    message = str(error).strip().partition("\n")[0][:500]
+    return f"{type(error).__name__}: {message}" if message else type(error).__name__
+
+
+def _call(target: Callable[[], object]) -> Reply:
+    try:
+        return Reply(target())
+    except BaseException as error:
+        trace = error.__traceback__
+        while trace and trace.tb_frame.f_code.co_filename.startswith(OUR_FRAMES):
+            trace = trace.tb_next
+        with contextlib.suppress(OSError, ValueError):
+            traceback.print_exception(type(error), error, trace)
+        return Reply(error=describe(error))
+
+
+def _shut_down(preloaded: set[str]) -> None:
+    """The interpreter's own exit would spend a third of a second on unloading torch."""
+    threading._shutdown()  # type: ignore[attr-defined]
+    atexit._run_exitfuncs()
+    _flush()
+    for name, module in reversed(list(sys.modules.items())):
+        if name not in preloaded and _is_users(module):
+            _release(vars(module))
+    gc.collect()
+    _flush()
+
+
+def _is_users(module: object) -> bool:
+    file = getattr(module, "__dict__", {}).get("__file__")
+    return isinstance(file, str) and not file.startswith(INSTALLED)
+
+
+def _release(namespace: dict[str, Any]) -> None:
+    """Drop the newest names first, so that their finalizers still find the imports above them."""
+    for name in reversed(list(namespace)):
+        if not name.startswith("__"):
+            namespace[name] = None
+
+
+def _flush() -> None:
+    # The slot froze its own objects before the fork, so the collector lists only the run's.
+    files = [thing for thing in gc.get_objects() if issubclass(type(thing), _io._IOBase)]
+    for file in (*reversed(files), sys.stdout, sys.stderr):
+        with contextlib.suppress(Exception):
+            file.flush()
+    LIBC.fflush(None)

@@ -1,0 +1,46 @@
+"""What slots tell the coordinator."""
+
+from dataclasses import dataclass
+
+from sweep.model import Outcome
+
+
+@dataclass(frozen=True)
+class Started:
+    key: str
+
+
+@dataclass(frozen=True)
+class Advanced:
+    key: str
+    step: float
+
+
+@dataclass(frozen=True)
+class Finished:
+    """The run ended, well or badly, and won't be tried again by this executor."""
+
+    key: str
+    outcome: Outcome
+
+
+@dataclass(frozen=True)
+class Deferred:
+    """The run was interrupted, or another sweep is training it. The executor comes back to it unless stopping."""
+
+    key: str
+
+
+@dataclass(frozen=True)
+class Notice:
+    text: str
+
+
+@dataclass(frozen=True)
+class Broken:
+    """Nothing more can be done, as when the disk is full."""
+
+    text: str
+
+
+Event = Started | Advanced | Finished | Deferred | Notice | Broken

@@ -1,0 +1,32 @@
+"""All that only Linux offers for ending process trees. Elsewhere these do nothing, and process groups must do."""
+
+import ctypes
+import fcntl
+import os
+import signal
+import sys
+
+PR_SET_PDEATHSIG = 1
+PR_SET_CHILD_SUBREAPER = 36
+
+LIBC = ctypes.CDLL(None)
+
+
+def adopt_orphans() -> None:
+    """Keep descendants that detach themselves with `setsid` and a double fork among this process's children."""
+    if sys.platform == "linux":
+        LIBC.prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+
+
+def signal_on_parent_death(number: signal.Signals) -> None:
+    if sys.platform == "linux":
+        LIBC.prctl(PR_SET_PDEATHSIG, int(number), 0, 0, 0)
+
+
+def kill_group_on_close(pipe: int) -> None:
+    """Have the kernel kill this process group, even if stuck in C, once the other end of `pipe` closes."""
+    if sys.platform == "linux":
+        os.set_inheritable(pipe, True)
+        fcntl.fcntl(pipe, fcntl.F_SETOWN, -os.getpgrp())
+        fcntl.fcntl(pipe, fcntl.F_SETSIG, signal.SIGKILL)
+        fcntl.fcntl(pipe, fcntl.F_SETFL, os.O_ASYNC)

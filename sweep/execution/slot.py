@@ -1,0 +1,108 @@
+"""A handle on a slot process, which it starts when needed and replaces when it dies."""
+
+import contextlib
+import os
+import subprocess
+import sys
+import tempfile
+import threading
+from collections.abc import Callable
+from multiprocessing.connection import Connection, Pipe
+from typing import IO, TypeVar
+
+from sweep.execution.attempts import killed_by
+from sweep.execution.events import Broken, Deferred, Event, Finished
+from sweep.execution.resources import environment
+from sweep.execution.supervisor import KILL, STOP
+from sweep.model import Failure, Outcome
+from sweep.trainers.task import Task
+
+Answer = TypeVar("Answer")
+
+
+class Slot:
+    """Used by one thread, which must outlive the process; any thread may call `stop`."""
+
+    def __init__(self, index: int = 0) -> None:
+        self._index = index
+        self._profile: object = None
+        self._process: subprocess.Popen[bytes] | None = None
+        self._connection: Connection
+        self._errors: IO[bytes]
+        self._stopping = False
+        self._starting = threading.Lock()
+
+    def run(self, task: Task, emit: Callable[[Event], None]) -> Finished | Deferred | Broken:
+        """Carry the task out, passing on what happens meanwhile."""
+        variables = environment(task, self._index)
+        for _ in range(task.retries + 2):  # the first loss may be of a slot that had died while idle
+            try:
+                self._send(task, variables, (variables, task.run.trainer.kind, task.imports))
+                while not isinstance(event := self._connection.recv(), Finished | Deferred | Broken):
+                    emit(event)
+            except (EOFError, ConnectionError):
+                failure = self._bury()
+                if self._stopping:
+                    return Deferred(task.run.key)
+            else:
+                return event
+        return Finished(task.run.key, Outcome("failed", failure=failure, attempts=task.retries + 1))
+
+    def ask(self, question: Callable[[], Answer], task: Task) -> Answer | Failure:
+        """Call a picklable function in a throwaway child, in the environment that the task would have."""
+        variables = environment(task, self._index)
+        try:
+            self._send(question, variables, variables)
+            answer: Answer | Failure = self._connection.recv()
+        except (EOFError, ConnectionError):
+            return self._bury()
+        return answer
+
+    def stop(self, now: bool = False) -> None:
+        """Interrupt the run in progress, and take no more."""
+        with self._starting:
+            self._stopping = True
+            if process := self._process:
+                process.send_signal(KILL if now else STOP)
+
+    def close(self) -> None:
+        if self._process is not None:
+            self._process.send_signal(KILL)
+            self._bury()
+
+    def _send(self, request: object, variables: dict[str, str], profile: object) -> None:
+        if profile != self._profile:
+            self.close()
+        with self._starting:
+            if self._stopping:
+                raise ConnectionAbortedError
+            if self._process is None:
+                self._start(variables)
+                self._profile = profile
+        self._connection.send(request)
+
+    def _start(self, variables: dict[str, str]) -> None:
+        self._connection, theirs = Pipe()
+        self._errors = tempfile.TemporaryFile()  # noqa: SIM115 - lives as long as the process
+        with theirs:
+            self._process = subprocess.Popen(
+                [sys.executable, "-P", "-m", "sweep.execution.slot_process", str(theirs.fileno())],
+                env=os.environ | variables,
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.DEVNULL,
+                stderr=self._errors,
+                pass_fds=[theirs.fileno()],
+                start_new_session=True,  # Ctrl-C is for the coordinator to act on
+            )
+
+    def _bury(self) -> Failure:
+        """Wait for the process to end, and say why it did."""
+        if self._process is None:
+            return killed_by(STOP)
+        with contextlib.closing(self._errors):
+            self._connection.close()
+            code = self._process.wait()
+            self._process = None
+            self._errors.seek(max(0, self._errors.seek(0, os.SEEK_END) - 2000))
+            tail = self._errors.read().decode(errors="replace").strip()
+        return killed_by(-code) if code < 0 else Failure("exit", f"The worker exited with code {code}.", tail)

@@ -1,0 +1,73 @@
+"""What stored sweeps take on disk, and freeing what none of them wants."""
+
+import contextlib
+import shutil
+from collections import defaultdict
+from collections.abc import Collection
+from dataclasses import dataclass
+from pathlib import Path
+
+from sweep.coordinator.views import StudyView, page_path
+from sweep.planning.plan import Plan, make_stored_plan
+from sweep.planning.survey import distinct_runs, survey
+from sweep.storage.claims import Claimed, claim
+from sweep.storage.folders import size_on_disk
+from sweep.storage.store import Store
+
+
+@dataclass(frozen=True)
+class Litter:
+    """The runs that leave a sweep, and those among them that are deleted, since no other sweep has used them."""
+
+    leaving: frozenset[str]
+    deleted: dict[str, int]  # bytes, by key
+
+
+def folders_by_key(results: Path) -> defaultdict[str, list[Path]]:
+    """A run has more than one while it is being rerun."""
+    folders = defaultdict(list)
+    for path in (results / "runs").glob("*"):
+        folders[path.stem].append(path)
+    return folders
+
+
+def sizes(results: Path, keys: Collection[str]) -> dict[str, int]:
+    folders = folders_by_key(results)
+    return {key: sum(map(size_on_disk, folders[key])) for key in keys}
+
+
+def find_litter(plan: Plan, everything: bool) -> Litter:
+    store = plan.store
+    leaving = store.members(plan.name).keys() - (() if everything else _wanted(plan))
+    used = {key for name in store.sweeps() if name != plan.name for key in store.members(name)}
+    found = sizes(store.results, leaving - used)
+    stored = store.runs(found)
+    return Litter(frozenset(leaving), {key: size for key, size in sorted(found.items()) if size or key in stored})
+
+
+def remove(plan: Plan, litter: Litter, everything: bool) -> None:
+    """Folders go first: an interruption then leaves runs that are still listed, and can be cleaned again."""
+    store = plan.store
+    folders = folders_by_key(store.results)
+    used = {key for name in store.sweeps() if name != plan.name for key in store.members(name)}
+    deleted = []
+    for key in litter.deleted.keys() - used:  # another sweep may have begun while the user was being asked
+        with contextlib.suppress(Claimed), claim(store.results, key):
+            for folder in folders[key]:
+                shutil.rmtree(folder)
+            deleted.append(key)
+    store.forget(plan.name, litter.leaving, deleted)
+    if everything:
+        _remove_sweep(store, plan.name)
+
+
+def _wanted(plan: Plan) -> set[str]:
+    """By the sweep as it was last run and as its file now has it, so that an edit not yet run deletes nothing."""
+    plans = (plan, make_stored_plan(plan.store, plan.name))
+    return {key for each in plans for key in distinct_runs(survey(each).groups)}
+
+
+def _remove_sweep(store: Store, name: str) -> None:
+    StudyView(store).remove(name)
+    page_path(store.results, name).unlink(missing_ok=True)
+    store.delete_sweep(name)

@@ -1,0 +1,166 @@
+"""A group made ready to run: its valid configurations, how they are scored, and what a race or search needs."""
+
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import fields
+from functools import cached_property
+from typing import Any
+
+from sweep.agents.catalog import AGENTS
+from sweep.model import Params, Scoring, digest
+from sweep.search_spaces import expansion
+from sweep.search_spaces.definition import Group
+from sweep.search_spaces.expansion import Candidate
+from sweep.search_spaces.problems import Problem, Refused, did_you_mean, listed, problem_at
+from sweep.search_spaces.spaces import Dimension, parse_space
+from sweep.strategies.contest import Contest
+from sweep.strategies.rounds import plan_rounds
+from sweep.trainers import command
+from sweep.trainers.sources import Source
+from sweep.validation import Entry, Validator, agent_of, flatten
+
+
+class GroupPlan:
+    """Usable only if `problems` is empty."""
+
+    def __init__(self, sweep: str, group: Group) -> None:
+        self.group = group
+        self.name = group.name
+        self.scoring = Scoring(**{field.name: getattr(group.score, field.name) for field in fields(Scoring)})
+        self.space = _space(group)
+        self.problems: dict[Problem, None] = {}
+        self.entries: dict[str, Entry] = {}  # a grid's, in order; for a search, those proposed so far
+        self.candidates = list(self._corners()) if group.search else expansion.expand(group)
+        self.agents = list(dict.fromkeys(agent_of(group, candidate) for candidate in self.candidates))
+        self._validator = Validator(sweep, group, self.agents)
+        self._identified: dict[str, str | None] = {}
+        self.samples = self._check(self.candidates)  # what stands for the group where it is probed
+        if not group.search:
+            for entry in self.samples:
+                first = self.entries.setdefault(entry.config.key, entry)
+                if first.config.label is None and entry.config.label is not None:
+                    self.entries[entry.config.key] = entry
+        self.problems |= dict.fromkeys([*self._trainer_problems(), *self._race_problems()])
+
+    @cached_property
+    def source(self) -> Source | None:
+        score = self.group.score
+        if self.group.command is None:
+            return None
+        return Source(score.from_, score.pattern, score.path, score.step, score.metric)
+
+    @cached_property
+    def baseline(self) -> Entry | None:
+        """What the group's `params` alone amount to, which need not be one of its configurations."""
+        try:
+            return self._validator.entry(expansion.baseline(self.group))
+        except Refused:
+            return None
+
+    @cached_property
+    def scope(self) -> str:
+        """A search's stored proposals hold for as long as this stays the same; its budget and space may change."""
+        group = self.group
+        search = group.search and (group.search.sampler, group.search.seed)
+        fixed = [run.key for run in self.baseline.runs.values()] if self.baseline else [group.params, group.envs]
+        return digest([group.name, search, fixed])
+
+    def contest(self, earlier_budgets: tuple[int, ...] = ()) -> Contest | None:
+        """None for a plain grid."""
+        group = self.group
+        common: dict[str, Any] = {
+            "seeds": group.seeds,
+            "race": group.race,
+            "first_look": group.first_look,
+            "envs": len(group.envs),
+        }
+        if group.search is None or self.space is None:
+            return Contest(**common, entrants=tuple({"key": key} for key in self.entries)) if group.race else None
+        fixed = flatten(group.params) | flatten(self.baseline.config.params if self.baseline else {})
+        fixed |= {"agent": self.agents[0]} if group.builtin else {}
+        has_baseline = self.baseline is not None and self.space.keys() <= fixed.keys()
+        return Contest(
+            **common,
+            space=self.space,
+            sampler=group.search.sampler,
+            seed=group.search.seed,
+            budget=group.search.budget,
+            earlier_budgets=earlier_budgets,
+            baseline={name: fixed[name] for name in self.space} if has_baseline else None,
+            fixed=fixed,
+        )
+
+    def identify(self, values: Params) -> str | None:
+        """The configuration that a strategy's entrant stands for; None if it is excluded or invalid."""
+        if self.group.search is None:
+            return str(values["key"])
+        text = json.dumps(values, sort_keys=True)
+        if text not in self._identified:
+            self._identified[text] = self._admit(expansion.with_values(self.group, values))
+        return self._identified[text]
+
+    def _admit(self, candidate: Candidate | None) -> str | None:
+        if candidate is None:
+            return None
+        try:
+            entry = self._validator.entry(candidate)
+        except Refused:
+            return None
+        self.entries.setdefault(entry.config.key, entry)
+        return entry.config.key
+
+    def _check(self, candidates: list[Candidate]) -> list[Entry]:
+        entries = []
+        for candidate in candidates:
+            try:
+                entries.append(self._validator.entry(candidate))
+            except Refused as refusal:
+                self.problems |= dict.fromkeys(refusal.problems)
+        return entries
+
+    def _corners(self) -> Iterator[Candidate]:
+        """Each dimension's choices or bounds, one at a time, so that a bad one is refused before the search begins."""
+        space = self.space or {}
+        ends = {name: dimension.choices or (dimension.low, dimension.high) for name, dimension in space.items()}
+        first = {name: values[0] for name, values in ends.items()}
+        changes = [{name: value} for name, values in ends.items() for value in values[1:]]
+        for change in [{}, *changes]:
+            if candidate := expansion.with_values(self.group, first | change):
+                yield candidate
+
+    def _trainer_problems(self) -> Iterator[Problem]:
+        group = self.group
+        if group.command is not None and self.source is not None:
+            local = (expansion.apply_overrides(group, c, env)[0] for c in self.candidates for env in group.envs)
+            names = {name for candidate in local for name in candidate.params}
+            steps = group.steps or next((override.steps for override in group.overrides if override.steps), None)
+            settings = (group.envs, group.seeds, steps, group.unseeded, group.cwd, self.source)
+            for path, message in command.check(group.command, group.args, names, *settings):
+                yield Problem(group.place(*path), message)
+        for agent in (AGENTS[name] for name in self.agents if group.builtin and name in AGENTS):
+            if (metric := group.score.metric) not in agent.metrics:
+                cure = did_you_mean(metric, agent.metrics) or f" It records {listed(agent.metrics, 'and')}."
+                yield problem_at(group.place("score", "metric"), f"is {metric}, which {agent.name} lacks.{cure}")
+
+    def _race_problems(self) -> Iterator[Problem]:
+        group = self.group
+        if group.search and self.space == {} and group.search.space == "default" and group.agent in AGENTS:
+            yield problem_at(group.place("search", "space"), f"is default, but {group.agent} has nothing to search.")
+        elif group.search and not self.problems and not self.samples:
+            yield problem_at(
+                group.place("exclude"), "leaves nothing to search. Narrow it, or narrow the space instead."
+            )
+        elif not self.problems and self.samples and (contest := self.contest()):
+            try:
+                plan_rounds(contest)
+            except ValueError as error:
+                yield problem_at(group.place("search", "budget"), str(error))
+
+
+def _space(group: Group) -> Mapping[str, Dimension] | None:
+    if group.search is None:
+        return None
+    if group.search.space != "default":
+        return group.search.space
+    default = AGENTS[group.agent].space if group.agent in AGENTS else {}
+    return parse_space(default) if default else {}

@@ -1,0 +1,57 @@
+"""Which run the user means by RUN: a key, a unique prefix of one, or a sweep."""
+
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from sweep.planning.plan import Request, folder_of, open_store
+from sweep.planning.survey import open_plan, survey
+from sweep.report import best
+from sweep.search_spaces.problems import Refused, listed
+from sweep.storage.folders import RunFolder
+from sweep.storage.store import Store
+
+
+@dataclass(frozen=True)
+class Located:
+    key: str
+    folder: RunFolder
+    here: Path  # the folder of the sweep file, to which the paths of the user's code are relative
+
+
+def locate_run(request: Request) -> Located:
+    name, store = str(request.sweep), open_store(request.results, request.storage)
+    if re.fullmatch("[0-9a-f]+", name) and not os.path.isfile(name) and name not in store.sweeps():  # noqa: PTH113
+        return _by_prefix(name, store)
+    plan = open_plan(request)
+    choice = best.choose(survey(plan))
+    done = [r for r in choice.group.runs if (r.config, r.phase, r.state) == (choice.config.key, "tune", "done")]
+    if not done:
+        raise Refused(f"The leader of {plan.name} has no finished run. Give a run's key, from `sweep export`.")
+    on_one_env = sorted((r for r in done if r.run.env == done[0].run.env), key=lambda r: r.score or 0.0)
+    key = on_one_env[(len(on_one_env) - 1) // 2].run.key
+    return Located(key, RunFolder.of(plan.store.results, key), plan.definition.here)
+
+
+def newest_log(folder: RunFolder) -> Path:
+    """The run's output; while it is being rerun, or if that failed, the rerun's."""
+    folders = [folder, *map(RunFolder, folder.path.parent.glob(f"{folder.path.name}.*"))]
+    logs = [each.log for each in folders if each.log.is_file()]
+    if not logs:
+        raise Refused(
+            f"The run {folder.path.name[:8]} has no output here: it has not started, or was trained elsewhere."
+        )
+    return max(logs, key=lambda log: log.stat().st_mtime)
+
+
+def _by_prefix(prefix: str, store: Store) -> Located:
+    keys = sorted({*store.keys(prefix), *(path.stem for path in (store.results / "runs").glob(f"{prefix}*"))})
+    if not keys:
+        raise Refused(f"No run in {store.results} that has started has a key that begins with {prefix}.")
+    if len(keys) > 1:
+        examples = listed([key[: len(prefix) + 6] for key in keys[:3]], "and")
+        raise Refused(f"{len(keys)} runs have a key that begins with {prefix}, such as {examples}. Give more of it.")
+    users = (stored for name, stored in store.sweeps().items() if keys[0] in store.members(name))
+    here = next((folder_of(stored, store.results) for stored in users), Path.cwd())
+    return Located(keys[0], RunFolder.of(store.results, keys[0]), here)

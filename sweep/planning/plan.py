@@ -1,0 +1,156 @@
+"""From what the user typed to a checked sweep and its results folder."""
+
+import inspect
+import os
+import shlex
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from sweep.planning.groups import GroupPlan
+from sweep.search_spaces.definition import Definition
+from sweep.search_spaces.loading import load
+from sweep.search_spaces.presets import presets
+from sweep.search_spaces.problems import Problem, Refused, did_you_mean, listed
+from sweep.storage.database import FILE, Database
+from sweep.storage.store import Store, StoredSweep
+from sweep.trainers.task import Shipped
+from sweep.trainers.user_code import ship
+
+
+@dataclass(frozen=True)
+class Request:
+    """A sweep as a command line or a call names it."""
+
+    sweep: str | Path | Mapping[str, Any]
+    results: Path | None = None
+    storage: str | None = None
+    groups: Sequence[str] = ()
+    min_seeds: int | None = None
+    sets: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Plan:
+    definition: Definition
+    store: Store
+    record: StoredSweep  # how running it would store it
+    groups: tuple[GroupPlan, ...]  # those that the request chose
+    left_out: tuple[str, ...]  # the names of the others
+    reference: str  # the words that name it in a suggested command
+    shipped: Mapping[str, Shipped]  # function objects, by their references
+
+    @property
+    def name(self) -> str:
+        return self.definition.name
+
+    @property
+    def problems(self) -> list[Problem]:
+        return [*self.definition.problems, *(problem for group in self.groups for problem in group.problems)]
+
+
+def open_store(results: Path | None, storage: str | None, beside: Path | None = None) -> Store:
+    if results is None:
+        results = Path("results")
+        if beside is not None and not (results / FILE).exists() and (beside / "results" / FILE).exists():
+            results = beside / "results"
+    results = results.expanduser().resolve()
+    if results.exists() and not results.is_dir():
+        raise Refused(f"{results} is a file. Give a folder for the results with --results.")
+    return Store(Database(results, storage))
+
+
+def make_plan(request: Request) -> Plan:
+    """Raises `Refused` if there is nothing to check. What the checks find is in the plan's `problems`."""
+    shipped: dict[str, Shipped] = {}
+    return _plan(request, *_find(request, shipped), shipped)
+
+
+def make_stored_plan(store: Store, name: str) -> Plan:
+    """The sweep as it was last run, even if a file here has the same name."""
+    stored = store.sweeps()[name]
+    return _plan(Request(name), load(stored.document, here=folder_of(stored, store.results)), store, stored, {})
+
+
+def _plan(
+    request: Request, definition: Definition, store: Store, record: StoredSweep, shipped: dict[str, Shipped]
+) -> Plan:
+    names = [group.name for group in definition.groups]
+    unknown = [name for name in request.groups if name not in names]
+    if unknown and not definition.problems:
+        cure = did_you_mean(unknown[0], names) or f" It has {listed(names, 'and')}."
+        raise Refused(f"{definition.name} has no group called {unknown[0]}.{cure}")
+    chosen = [group for group in definition.groups if not request.groups or group.name in request.groups]
+    groups = tuple(GroupPlan(definition.name, group) for group in chosen)
+    left_out = tuple(name for name in names if request.groups and name not in request.groups)
+    return Plan(definition, store, record, groups, left_out, _reference(request, definition.name), shipped)
+
+
+def _find(request: Request, shipped: dict[str, Shipped]) -> tuple[Definition, Store, StoredSweep]:
+    """A mapping or a file, else a stored sweep, else a preset."""
+    edits: dict[str, Any] = {"sets": request.sets, "min_seeds": request.min_seeds}
+    if isinstance(request.sweep, Mapping) or os.path.isfile(request.sweep):  # noqa: PTH113 - any text may be tried
+        source = _with_references(request.sweep, shipped) if isinstance(request.sweep, Mapping) else Path(request.sweep)
+        definition = load(source, **edits)
+        file = source.resolve() if isinstance(source, Path) else None
+        store = open_store(request.results or definition.results, request.storage, file and file.parent)
+        return definition, store, _claim_name(definition, file, store)
+    name, store = str(request.sweep), open_store(request.results, request.storage)
+    if stored := store.sweeps().get(name):
+        definition = load(stored.document, here=folder_of(stored, store.results), **edits)
+        return definition, store, replace(stored, name=definition.name, document=definition.document)
+    if name in presets():
+        definition = load(presets()[name], here=Path.cwd(), **edits)
+        return definition, store, _claim_name(definition, None, store)
+    known = [*store.sweeps(), *presets(), *(path.name for path in Path().glob("*.y*ml"))]
+    cure = did_you_mean(name, known) or " `sweep status` lists the stored sweeps, and `sweep presets` the presets."
+    raise Refused(f"{name} is not a file, a sweep stored in {store.results}, or a preset.{cure}")
+
+
+def folder_of(stored: StoredSweep, results: Path) -> Path:
+    """Where the sweep's file is now: it moved with the results, or it stayed where it was."""
+    moved, original = (results / stored.here_from_results).resolve(), Path(stored.here)
+    if stored.file is None:
+        return original if original.is_dir() else moved
+    return moved if (moved / stored.file).is_file() else original
+
+
+def _claim_name(definition: Definition, file: Path | None, store: Store) -> StoredSweep:
+    name, here = definition.name, file.parent if file else Path.cwd()
+    if stored := store.sweeps().get(name):
+        cure = f"Give this one a `name` of its own, or other --results, or run `sweep clean {shlex.quote(name)} --all`."
+        if stored.imported:
+            raise Refused(f"The name {name} belongs to imported results in {store.results}. {cure}")
+        first = folder_of(stored, store.results) / (stored.file or "")
+        if first.is_file() and not (file and (first.samefile(file) or file == Path(stored.here, stored.file or ""))):
+            raise Refused(f"{file or 'This sweep'} is called {name}, but that name belongs to {first}. {cure}")
+    return StoredSweep(name, definition.document, str(here), os.path.relpath(here, store.results), file and file.name)
+
+
+def _with_references(document: Mapping[str, Any], shipped: dict[str, Shipped]) -> dict[str, Any]:
+    """The mapping with each function object replaced by its reference."""
+    plain = dict(document)
+    if callable(function := plain.get("function")):
+        if not inspect.isfunction(function) or function.__name__ == "<lambda>":
+            raise Refused(f"function is {function!r}. Runs are stored under a function's name, so define it with def.")
+        try:
+            reference, packed = ship(function)
+        except Exception as error:
+            cure = "Create what can't be pickled inside the function."
+            raise Refused(f"function {function.__name__} can't be sent to the workers: {error}. {cure}") from error
+        plain["function"], shipped[reference] = reference, packed
+    if isinstance(groups := plain.get("groups"), Mapping):
+        plain["groups"] = {k: _with_references(g, shipped) if isinstance(g, Mapping) else g for k, g in groups.items()}
+    return plain
+
+
+def _reference(request: Request, name: str) -> str:
+    words = [name if isinstance(request.sweep, Mapping) else str(request.sweep)]
+    for edit in request.sets:
+        words += ["--set", edit]
+    if request.min_seeds:
+        words += ["--min-seeds", str(request.min_seeds)]
+    if request.results:
+        words += ["--results", str(request.results)]
+    return shlex.join(words)

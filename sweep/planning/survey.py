@@ -1,0 +1,112 @@
+"""A sweep's results as they stand, read without training or writing anything."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from typing import get_args
+
+from sweep.agents.catalog import AGENTS
+from sweep.analysis.scores import judge
+from sweep.model import Config, GroupResults, Run, RunResult, Scoring, State, SweepResults
+from sweep.planning.ledger import Ledger
+from sweep.planning.plan import Plan, Request, make_plan
+from sweep.planning.probing import refuse_if_faulty
+from sweep.planning.tracker import Tracker
+from sweep.search_spaces.writing import dump
+from sweep.storage.locks import sweep_lock_name
+from sweep.trainers.base import backend
+
+
+def open_plan(request: Request) -> Plan:
+    plan = make_plan(request)
+    refuse_if_faulty(plan)
+    return plan
+
+
+def survey(plan: Plan) -> SweepResults:
+    if plan.record.imported:
+        return gather(plan, [_imported(plan)])
+    ledger = Ledger(plan.store, plan.name)
+    if is_running(plan):
+        ledger.running = set(plan.store.activity(plan.name).running)
+    histories = plan.store.histories(plan.name)
+    trackers = [Tracker(group, ledger, histories.get(group.scope)) for group in plan.groups]
+    for tracker in trackers:
+        tracker.follow()
+        tracker.add_fresh(tracker.plan.group.confirm)
+    return gather(plan, [tracker.results() for tracker in trackers])
+
+
+def gather(plan: Plan, groups: Sequence[GroupResults]) -> SweepResults:
+    definition = "" if plan.record.imported else dump(plan.definition.document)
+    notices = () if plan.record.imported else tuple(_notices(plan, groups))
+    return SweepResults(plan.name, tuple(groups), plan.store.results, definition, plan.reference, notices)
+
+
+def is_running(plan: Plan) -> bool:
+    return plan.store.database.is_locked(sweep_lock_name(plan.name))
+
+
+def distinct_runs(groups: Iterable[GroupResults]) -> dict[str, RunResult]:
+    """Each run once, as the group that is least content with it sees it."""
+    runs: dict[str, RunResult] = {}
+    for result in (result for group in groups for result in group.runs):
+        if result.run.key not in runs or result.state in ("failed", "running", "pending"):
+            runs[result.run.key] = result
+    return runs
+
+
+def count_states(results: SweepResults) -> dict[str, int]:
+    states = Counter(result.state for result in distinct_runs(results.groups).values())
+    return {"total": states.total()} | {state: states[state] for state in get_args(State)}
+
+
+def left_behind(plan: Plan, results: SweepResults) -> list[RunResult]:
+    """The stored runs that the sweep once wanted, and no longer does."""
+    current = distinct_runs(results.groups)
+    members = {key: config for key, config in plan.store.members(plan.name).items() if key not in current}
+    return _stored_results(plan, members, plan.groups[0].scoring)
+
+
+def current_fingerprint(plan: Plan, run: Run) -> str | None:
+    return backend(run.trainer.kind).fingerprint(run, plan.definition.here, plan.shipped.get(run.trainer.name))
+
+
+def _stored_results(plan: Plan, members: dict[str, str], scoring: Scoring) -> list[RunResult]:
+    outcomes = plan.store.outcomes(members)
+    results = []
+    for key, run in plan.store.runs(members).items():
+        judged = judge(outcomes[key], scoring)
+        standing = (judged.state, judged.score, judged.censored, outcomes[key], judged.failure)
+        results.append(RunResult(run, members[key], run.phase, *standing))
+    return sorted(results, key=lambda result: (result.config, result.run.env or "", result.run.seed))
+
+
+def _imported(plan: Plan) -> GroupResults:
+    group = plan.groups[0]
+    runs = _stored_results(plan, plan.store.members(plan.name), group.scoring)
+    configs = {r.config: Config(r.run.trainer, r.run.params, r.run.identity) for r in runs}
+    envs = tuple(sorted({result.run.env for result in runs}, key=str))
+    return GroupResults(group.name, envs, tuple(configs.values()), tuple(runs), group.scoring)
+
+
+def _notices(plan: Plan, groups: Iterable[GroupResults]) -> Iterator[str]:
+    """How many results predate a change to the user's code or a fix to an agent."""
+    fingerprints: dict[object, str | None] = {}
+    causes: Counter[str] = Counter()
+    for result in distinct_runs(groups).values():
+        if result.outcome is None or result.outcome.end == "failed":
+            continue
+        run, made = result.run, result.outcome.provenance
+        builtin = run.trainer.kind == "agent"
+        code = (result.config, run.env) if builtin else run.trainer.name
+        if code not in fingerprints:
+            fingerprints[code] = current_fingerprint(plan, run)
+        if made.fingerprint and fingerprints[code] not in (None, made.fingerprint):
+            causes[f"a change to the code of {'your environment' if builtin else run.trainer.name}"] += 1
+        elif builtin and (made.revision or 0) < AGENTS[run.trainer.name].revision:
+            causes[f"a fix to the agent {run.trainer.name}"] += 1
+    for cause, number in causes.items():
+        yield (
+            f"{number} {'result predates' if number == 1 else 'results predate'} {cause}. "
+            f"To train the sweep again: sweep run {plan.reference} --rerun. To keep the old results too, change `version`."
+        )

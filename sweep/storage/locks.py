@@ -1,0 +1,32 @@
+"""The lock that gives a sweep one writer at a time."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+
+from sweep.search_spaces.problems import Refused
+from sweep.storage.database import Held
+from sweep.storage.store import Store
+
+WAIT = 1.0  # `status` takes the lock for an instant, to see whether anyone holds it
+
+
+def sweep_lock_name(sweep: str) -> str:
+    return f"sweep {sweep}"
+
+
+@contextmanager
+def writing(store: Store, sweep: str) -> Iterator[None]:
+    """Create the results folder and the tables if need be, and be the sweep's only writer."""
+    with ExitStack() as stack:
+        try:
+            (store.results / "runs").mkdir(parents=True, exist_ok=True)
+            store.create()
+            stack.enter_context(store.database.lock(sweep_lock_name(sweep), WAIT))
+        except Held:
+            raise Refused(
+                f"{sweep} is already running in {store.results}. `sweep status` shows how far it is."
+            ) from None
+        except OSError as error:
+            reason = error.strerror or error
+            raise Refused(f"Can't write to {store.results}: {reason}. Choose another folder with --results.") from None
+        yield

@@ -1,0 +1,46 @@
+"""What the three kinds of trainer have in common."""
+
+import platform
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Protocol
+
+from sweep.model import Outcome, Provenance, Run
+from sweep.trainers.task import Shipped, Task
+
+Progress = Callable[[float], None]  # takes the step reached
+
+
+class Backend(Protocol):
+    """A trainer's module. `train` runs in the run's own process, the rest in the slot that forks it."""
+
+    def fingerprint(self, run: Run, here: Path, shipped: Shipped | None) -> str | None:
+        """A digest of the user's code that the run names."""
+
+    def prepare(self, task: Task, notify: Callable[[str], None]) -> Provenance:
+        """Load what every such run needs."""
+
+    def train(self, task: Task, dir: Path, progress: Progress) -> Outcome | None:
+        """None if it stopped because it was asked to."""
+
+
+def backend(kind: str) -> Backend:
+    if kind == "agent":
+        from sweep.trainers import builtin
+
+        return builtin
+    if kind == "function":
+        from sweep.trainers import function
+
+        return function
+    from sweep.trainers import script
+
+    return script
+
+
+@cache
+def versions(*libraries: str) -> dict[str, str]:
+    from importlib.metadata import version
+
+    return {"python": platform.python_version()} | {name: version(name) for name in ("rl-sweep", *libraries)}

@@ -1,0 +1,78 @@
+"""Learns, in a throwaway process, which installed libraries a function needs, so that slots load them once."""
+
+import contextlib
+import importlib
+import inspect
+import os
+import site
+import sys
+import sysconfig
+from pathlib import Path
+from typing import Any
+
+from sweep.trainers.task import Imports, Shipped
+from sweep.trainers.user_code import import_function
+
+INSTALLED = tuple(
+    {
+        f"{folder}{os.sep}"
+        for folder in (sysconfig.get_path("stdlib"), site.getusersitepackages(), *site.getsitepackages())
+    }
+)
+
+
+def discover(reference: str, here: Path, shipped: Shipped | None) -> Imports:
+    before = set(sys.modules)
+    # The user's own package may be installed too, and must be imported afresh in each run all the same.
+    own = {reference.partition(":")[0].partition(".")[0]}
+    assigned: set[str] = set()
+
+    def watch(event: str, args: tuple[Any, ...]) -> None:
+        if event == "os.putenv" and not _called_by_library(own):
+            assigned.add(os.fsdecode(args[0]))
+
+    sys.addaudithook(watch)
+    function = import_function(reference, here, shipped)
+    try:
+        inspect.signature(function).bind("run")
+    except TypeError:
+        raise TypeError(f"it must take one argument, the run, but takes {inspect.signature(function)}") from None
+    own.add(str(function.__module__).partition(".")[0])
+    loaded = {
+        name: vars(module)
+        for name, module in list(sys.modules.items())
+        if name not in before and inspect.ismodule(module) and name.partition(".")[0] not in own
+    }
+    modules = [name for name, space in loaded.items() if str(space.get("__file__")).startswith(INSTALLED)]
+    versions = {
+        name: str(loaded[name]["__version__"])
+        for name in modules
+        if "." not in name and name not in sys.stdlib_module_names and "__version__" in loaded[name]
+    }
+    if "torch" in modules:
+        modules.append("torch._dynamo")  # or the first optimizer of every run imports it
+    return Imports(tuple(modules), {name: os.environ[name] for name in assigned if name in os.environ}, versions)
+
+
+def preload(imports: Imports) -> None:
+    """Import the libraries under the variables that the user's code will set, then leave the setting to it."""
+    before = {name: os.environ.get(name) for name in imports.environment}
+    os.environ.update(imports.environment)
+    for module in imports.modules:
+        if module not in sys.modules:
+            with contextlib.suppress(Exception):  # the run's own import then does it, or shows the error
+                importlib.import_module(module)
+    for name, value in before.items():
+        if value is None:
+            os.environ.pop(name, None)
+        else:
+            os.environ[name] = value
+
+
+def _called_by_library(own: set[str]) -> bool:
+    """Whether the innermost module being executed is an installed one, which will set its variable again itself."""
+    frame = sys._getframe()
+    while frame.f_back and frame.f_code.co_name != "<module>":
+        frame = frame.f_back
+    package = str(frame.f_globals.get("__name__")).partition(".")[0]
+    return frame.f_code.co_filename.startswith(INSTALLED) and package not in own

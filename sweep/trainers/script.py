@@ -1,0 +1,53 @@
+"""Trains by executing the user's command."""
+
+import os
+import signal
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import NoReturn
+
+from sweep.model import Outcome, Provenance, Run
+from sweep.storage.folders import RunFolder
+from sweep.trainers import command, sources, user_code
+from sweep.trainers.base import Progress, versions
+from sweep.trainers.sources import Source
+from sweep.trainers.task import Shipped, Task
+
+
+def fingerprint(run: Run, here: Path, shipped: Shipped | None) -> str | None:
+    return user_code.fingerprint(command.files(run.trainer, here))
+
+
+def prepare(task: Task, notify: Callable[[str], None]) -> Provenance:
+    return Provenance(fingerprint(task.run, task.here, None), versions())
+
+
+def train(task: Task, dir: Path, progress: Progress) -> NoReturn:
+    assert task.source is not None
+    invocation = command.build(task.run, dir, task.here, task.source)
+    os.chdir(invocation.cwd)
+    for number in (signal.SIGPIPE, signal.SIGXFSZ):  # Python ignores these, and a command would inherit that
+        signal.signal(number, signal.SIG_DFL)
+    variables = {"PYTHONUNBUFFERED": "1", **os.environ, "PWD": str(invocation.cwd), **invocation.env}
+    try:
+        os.execvpe(invocation.argv[0], invocation.argv, variables)
+    except OSError as error:
+        raise type(error)(f"can't start {invocation.argv[0]}: {error.strerror}") from None
+
+
+def start_afresh(task: Task, folder: RunFolder) -> None:
+    """Set an earlier attempt's output aside, so that its scores aren't taken for this one's."""
+    assert task.source is not None
+    sources.clear(task.source, folder.path)
+    if folder.log.exists():
+        folder.log.replace(folder.log.with_suffix(".earlier.log"))
+
+
+def needs_reading(outcome: Outcome, source: Source) -> bool:
+    return outcome.end == "finished" and outcome.source != source.digest
+
+
+def read_scores(outcome: Outcome, source: Source, folder: RunFolder) -> Outcome:
+    metrics, failure = sources.read(source, folder.path)
+    return replace(outcome, metrics=metrics, failure=failure, source=source.digest)

@@ -1,0 +1,55 @@
+"""A run together with all that a process needs to train it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from sweep.model import Outcome, Run
+from sweep.trainers.sources import Source
+
+
+@dataclass(frozen=True)
+class Imports:
+    """What importing the user's function does that a slot can do once, ahead of every run."""
+
+    modules: tuple[str, ...] = ()  # installed ones only
+    environment: Mapping[str, str] = field(default_factory=dict)  # the variables that the user's code set
+    versions: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Shipped:
+    """A function that was passed to `sweep.run` as an object."""
+
+    pickled: bytes
+    path: tuple[str, ...]  # the caller's sys.path
+    fingerprint: str
+
+
+@dataclass(frozen=True)
+class Task:
+    run: Run
+    results: Path
+    here: Path
+    threads: int = 1
+    timeout: float | None = None
+    retries: int = 1
+    device: str = "cpu"
+    engine: str = "auto"
+    likely_engine: str | None = None  # what a probe found that `engine` comes to, so that the slot can load it
+    stop_at: int | None = None  # a race's early look
+    generation: str | None = None  # set to replace any result that another generation made
+    source: Source | None = None  # where a command's scores are
+    metric: str = "return"
+    imports: Imports = Imports()
+    shipped: Shipped | None = None
+
+    def replaces(self, outcome: Outcome | None) -> bool:
+        return self.generation is not None and (outcome is None or outcome.generation != self.generation)
+
+    def is_met_by(self, outcome: Outcome) -> bool:
+        if self.replaces(outcome):
+            return False
+        if outcome.end == "stopped":
+            return self.stop_at is not None and self.stop_at <= (outcome.stopped_at or 0)
+        return outcome.end != "failed"

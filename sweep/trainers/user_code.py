@@ -1,0 +1,100 @@
+"""Finding, fingerprinting and importing the user's Python code."""
+
+import hashlib
+import importlib
+import importlib.util
+import inspect
+import os
+import pickle
+import sys
+from collections.abc import Callable, Iterable
+from functools import reduce
+from importlib.machinery import PathFinder
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from sweep.trainers.task import Shipped
+
+
+def locate(reference: str, here: Path) -> Path | None:
+    """The file behind `file.py:name` or `module:name`, found without importing anything."""
+    module = reference.rpartition(":")[0]
+    if module.endswith(".py"):
+        return here / module
+    if module == "__main__":
+        return None
+    path: list[str] = [str(here), *sys.path]
+    for part in module.split("."):
+        if not part or (spec := PathFinder.find_spec(part, path)) is None:
+            return None
+        # A namespace package has no file, and its search path can't be read until its parent is imported.
+        path = list(spec.submodule_search_locations or []) if spec.origin else [str(Path(p, part)) for p in path]
+    return Path(spec.origin) if spec and spec.origin else None
+
+
+def fingerprint(files: Iterable[Path | None]) -> str | None:
+    digests = []
+    for file in files:
+        if file is not None and file.is_file():
+            with file.open("rb") as stream:
+                digests.append(hashlib.file_digest(stream, "sha256").digest())
+    return hashlib.sha256(b"".join(digests)).hexdigest()[:32] if digests else None
+
+
+def ship(function: Callable[..., Any]) -> tuple[str, Shipped]:
+    """A function object's reference, and the form in which it reaches the runs."""
+    import cloudpickle
+
+    path = tuple(str(Path(entry).absolute()) for entry in sys.path)
+    shipped = Shipped(cloudpickle.dumps(function), path, _fingerprint_object(function))
+    return f"{function.__module__}:{function.__qualname__}", shipped
+
+
+def _fingerprint_object(function: Callable[..., Any]) -> str:
+    """Its module's file; but a notebook or script also holds the sweep itself, so there only the function counts."""
+    if function.__module__ != "__main__" and (found := fingerprint([Path(inspect.getfile(function))])):
+        return found
+    try:
+        source = inspect.getsource(function)
+    except OSError:  # typed at a prompt
+        constants = [value for value in function.__code__.co_consts if not inspect.iscode(value)]
+        source = repr((function.__code__.co_code, function.__code__.co_names, constants))
+    return hashlib.sha256(source.encode()).hexdigest()[:32]
+
+
+def import_function(reference: str, here: Path, shipped: Shipped | None) -> Callable[..., Any]:
+    """Import it as `python file.py` in the sweep's folder would. Only for a process that will be thrown away."""
+    os.chdir(here)
+    sys.dont_write_bytecode = True  # Python would miss an edit made within the second that wrote the cache
+    module, _, name = reference.rpartition(":")
+    sys.argv = [module]
+    if shipped is not None:
+        return _unship(shipped)
+    sys.path.insert(0, str(here))
+    importlib.invalidate_caches()
+    loaded = _import_file(here / module) if module.endswith(".py") else importlib.import_module(module)
+    function = reduce(getattr, name.split("."), loaded)
+    if not callable(function):
+        raise TypeError(f"{name} is a {type(function).__name__}, not a function")
+    return function
+
+
+def _import_file(file: Path) -> ModuleType:
+    sys.path.insert(0, str(file.parent))
+    name = f"{file.stem}_" if file.stem in sys.modules else file.stem
+    spec = importlib.util.spec_from_file_location(name, file)
+    assert spec and spec.loader  # true of every name that ends in .py
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+def _unship(shipped: Shipped) -> Callable[..., Any]:
+    sys.path[:] = dict.fromkeys([*shipped.path, *sys.path])
+    function: Callable[..., Any] = pickle.loads(shipped.pickled)
+    if function.__module__ == "__main__":
+        # pickle looks a notebook's classes up in __main__, for example when the function saves a model.
+        main = sys.modules["__main__"] = ModuleType("__main__")
+        vars(main).update(function.__globals__, **{function.__name__: function})
+    return function

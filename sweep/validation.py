@@ -1,0 +1,154 @@
+"""A group's candidates checked against their trainer, and turned into configurations and runs."""
+
+import re
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+from sweep.agents.catalog import AGENTS
+from sweep.agents.configs.base import AgentConfig
+from sweep.model import Config, Params, Run, Trainer
+from sweep.search_spaces.definition import Group
+from sweep.search_spaces.expansion import Candidate, apply_overrides
+from sweep.search_spaces.problems import Place, Problem, Refused, did_you_mean, listed, problem_at, shown
+
+if TYPE_CHECKING:
+    from pydantic_core import ErrorDetails
+
+PLAIN_WORDS = {
+    "^Input should be": "it must be",
+    "^Value error, ": "",
+    "greater than or equal to": "at least",
+    "less than or equal to": "at most",
+    "greater than": "above",
+    "less than": "below",
+    "a valid integer": "a whole number",
+    "a valid boolean": "true or false",
+    "a valid dictionary.*": "a mapping",
+    "a valid tuple": "a list",
+    "a valid string": "text",
+    "a valid ": "a ",
+    "'(\\w+)'(?=,| or|$)": "\\1",
+}
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A valid configuration, and what it becomes on each environment."""
+
+    config: Config
+    candidate: Candidate
+    runs: Mapping[str | None, Run]  # with seed 0
+
+    def run(self, env: str | None, seed: int) -> Run:
+        return replace(self.runs[env], seed=seed)
+
+
+class Validator:
+    def __init__(self, sweep: str, group: Group, agents: Collection[str]) -> None:
+        """`agents` are all that the group compares: a name that only some of them have applies to those."""
+        self._sweep = sweep
+        self._group = group
+        self._agents = [name for name in agents if name in AGENTS]
+        self._names = {name for agent in self._agents for name in AGENTS[agent].config.model_fields}
+        self._contents: dict[str, dict[str, str]] = {}
+
+    def entry(self, candidate: Candidate) -> Entry:
+        """Raises `Refused` with everything that is wrong with the candidate."""
+        problems: list[Problem] = []
+        config = self._config(candidate, problems)
+        runs = {}
+        for env in self._group.envs:
+            local, steps = apply_overrides(self._group, candidate, env)
+            if found := config if local.params == candidate.params else self._config(local, problems):
+                runs[env] = self._run(found, env, steps)
+        if problems or config is None:
+            raise Refused(problems)
+        return Entry(config, candidate, runs)
+
+    def _run(self, config: Config, env: str | None, steps: int | None) -> Run:
+        group = self._group
+        shared = group.builtin and not agent_config(config).user_files(env)
+        owner = None if shared else self._sweep
+        evaluation = group.evaluation if group.builtin else {}
+        return Run(config.trainer, config.params, config.identity, env, 0, steps, evaluation, group.version, owner)
+
+    def _config(self, candidate: Candidate, problems: list[Problem]) -> Config | None:
+        group = self._group
+        if group.function is not None:
+            return Config(Trainer("function", group.function), candidate.params, candidate.params, candidate.label)
+        if group.command is not None:
+            trainer = Trainer("command", group.command, group.args, group.cwd)
+            return Config(trainer, candidate.params, candidate.params, candidate.label)
+        agent = agent_of(group, candidate)
+        if agent not in AGENTS:
+            problems.extend(self._unknown_agent(candidate, agent))
+            return None
+        parsed = self._parse(agent, candidate, problems)
+        if parsed is None:
+            return None
+        identity = parsed.identity() | self._content(parsed, candidate, problems)
+        return Config(Trainer("agent", agent), parsed.values(), identity, candidate.label)
+
+    def _parse(self, agent: str, candidate: Candidate, problems: list[Problem]) -> AgentConfig | None:
+        from pydantic import ValidationError
+
+        model = AGENTS[agent].config
+        for name in candidate.params.keys() - self._names - {"agent"}:
+            owners = listed(self._agents or [agent])
+            cure = did_you_mean(name, self._names) or f" `sweep init --agent {agent} --output -` lists them."
+            problems.append(problem_at(candidate.name_place(name), f"is not a hyperparameter of {owners}.{cure}"))
+        try:
+            return model.model_validate({k: v for k, v in candidate.params.items() if k in model.model_fields})
+        except ValidationError as error:
+            # A value that fits no member of a union is refused by each; the first says enough.
+            found = [self._explain(candidate, details) for details in reversed(error.errors())]
+            problems.extend({problem.place: problem for problem in found}.values())
+            return None
+
+    def _explain(self, candidate: Candidate, error: "ErrorDetails") -> Problem:
+        place = self._place(candidate, error["loc"])
+        if error["type"] == "missing":
+            return Problem(place, f"{'.'.join(map(str, error['loc']))} is missing. Give it in params.")
+        if error["type"] == "extra_forbidden":
+            return problem_at(place, "is not a key that belongs there.")
+        reason = error["msg"].rstrip(".")
+        for pattern, words in PLAIN_WORDS.items():
+            reason = re.sub(pattern, words, reason)
+        if place.path == "params":  # a default that another value has made wrong
+            place = place.inside(error["loc"][0]) if error["loc"] else place
+        return problem_at(place, f"is {shown(error['input'])}; {reason}.")
+
+    def _place(self, candidate: Candidate, path: tuple[str | int, ...]) -> Place:
+        return candidate.place(*path) if path and path[0] in candidate.params else self._group.place("params")
+
+    def _unknown_agent(self, candidate: Candidate, agent: str) -> Iterator[Problem]:
+        if agent:  # a missing one is a fault of structure, and has been reported
+            place = candidate.place("agent") if "agent" in candidate.params else self._group.place("agent")
+            cure = did_you_mean(agent, AGENTS) or f" The agents are {listed(AGENTS, 'and')}."
+            yield problem_at(place, f"is {shown(agent)}, which is not an agent.{cure}")
+
+    def _content(self, parsed: AgentConfig, candidate: Candidate, problems: list[Problem]) -> Params:
+        try:
+            return parsed.content(self._group.here)
+        except (OSError, ValueError) as error:
+            problems.append(Problem(self._place(candidate, ("teacher",)), str(error)))
+            return {}
+
+
+def agent_of(group: Group, candidate: Candidate) -> str:
+    return str(candidate.params.get("agent", group.agent) or "")
+
+
+def agent_config(of: Config | Run) -> AgentConfig:
+    return AGENTS[of.trainer.name].config.model_validate(of.params)
+
+
+def flatten(params: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Each value under its name, and those inside a mapping under their dotted names too."""
+    flat = {}
+    for name, value in params.items():
+        flat[prefix + name] = value
+        if isinstance(value, Mapping):
+            flat |= flatten(value, f"{prefix}{name}.")
+    return flat
