@@ -89,9 +89,7 @@ class Group:
     version: str | None
     resources: Resources
     base: Change  # `params`
-    axes: tuple[
-        tuple[Change, ...], ...
-    ]  # `configs`, each axis of `grid`, and `vary`: a configuration takes one of each
+    axes: tuple[tuple[Change, ...], ...]  # `configs`, each axis of `grid`, and `vary`
     exclude: tuple[Match, ...]
     include: tuple[Change, ...]
     overrides: tuple[Override, ...]
@@ -118,9 +116,7 @@ class Definition:
     path: Path | None
     here: Path
     results: Path | None
-    document: dict[
-        str, Any
-    ]  # plain data with `extends`, `--set` and `--min-seeds` applied; it loads to the same groups
+    document: dict[str, Any]  # with `extends`, `--set` and `--min-seeds` applied; it loads to the same groups
     groups: tuple[Group, ...]
     resources: Resources = Resources()
     problems: tuple[Problem, ...] = ()

@@ -66,9 +66,7 @@ def too_deep(place: Place) -> Refused:
 
 
 def too_many_values(place: Place) -> Refused:
-    return Refused(
-        Problem(place, f"There are more than {MAX_VALUES:,} values, aliases written out. That is the limit.")
-    )
+    return Refused(Problem(place, f"There are more than {MAX_VALUES:,} values with aliases expanded, the limit."))
 
 
 def from_python(data: object, problems: list[Problem]) -> Node:
@@ -87,10 +85,11 @@ def from_python(data: object, problems: list[Problem]) -> Node:
         if isinstance(value, os.PathLike):
             value = os.fspath(value)
         if isinstance(value, Mapping):
-            fields = {str(key): (key, convert(item, place.inside(str(key)), depth + 1)) for key, item in value.items()}
-            return Node(
-                {name: replace(node, text_key=isinstance(key, str)) for name, (key, node) in fields.items()}, place
-            )
+            fields = {}
+            for key, item in value.items():
+                node = convert(item, place.inside(str(key)), depth + 1)
+                fields[str(key)] = node if isinstance(key, str) else replace(node, text_key=False)
+            return Node(fields, place)
         if isinstance(value, list | tuple | range):
             return Node([convert(item, place.inside(index), depth + 1) for index, item in enumerate(value)], place)
         if value is None or isinstance(value, bool | int | float | str):

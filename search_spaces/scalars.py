@@ -3,9 +3,17 @@
 import math
 import re
 
-Scalar = None | bool | int | float | str
+Scalar = bool | int | float | str | None
 
 BOOLEAN_WORDS = {"true": True, "false": False, "yes": True, "no": False, "on": True, "off": False}
+# Text here, though YAML 1.1 or Python would read them otherwise.
+DOUBTFUL_WORDS = {
+    form(word): meant
+    for word, meant in {"yes": "true", "on": "true", "no": "false", "off": "false"}.items()
+    for form in (str.lower, str.title, str.upper)
+} | {"None": "null"}
+# Spaces, quotes and minus signs from a web page or a word processor, where they would change what a word means.
+TYPOGRAPHIC = re.compile(r"^[\s\u200b\ufeff“”„‘’]|[\s\u200b\ufeff]$|^[−–]\.?\d|\d[eE][−–]\d")
 
 _WORDS: dict[str, Scalar] = {
     **dict.fromkeys(["", "~", "null", "Null", "NULL"]),
@@ -36,7 +44,7 @@ def resolve(word: str) -> Scalar:
     return real
 
 
-def spell(value: None | bool | int | float) -> str:
+def spell(value: bool | int | float | None) -> str:
     """The word that `resolve` reads as this value and type."""
     if value is None or isinstance(value, bool):
         return {None: "null", True: "true", False: "false"}[value]

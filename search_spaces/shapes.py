@@ -119,9 +119,7 @@ class Text(Shape):
         if isinstance(text, list) and self.if_list:
             return must_be(node, self.wanted, problems, f" {self.if_list}")
         if isinstance(text, list | dict):
-            return must_be(
-                node, self.wanted, problems, " Put text in quotes if it starts with { or [ or holds a colon."
-            )
+            return must_be(node, self.wanted, problems, " Quote text that starts with { or [ or holds a colon.")
         if self.spelled and not isinstance(text, str | None):
             text = node.spelling or shown(text)
         if not isinstance(text, str) or not text.strip() or (self.pattern and not re.fullmatch(self.pattern, text)):
@@ -252,7 +250,7 @@ class Record(Shape):
 
 @dataclass(frozen=True)
 class Either(Shape):
-    """One shape for a mapping or for a list, and another for everything else."""
+    """One shape for values of one kind, and another for everything else."""
 
     kind: type
     then: Shape
@@ -262,7 +260,7 @@ class Either(Shape):
         return (self.then if isinstance(node.value, self.kind) else self.otherwise).check(node, problems)
 
     def schema(self) -> Schema:
-        kind = {"type": {dict: "object", list: "array", str: "string"}[self.kind]}
+        kind = {"type": {dict: "object", list: "array", str: "string", type(None): "null"}[self.kind]}
         return {"if": kind, "then": self.then.schema(), "else": self.otherwise.schema()}
 
 

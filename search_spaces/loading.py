@@ -1,0 +1,122 @@
+"""From a sweep file or a mapping to a definition."""
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from sweep.search_spaces import foreign, rules
+from sweep.search_spaces.definition import Definition, Group, Resources
+from sweep.search_spaces.edits import apply_edits, parse_edits
+from sweep.search_spaces.groups import build_group, build_resources, count_runs, count_seeds, with_min_seeds
+from sweep.search_spaces.inheritance import extend, merge, read_sweep
+from sweep.search_spaces.nodes import Node, from_python
+from sweep.search_spaces.problems import Problem, Refused, in_order, problem_at
+from sweep.search_spaces.relocation import relocate
+from sweep.search_spaces.structure import MAX_RUNS, SWEEP, TRAINERS
+
+MAX_GROUPS = 1_000
+
+
+def load(
+    source: Path | Mapping[str, Any],
+    *,
+    sets: Sequence[str] = (),
+    min_seeds: int | None = None,
+    here: Path | None = None,
+) -> Definition:
+    """Raises `Refused` only if nothing can be read or a limit is passed; other faults are in the result's `problems`.
+
+    Paths are relative to `here`: by default the file's folder, or the working folder for a mapping.
+    """
+    problems: list[Problem] = []
+    path = source if isinstance(source, Path) else None
+    folder = path.parent if path else here or Path()
+    here = (here or folder).resolve()
+    root = _read(source, problems)
+    edits = parse_edits(list(sets), problems)
+    root = apply_edits(root, [edit for edit in edits if edit.steps == ("extends",)], problems)
+    extended = extend(root, path, folder, problems)
+    root = relocate(extended.root, extended.folders, here)
+    root = apply_edits(root, [edit for edit in edits if edit.steps != ("extends",)], problems)
+    root = SWEEP.check(root, problems)
+
+    name = root.at("name").value or (path.stem if path else "sweep")
+    problems += rules.check_name(name, root.at("name").place, "The name")
+    if min_seeds is not None:
+        root = _with_min_seeds(root, min_seeds)
+    resources = build_resources(root.at("resources"))
+    groups = _build_groups(root, here, resources, problems)
+    unmatchable, unmatched = rules.check_matches(groups)
+    results = root.at("results").value
+    return Definition(
+        name=name,
+        path=path and path.resolve(),
+        here=here,
+        results=results and Path(os.path.normpath(here / os.path.expanduser(results))),  # noqa: PTH111 (never raises)
+        document={"name": name} | {key: value for key, value in root.plain().items() if value is not None},
+        groups=groups,
+        resources=resources,
+        problems=in_order([*problems, *unmatchable]),
+        warnings=in_order([*unmatched, *(warning for group in groups for warning in rules.doubtful_words(group))]),
+    )
+
+
+def _read(source: Path | Mapping[str, Any], problems: list[Problem]) -> Node:
+    if isinstance(source, Path):
+        return read_sweep(source, problems)
+    root = from_python(source, problems)
+    foreign.refuse_foreign(root)
+    return root
+
+
+def _layers(root: Node) -> dict[str, Node]:
+    """Each group's keys, with those that it inherits."""
+    groups, shared = root.at("groups"), root.without("groups")
+    if len(groups.fields) > MAX_GROUPS:
+        raise Refused(problem_at(groups.place, f"has {len(groups.fields):,} groups; the limit is {MAX_GROUPS:,}."))
+    if not groups.fields and not groups.refused:
+        return {"main": shared}
+    return {name: merge(shared, group) for name, group in groups.fields.items() if not group.refused}
+
+
+def _with_min_seeds(root: Node, least: int) -> Node:
+    if not 1 <= least <= MAX_RUNS:
+        raise Refused(f"--min-seeds is {least:,}; it must be from 1 to {MAX_RUNS:,}.")
+    groups = root.at("groups")
+    short = {name: layer for name, layer in _layers(root).items() if count_seeds(layer) < least}
+    if len(short) * least > MAX_RUNS:
+        raise Refused(f"--min-seeds {least} would give this sweep more than {MAX_RUNS:,} runs, which is the limit.")
+    raised = {name: {"seeds": with_min_seeds(layer, least)} for name, layer in short.items()}
+    if not groups.fields:
+        return root.updated(raised.get("main", {}))
+    return root.updated({"groups": groups.updated({name: groups.at(name).updated(raised[name]) for name in raised})})
+
+
+def _build_groups(root: Node, here: Path, resources: Resources, problems: list[Problem]) -> tuple[Group, ...]:
+    layers = _layers(root)
+    _refuse_if_too_large(root, layers, problems)
+    groups = []
+    for name, layer in layers.items():
+        problems += rules.check_name(name, layer.place, "The group name")
+        faults = list(rules.check_trainer(layer))
+        problems += faults
+        trainers = [layer.at(key) for key in TRAINERS]
+        unknown = any(node.refused for node in trainers) and all(node.value is None for node in trainers)
+        if not faults and not unknown:
+            groups.append(build_group(name, layer, here, resources, problems))
+            problems += rules.check_group(groups[-1])
+    return tuple(groups)
+
+
+def _refuse_if_too_large(root: Node, layers: Mapping[str, Node], problems: list[Problem]) -> None:
+    # A search spends its budget, but its seeds are still listed.
+    counts = {name: max(count_runs(layer), count_seeds(layer)) for name, layer in layers.items()}
+    total = sum(counts.values())
+    if total <= MAX_RUNS:
+        return
+    largest = layers[max(counts, key=counts.__getitem__)]
+    key = next((key for key in ("search", "grid", "seeds", "confirm") if largest.has(key)), None)
+    number = f"{total:,}" if total < 10**24 else "more than 10^24"
+    message = f"The sweep has {number} runs; the limit is {MAX_RUNS:,}. Use fewer values or seeds, or a smaller search."
+    raise Refused([*problems, Problem(largest.at(key).place if key else root.place, message)])

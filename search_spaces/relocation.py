@@ -1,0 +1,90 @@
+"""Keeps the paths of a file in another folder pointing at the same things, once it is merged into one here."""
+
+import os
+import posixpath
+import re
+import shlex
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from sweep.search_spaces.nodes import Node
+
+_CODE = re.compile(r"(.+\.py)(:[\w.]+)")
+_NAMING_CODE = {"function", "env", "normalize", "wrappers"}
+
+
+def relocate(root: Node, folders: Mapping[str, Path], here: Path) -> Node:
+    """Rewrites what was read from a file in one of `folders` to be relative to `here`."""
+    offsets = {
+        file: Path(os.path.relpath(folder, here)).as_posix() for file, folder in folders.items() if folder != here
+    }
+    if not offsets:
+        return root
+    moved = _rewrite(root, "", offsets)
+    if root.has("cwd"):
+        return moved
+    top = _with_cwd(moved, offsets, inherits_ours=False)
+    groups = {
+        name: _with_cwd(group, offsets, inherits_ours=top.has("cwd")) for name, group in top.at("groups").fields.items()
+    }
+    return top.updated({"groups": top.at("groups").holding(groups)}) if groups else top
+
+
+def _with_cwd(layer: Node, offsets: Mapping[str, str], inherits_ours: bool) -> Node:
+    """A command runs in the folder of the file that states it, unless a `cwd` says otherwise."""
+    command = layer.at("command")
+    if command.value is None or layer.has("cwd"):
+        return layer
+    if offset := offsets.get(command.place.file):
+        return layer.updated({"cwd": command.holding(f"{{here}}/{_literal(offset)}")})
+    return layer.updated({"cwd": command.holding(None)}) if inherits_ours else layer
+
+
+def _rewrite(node: Node, key: str, offsets: Mapping[str, str]) -> Node:
+    """`key` is the nearest key above `node` that says what its text means."""
+    if isinstance(node.value, list):
+        return replace(node, value=[_rewrite(item, key, offsets) for item in node.items])
+    if isinstance(node.value, dict):
+        fields = {
+            _text(name, key, offsets.get(item.place.file)): _rewrite(item, name, offsets)
+            for name, item in node.fields.items()
+        }
+        return replace(node, value=fields)
+    if isinstance(node.value, str):
+        return replace(node, value=_text(node.value, key, offsets.get(node.place.file)))
+    return node
+
+
+def _text(text: str, key: str, offset: str | None) -> str:
+    if offset is None:
+        return text
+    if key in _NAMING_CODE and (code := _CODE.fullmatch(text)):
+        return _joined(offset, code[1]) + code[2]
+    if key == "teacher":
+        return _joined(offset, text)
+    if key == "cwd":
+        folder = _literal(offset)
+        return text.replace("{here}", f"{{here}}/{folder}") if text.startswith("{") else _joined(folder, text)
+    if key == "command":
+        return _in_command(text, _literal(offset))
+    return text
+
+
+def _in_command(command: str, offset: str) -> str:
+    if "{here}" not in command:
+        return command
+    if shlex.quote(offset) == offset:
+        return command.replace("{here}", f"{{here}}/{offset}")
+    try:
+        return shlex.join(word.replace("{here}", f"{{here}}/{offset}") for word in shlex.split(command))
+    except ValueError:  # an unclosed quote, which the check of the command reports
+        return command
+
+
+def _joined(offset: str, path: str) -> str:
+    return path if path.startswith("~") else posixpath.normpath(posixpath.join(offset, path))
+
+
+def _literal(text: str) -> str:
+    return text.replace("{", "{{").replace("}", "}}")
