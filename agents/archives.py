@@ -4,6 +4,8 @@ import json
 import os
 import zipfile
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -17,18 +19,25 @@ def partial_path(path: Path) -> Path:
     return path.with_name(f"{path.name}.partial")
 
 
-def write(path: Path, tree: dict[str, Any]) -> None:
-    """Replaces `path` atomically. The leaves are JSON values, arrays, or tuples of equally long bytes."""
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A place to write to, which becomes `path` only if all goes well."""
     partial = partial_path(path)
     try:
-        with partial.open("wb") as file:
-            with zipfile.ZipFile(file, "w") as archive:
-                archive.writestr(zipfile.ZipInfo(INDEX), json.dumps(_store(archive, "", tree)))
-            file.flush()
-            os.fsync(file.fileno())
+        partial.touch()
+        yield partial
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def write(path: Path, tree: dict[str, Any]) -> None:
+    """Replaces `path` atomically. The leaves are JSON values, arrays, or tuples of equally long bytes."""
+    with replacing(path) as partial, partial.open("wb") as file:
+        with zipfile.ZipFile(file, "w") as archive:
+            archive.writestr(zipfile.ZipInfo(INDEX), json.dumps(_store(archive, "", tree)))
+        file.flush()
+        os.fsync(file.fileno())
 
 
 def read(path: Path) -> Any:

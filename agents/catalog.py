@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from sweep.agents.configs.base import AgentConfig, RandomConfig
+from sweep.agents.configs.cloning import BCConfig
 from sweep.agents.configs.off_policy import DDPGConfig, DQNConfig, SACConfig, TD3Config
 from sweep.agents.configs.on_policy import A2CConfig, PPOConfig
 from sweep.agents.configs.tabular import QLearningConfig
@@ -62,6 +63,7 @@ _QLEARNING = {
     "exploration_fraction": {"low": 0.05, "high": 0.9},
     "exploration_final_eps": _log(0.01, 0.2),
 }
+_BC = {"learning_rate": _log(1e-4, 1e-2), "batch_size": [32, 128, 512], "weight_decay": [0.0, 1e-5, 1e-3]}
 
 AGENTS: Mapping[str, AgentSpec] = {
     spec.name: spec
@@ -73,6 +75,7 @@ AGENTS: Mapping[str, AgentSpec] = {
         AgentSpec("ppo", PPOConfig, 1, _PPO),
         AgentSpec("a2c", A2CConfig, 1, _A2C),
         AgentSpec("qlearning", QLearningConfig, 1, _QLEARNING),
+        AgentSpec("bc", BCConfig, 1, _BC, ("return", "held_out_error")),
         AgentSpec("random", RandomConfig, 1, {}),
     )
 }

@@ -10,7 +10,9 @@ from typing import Any
 import numpy as np
 
 from sweep.agents.catalog import AGENTS
+from sweep.agents.cloning.teachers import load_teacher
 from sweep.agents.configs.base import AgentConfig, NetworkConfig, RandomConfig
+from sweep.agents.configs.cloning import BCConfig
 from sweep.agents.configs.off_policy import OffPolicyConfig
 from sweep.agents.configs.on_policy import OnPolicyConfig
 from sweep.agents.configs.tabular import QLearningConfig
@@ -63,6 +65,8 @@ def choose_engine(job: Job, spaces: Spaces | None = None) -> str:
 def _beyond_fused(job: Job, spaces: Spaces | None) -> str | None:
     if job.device != "cpu":
         return f"it has no {job.device} kernels"
+    if isinstance(job.config, BCConfig):
+        return "it has no behaviour cloning"
     if job.config.observation == "pixels":
         return "it has no convolutions for images"
     return unsupported(job.config, spaces)
@@ -81,6 +85,11 @@ def misfit(job: Job, spaces: Spaces) -> str | None:
         elif job.config.continuous_actions:
             cure = "leave continuous_actions out"
         return f"{job.agent} needs {job.config.actions} actions, and {job.env} has {kind} ones; {cure}."
+    if isinstance(job.config, BCConfig):
+        try:
+            load_teacher(job.config, job.here, spaces)
+        except EnvError as error:
+            return str(error)
     if isinstance(job.config, QLearningConfig):
         if spaces.n_states is None:
             return f"qlearning needs discrete observations, which {job.env} does not have; use dqn."
@@ -118,7 +127,7 @@ def probe(job: Job) -> Probe:
 
 
 def _missing_device(job: Job) -> str | None:
-    if not job.device.startswith("cuda") or not isinstance(job.config, NetworkConfig):
+    if not job.device.startswith("cuda") or not isinstance(job.config, NetworkConfig | BCConfig):
         return None
     import torch
 

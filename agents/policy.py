@@ -1,10 +1,11 @@
 """A trained policy in NumPy alone, and its file. Training evaluates this very object, whatever the engine."""
 
 import os
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -13,6 +14,9 @@ from sweep.agents import archives
 from sweep.agents.engine import Actions, Floats, Masks, Observations, Weights
 from sweep.agents.environments.spaces import Spaces
 from sweep.agents.weights import encoder_for
+
+if TYPE_CHECKING:
+    import gymnasium
 
 NAME = "policy.npz"
 FORMAT = 1
@@ -30,6 +34,32 @@ class Policy:
     steps: int
     spaces: Spaces = field(repr=False)
     weights: Weights = field(repr=False)
+    _memory: list[Floats] = field(default_factory=list, init=False, repr=False)  # an LSTM's output and cell
+
+    def predict(self, observation: Any, mask: Any = None) -> Any:
+        """The greedy action for one observation, as the environment takes it."""
+        observations = np.asarray(observation, self.spaces.dtype)[None]
+        if observations.shape[1:] != self.spaces.shape:
+            raise ValueError(
+                f"The observation has the shape {observations.shape[1:]}, and this policy takes {self.spaces.shape}; "
+                "its make_env() gives the environment as it was seen in training."
+            )
+        masks = np.asarray(mask, bool)[None] if mask is not None and self.spaces.masked else None
+        return self._decode(self.act(observations, masks), masks)[0]
+
+    def make_env(self, here: str | os.PathLike[str] = ".", **env_kwargs: Any) -> "gymnasium.Env[Any, Any]":
+        """The environment with the run's options, whose observations suit `predict`. `here` holds the user's files."""
+        from sweep.agents.playback.episodes import Setting
+
+        return Setting.of(self, Path(here), env_kwargs).single()
+
+    @property
+    def recurrent(self) -> bool:
+        return "lstm.weight_ih_l0" in self.weights
+
+    def reset(self) -> None:
+        """Forgets the episode so far. Only a recurrent policy needs it."""
+        self._memory.clear()
 
     def act(self, observations: Observations, masks: Masks | None = None) -> Actions:
         """The greedy action for each row: an index, or numbers scaled to [-1, 1]."""
@@ -64,7 +94,27 @@ class Policy:
             return self._rng.uniform(-1, 1, (len(observations), size)).astype(np.float32)
         if self.agent == "qlearning":
             return self.weights["table"][self.spaces.state_index(observations)]
+        if self.recurrent:
+            return self._remember(self.forward("actor", observations))
         return self.forward("q" if self.agent == "dqn" else "actor", observations)[:, :size]
+
+    def _remember(self, x: Floats) -> Floats:
+        """One step of torch's LSTM, and the layer after it."""
+        weights = self.weights
+        output, cell = self._memory or np.zeros((2, *x.shape), np.float32)
+        gates = x @ weights["lstm.weight_ih_l0"].T + output @ weights["lstm.weight_hh_l0"].T
+        gates += weights["lstm.bias_ih_l0"] + weights["lstm.bias_hh_l0"]
+        admit, keep, _, emit = np.split((1 + np.tanh(gates / 2)) / 2, 4, axis=1)
+        cell = keep * cell + admit * np.tanh(np.split(gates, 4, axis=1)[2])
+        output = emit * np.tanh(cell)
+        self._memory[:] = output, cell
+        return np.asarray(output @ weights["head.weight"].T + weights["head.bias"])
+
+    @cached_property
+    def _decode(self) -> Callable[[Actions, Masks | None], Any]:
+        from sweep.agents.environments.actions import decoding, described_actions  # imports Gymnasium
+
+        return decoding(described_actions(self.spaces.env_actions), not self.spaces.discrete).decode
 
     @cached_property
     def _rng(self) -> np.random.Generator:

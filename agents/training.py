@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
@@ -17,7 +17,11 @@ from sweep.agents.engine import Actions, Diverged, Masks, Observations
 from sweep.agents.environments.envs import make_envs
 from sweep.agents.environments.errors import EnvError, NotRestorable
 from sweep.agents.environments.evaluation import Evaluator
+from sweep.agents.environments.spaces import Spaces
 from sweep.agents.jobs import Job, Probe, choose_engine, misfit, probe
+
+if TYPE_CHECKING:
+    from sweep.agents.learners.base import Learner
 
 __all__ = ["Job", "Probe", "Trained", "choose_engine", "preload", "probe", "train"]
 
@@ -56,7 +60,7 @@ def preload(job: Job, notify: Callable[[str], None], engine: str | None = None) 
     """Loads what the job needs, so that a process forked from this one starts at once. `engine` is a probe's."""
     from numba.core import event
 
-    class Announcer(event.Listener):  # type: ignore[misc]
+    class Announcer(event.Listener):
         told = False
 
         def on_start(self, _: object) -> None:
@@ -80,7 +84,7 @@ def preload(job: Job, notify: Callable[[str], None], engine: str | None = None) 
 
 
 def _resume_or_start(job: Job) -> "Run":
-    run = Run(job)
+    run = _start(job)
     if (state := run.checkpoints.load()) is None:
         return run
     try:
@@ -88,17 +92,23 @@ def _resume_or_start(job: Job) -> "Run":
     except NotRestorable as error:
         print(f"The environment can't be restored exactly ({str(error).rstrip('.')}); starting again.", flush=True)
         run.close()
-        return Run(job)
+        return _start(job)
     print(f"Resumed at step {run.steps:,}.", flush=True)
     return run
+
+
+def _start(job: Job) -> "Run":
+    if job.agent == "bc":
+        from sweep.agents.cloning.run import CloningRun  # imports torch
+
+        return CloningRun(job)
+    return Run(job)
 
 
 class Run:
     """A job in progress."""
 
     def __init__(self, job: Job) -> None:
-        from sweep.agents.learners.building import build_learner  # imports Numba, which a probe does without
-
         env_seeds, evaluation_seeds, learner_seeds = np.random.SeedSequence(job.seed).spawn(3)
         config = job.config
         self.envs = make_envs(job.env, config, config.n_envs, env_seeds, job.here)
@@ -108,7 +118,7 @@ class Run:
             raise EnvError(problem)
         self.job, self.steps, self.curves = job, 0, Curves(job.steps)
         self.engine = choose_engine(job, spaces)
-        self.learner = build_learner(config, spaces, self.envs.n, job.steps, learner_seeds, self.engine, job.device)
+        self.learner = self.build_learner(spaces, learner_seeds)
         self.evaluator = Evaluator(
             job.env, config, job.evaluation.get("episodes", EPISODES), evaluation_seeds, job.here
         )
@@ -119,6 +129,12 @@ class Run:
             "environment": repr((spaces, self.envs.n)),
         }
         self.checkpoints = Checkpoints(job.dir, stamp)
+
+    def build_learner(self, spaces: Spaces, seeds: np.random.SeedSequence) -> "Learner":
+        from sweep.agents.learners.building import build_learner  # imports Numba, which a probe does without
+
+        job = self.job
+        return build_learner(job.config, spaces, self.envs.n, job.steps, seeds, self.engine, job.device)
 
     def train(self, interrupted: Callable[[], bool], progress: Callable[[int], None]) -> End:
         job, curves = self.job, self.curves
@@ -159,7 +175,7 @@ class Run:
                 raise Interrupted
             return greedy.act(observations, masks)
 
-        self.curves.add_evaluation(self.steps, self.evaluator.returns(act, greedy.steps))
+        self.curves.add_evaluation(self.steps, self.evaluator.returns(act, greedy.steps, greedy.reset))
 
     def policy(self) -> policy.Policy:
         job, weights = self.job, self.learner.weights()

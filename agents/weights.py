@@ -58,6 +58,11 @@ def initial_weights(config: NetworkConfig, spaces: Spaces, rng: np.random.Genera
     return weights
 
 
+def network_weights(name: str, spaces: Spaces, hidden: Widths, outputs: int, rng: np.random.Generator) -> Weights:
+    """One network on the observations alone."""
+    return _uniform(_layers(name, spaces, hidden, outputs), rng)
+
+
 def _on_policy(config: OnPolicyConfig, spaces: Spaces, rng: np.random.Generator) -> Weights:
     actor = _layers("actor", spaces, config.actor_arch, spaces.action_size)
     critic = _layers("critic", spaces, config.critic_arch, 1)

@@ -39,6 +39,26 @@ def decoding(space: spaces.Space[Any], as_continuous: bool) -> Decoding:
     return Decoding(choose_highest if as_continuous else choose, len(choices), not as_continuous, maskable)
 
 
+def describe_actions(space: spaces.Space[Any]) -> dict[str, Any]:
+    """As JSON, so that a saved policy can give the environment's own actions without making it."""
+    if isinstance(space, spaces.Box):
+        return {"low": space.low.tolist(), "high": space.high.tolist(), "dtype": space.low.dtype.name}
+    if isinstance(space, spaces.Discrete):
+        return {"n": int(space.n), "start": int(space.start)}
+    if isinstance(space, spaces.MultiDiscrete):
+        return {"nvec": space.nvec.tolist(), "start": space.start.tolist()}
+    return {"binary": space.shape}
+
+
+def described_actions(fields: dict[str, Any]) -> spaces.Space[Any]:
+    if "dtype" in fields:
+        low, high = (np.array(fields[bound], fields["dtype"]) for bound in ("low", "high"))
+        return spaces.Box(low, high, dtype=fields["dtype"])
+    if "binary" in fields:
+        return spaces.MultiBinary(fields["binary"])
+    return spaces.Discrete(**fields) if "n" in fields else spaces.MultiDiscrete(**fields)
+
+
 def _choices(space: spaces.Space[Any]) -> list[Any]:
     """Every action of a finite space."""
     if isinstance(space, spaces.Discrete):

@@ -10,7 +10,7 @@ import numpy as np
 from gymnasium.spaces import Discrete
 from numpy.typing import NDArray
 
-from sweep.agents.environments.actions import decoding
+from sweep.agents.environments.actions import decoding, describe_actions
 from sweep.agents.environments.building import build_scene, explained
 from sweep.agents.environments.errors import NotRestorable
 from sweep.agents.environments.options import EnvOptions
@@ -38,19 +38,20 @@ class Batch:
             masked = options.action_masks and actions.maskable and first.offers_masks()
         stack, frame = options.frame_stack, first.frame
         shape = (frame.shape[0] * stack, *frame.shape[1:])
-        self.spaces = Spaces(shape, actions.discrete, actions.size, masked, stack, frame.state_sizes * stack)
+        codes, described = frame.state_sizes * stack, describe_actions(first.action_space)
+        self.spaces = Spaces(shape, actions.discrete, actions.size, masked, stack, codes, described)
         self.n = copies * first.size
         self.ragged = not isinstance(first, Solo)
+        self.self_starting = isinstance(first, VectorScene)
         self.out = Step.allocate(self.n, self.spaces)
         self.observations = self.out.observations.copy()
         self.masks = None if self.out.masks is None else self.out.masks.copy()
-        self._decode = actions.decode
+        self.decode = actions.decode
         for index, scene in enumerate(self.scenes):
             scene.attach(self.out, index * first.size)
 
-    def advance(self, scenes: Sequence[Scene], actions: NDArray[Any]) -> list[Scene]:
-        """Steps these scenes and returns those that now need a reset."""
-        decoded = self._decode(actions, self.masks)
+    def advance(self, scenes: Sequence[Scene], decoded: Any) -> list[Scene]:
+        """Steps these scenes with the environment's own actions, and returns those that now need a reset."""
         self._before()
         ended = [scene for scene in scenes if scene.step(decoded[scene.rows])]
         self._after(scenes)
@@ -71,7 +72,7 @@ class Batch:
         self.observations[...] = self.out.next_observations
         if self.masks is not None:
             self.masks[...] = self.out.next_masks
-        if self.ragged:
+        if self.self_starting:
             for scene in scenes:
                 self._restarts(scene)
 
@@ -103,7 +104,7 @@ class Envs(Batch):
 
     def step(self, actions: NDArray[Any]) -> Step:
         """Takes an integer for each row, or numbers in [-1, 1]."""
-        decoded = self._decode(actions, self.masks)
+        decoded = self.decode(actions, self.masks)
         self._before()
         ended = []
         for scene, episode in self._episodes.items():

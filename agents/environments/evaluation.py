@@ -48,16 +48,17 @@ def episode_seeds(sequence: np.random.SeedSequence, count: int) -> list[int]:
     return [int(word) >> 1 for word in sequence.generate_state(count)]
 
 
-def play(batch: Batch, act: Act, seeds: Sequence[int]) -> Iterator[NDArray[Any]]:
-    """Plays an episode from each seed, a scene each, and yields the actions after every step."""
+def play(batch: Batch, act: Act, seeds: Sequence[int]) -> Iterator[tuple[NDArray[Any], Any]]:
+    """Plays an episode from each seed, and after every step yields the policy's actions and the environment's."""
     playing = batch.scenes[: len(seeds)]
     for scene, seed in zip(playing, seeds, strict=True):
         scene.reset(seed, batch.observations, batch.masks)
     for _ in range(_step_limit(playing[0])):
         actions = act(batch.observations, batch.masks)
-        ended = batch.advance(playing, actions)
-        yield actions
-        if ended or batch.ragged:
+        decoded = batch.decode(actions, batch.masks)
+        ended = batch.advance(playing, decoded)
+        yield actions, decoded
+        if ended or batch.self_starting:
             playing = [scene for scene in playing if scene not in ended and not _played_out(scene)]
             if not playing:
                 return

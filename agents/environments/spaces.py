@@ -1,7 +1,7 @@
 """What an agent sees of an environment, whatever its kind."""
 
 import math
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any, Self
 
 import numpy as np
@@ -16,6 +16,7 @@ class Spaces:
     masked: bool = False
     frame_stack: int = 1  # frames lie along the first axis, oldest first; an episode's first frame pads its stack
     state_sizes: tuple[int, ...] = ()  # if the observation is nothing but one-hot codes, their lengths
+    env_actions: dict[str, Any] = field(default_factory=dict, compare=False, repr=False)  # the environment's own space
 
     @property
     def image(self) -> bool:

@@ -1,0 +1,87 @@
+"""A saved policy back in the environment that it was trained on."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from sweep.agents.environments.building import explained
+from sweep.agents.environments.envs import Batch
+from sweep.agents.environments.errors import EnvError
+from sweep.agents.environments.evaluation import episode_seeds, play
+from sweep.agents.environments.options import EnvOptions
+from sweep.agents.environments.spaces import Spaces
+from sweep.agents.policy import Policy
+
+
+@dataclass(frozen=True)
+class Setting:
+    """An environment with its options, at one step of its task schedule."""
+
+    env: str
+    options: EnvOptions
+    step: int
+    here: Path = field(default_factory=Path)  # the folder that the user's files are relative to
+
+    @classmethod
+    def of(cls, policy: Policy, here: Path = Path(), env_kwargs: Mapping[str, Any] | None = None) -> "Setting":
+        """Where the policy finished training, with `env_kwargs` laid over its own."""
+        values = {name: value for name, value in policy.params.items() if name in EnvOptions.model_fields}
+        values["env_kwargs"] = {**values.get("env_kwargs", {}), **(env_kwargs or {})}
+        return cls(policy.env, EnvOptions(**values), policy.steps, here)
+
+    @contextmanager
+    def opened(self, expected: Spaces, *, render: bool = False) -> Iterator[Batch]:
+        """One copy of the environment, which must still have the expected observations and actions."""
+        with closing(Batch(self.env, self.options, 1, self.here, render=render)) as batch:
+            if difference := mismatch(expected, batch.spaces):
+                raise EnvError(f"{self.env} no longer fits what was saved, which has {difference}.")
+            batch.clock.step = self.step
+            with explained(f"{self.env} failed"):
+                yield batch
+
+    def single(self) -> gym.Env[Any, Any]:
+        """The wrapped Gymnasium environment, for the user's own loop."""
+        batch = Batch(self.env, self.options, 1, self.here)
+        if batch.ragged:
+            batch.close()
+            raise EnvError(f"{self.env} holds several agents or copies; make it yourself, and give its rows to act().")
+        batch.clock.step = self.step
+        env: gym.Env[Any, Any] = batch.scenes[0].env
+        return env
+
+
+def mismatch(saved: Spaces, now: Spaces) -> str | None:
+    if saved.shape != now.shape:
+        return f"observations of shape {saved.shape}, not {now.shape}"
+    if (saved.discrete, saved.action_size) != (now.discrete, now.action_size):
+        return f"{_actions(saved)}, not {_actions(now)}"
+    return None
+
+
+def _actions(spaces: Spaces) -> str:
+    return f"{spaces.action_size} {'discrete' if spaces.discrete else 'continuous'} actions"
+
+
+def seeds_for(episodes: int, seed: int | np.random.SeedSequence) -> list[int]:
+    """Of the resets. Evaluating, filming and recording with one seed show the same ones."""
+    sequence = seed if isinstance(seed, np.random.SeedSequence) else np.random.SeedSequence(seed)
+    return episode_seeds(sequence, episodes)
+
+
+def evaluate(policy: Policy, setting: Setting, episodes: int, seed: int) -> list[float]:
+    """The return of each greedy episode."""
+    returns = []
+    with setting.opened(policy.spaces) as batch:
+        for episode_seed in seeds_for(episodes, seed):
+            policy.reset()
+            for _ in play(batch, policy.act, [episode_seed]):
+                pass
+            returns += batch.scenes[0].scores()
+            if len(returns) >= episodes:  # a vector environment plays several from one reset
+                break
+    return returns[:episodes]
