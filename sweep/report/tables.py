@@ -69,7 +69,10 @@ class Ranking:
         if labels.one_at_a_time and not any(row.config.label for row in self._rows):
             return [self.name()]
         spelled_out = all(labels.name(row.key) == " ".join(labels.settings(row.key)) for row in self._rows)
-        return [self.name()] * (not spelled_out) + [self._hyperparameter(name) for name in labels.varying]
+        return [self.name()] * (not spelled_out) + self.hyperparameters()
+
+    def hyperparameters(self) -> list[Column]:
+        return [self._hyperparameter(name) for name in self._labels.varying]
 
     def _hyperparameter(self, name: str) -> Column:
         values = [self._labels.values[row.key].get(name) for row in self._rows]

@@ -1,0 +1,79 @@
+"""The report's figures as Plotly objects, and as files for a paper."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, Literal
+
+import plotly.graph_objects as go
+
+from sweep.analysis.samples import OVERALL
+from sweep.model import GroupResults, SweepResults
+from sweep.report.plots import catalog, seeds
+from sweep.report.plots.style import Json, Plot, plain
+from sweep.search_spaces.problems import Refused
+
+
+def stability(group: GroupResults, env: str | None) -> Any:
+    """Every seed of the leading configurations, for a study's page. None until there is a score."""
+    view = next(view for view in catalog.views(group) if view.analysis.env == env)
+    plot = seeds.stability(view, most=10)
+    if plot is None:
+        return None
+    title = {"text": plain(f"{plot.title}, with the mean and its 95% interval"), "font": {"size": 14}}
+    return go.Figure(plot.figure).update_layout(title=title, margin={"t": 44}, height=450)
+
+
+def figures(results: SweepResults) -> dict[str, Any]:
+    """Every figure of the page by name: `GROUP-FIGURE`, or `GROUP-ENV-FIGURE` for one of several environments."""
+    return {name: go.Figure(_visible(plot)) for name, plot in _named_plots(results)}
+
+
+def save(results: SweepResults, folder: Path, format: Literal["svg", "pdf", "png"]) -> list[Path]:
+    """Write every figure into `folder`, under the names that `figures` gives."""
+    try:
+        import kaleido
+        from kaleido.errors import BrowserFailedError, ChromeNotFoundError
+    except ImportError:
+        raise Refused('Figure files need an extra: run pip install ".[figures]" in the rl-sweep clone.') from None
+    jobs: list[Any] = [
+        {
+            "fig": _visible(plot),
+            "path": folder / f"{name}.{format}",
+            "opts": {
+                "format": format,
+                "width": 480 if plot.small else 760,
+                "height": plot.figure["layout"]["height"],
+                "scale": 3 if format == "png" else 1,
+            },
+        }
+        for name, plot in _named_plots(results)
+    ]
+    if not jobs:
+        raise Refused(f"{results.name} has no figures yet, because no run has a score.")
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        # Kaleido would fetch MathJax from the internet.
+        kaleido.write_fig_from_object_sync(jobs, kopts={"mathjax": False}, cancel_on_error=True)
+    except (BrowserFailedError, ChromeNotFoundError) as error:
+        cure = "Install one (apt install chromium), or set BROWSER_PATH to it."
+        raise Refused(f"Figure files are drawn by Chrome or Chromium, and none could be started. {cure}") from error
+    return [job["path"] for job in jobs]
+
+
+def _visible(plot: Plot) -> Json:
+    return plot.figure | {"data": [trace for trace in plot.figure["data"] if trace.get("visible", True)]}
+
+
+def _named_plots(results: SweepResults) -> Iterator[tuple[str, Plot]]:
+    taken = set()
+    for group in results.groups:
+        for view in catalog.views(group):
+            env = view.analysis.env if len(group.envs) > 1 and view.analysis.env != OVERALL else None
+            for plot in catalog.plots(view):
+                parts = [re.sub(r"[^\w.-]+", "_", part)[:40] for part in (group.name, env, plot.name) if part]
+                name = "-".join(parts).lstrip(".")
+                while name.casefold() in taken:
+                    name += "_"
+                taken.add(name.casefold())
+                yield name, plot

@@ -1,0 +1,175 @@
+"""The report as one HTML file that needs no network."""
+
+import base64
+import gzip
+import json
+import mimetypes
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from importlib import metadata, resources
+from pathlib import Path
+from types import MappingProxyType
+from typing import Any
+
+import jinja2
+
+from sweep.analysis.samples import OVERALL
+from sweep.model import GroupResults, RunResult, SweepResults
+from sweep.report import wording
+from sweep.report.labels import Labels, printable
+from sweep.report.numbers import count, duration
+from sweep.report.plots import catalog, curves
+from sweep.report.plots.style import Json, Plot, View
+from sweep.report.tables import Column, Ranking, filled
+from sweep.storage.folders import write_atomically
+
+MOST_LISTED = 100  # runs under one heading, and headings of failures
+
+
+@dataclass(frozen=True)
+class _Part:
+    """A group on one environment, or over all."""
+
+    view: View
+    title: str
+    verdict: str
+    meaning: str
+    columns: list[Column]
+    plots: list[Plot]
+    ticked: set[str] | None  # the configurations whose curves are drawn; None if there are no curves
+
+
+@dataclass(frozen=True)
+class _Section:
+    group: GroupResults
+    parts: list[_Part]
+    settings: list[str]  # the leader's, where its name doesn't spell them out
+    cautions: list[str]
+    advice: list[wording.Advice]
+    video: str | None
+
+
+@dataclass(frozen=True)
+class _Mishap:
+    """Runs that ended badly in the same way."""
+
+    title: str
+    tail: str
+    runs: list[tuple[str, RunResult]]  # with the configuration's name
+
+
+def write(results: SweepResults, path: Path, videos: Mapping[str, Path] = MappingProxyType({})) -> None:
+    """`videos` maps a group's name to a film of its leader, which is embedded."""
+    text = render(results, videos)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    write_atomically(path, text)
+
+
+def render(results: SweepResults, videos: Mapping[str, Path] = MappingProxyType({})) -> str:
+    limit = curves.points_per_curve(sum(len(group.runs) for group in results.groups))
+    sections = [_section(results, group, limit, videos.get(group.name)) for group in results.groups]
+    runs = list({result.run.key: result for group in results.groups for result in group.runs}.values())
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader("sweep.report", "assets"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters |= {"packed": _packed, "count": count}
+    assets = resources.files("sweep.report") / "assets"
+    return templates.get_template("page.html.j2").render(
+        results=results,
+        sections=sections,
+        progress=_progress(runs),
+        mishaps=_mishaps(sections),
+        facts=_facts(runs),
+        most=MOST_LISTED,
+        style=(assets / "page.css").read_text(encoding="utf-8"),
+        script=(assets / "page.js").read_text(encoding="utf-8"),
+        plotly=(resources.files("plotly") / "package_data" / "plotly.min.js").read_text(encoding="utf-8"),
+    )
+
+
+def _section(results: SweepResults, group: GroupResults, limit: int, video: Path | None) -> _Section:
+    views = catalog.views(group)
+    labels, answer = views[0].labels, views[0].analysis
+    settings = labels.settings(answer.leader.key) if answer.leader else []
+    return _Section(
+        group,
+        [_part(view, limit) for view in views],
+        settings if answer.leader and labels.name(answer.leader.key) != " ".join(settings) else [],
+        wording.cautions(group, labels),
+        wording.advice(results, group, answer),
+        f"data:{mimetypes.guess_type(video)[0]};base64,{_base64(video.read_bytes())}" if video else None,
+    )
+
+
+def _part(view: View, limit: int) -> _Part:
+    group, analysis = view.group, view.analysis
+    table = Ranking(group, analysis, view.labels, analysis.ranked)
+    identity = table.identity()
+    # Many hyperparameters would push the scores out of sight, so then they come last.
+    first, last = (identity, []) if len(identity) <= 3 else ([table.name()], table.hyperparameters())
+    columns = [table.rank(), *first, *table.estimate(), table.notes(), table.each_seed(), *table.against_baseline()]
+    plots = catalog.plots(view, limit)
+    return _Part(
+        view,
+        "All environments" if analysis.env == OVERALL else printable(analysis.env or ""),
+        wording.verdict(group, analysis, view.labels),
+        wording.score_meaning(group, analysis.env),
+        filled([*columns, *table.stability(), *last]),
+        plots,
+        curves.shown_at_first(view) if any(plot.name == "curves" for plot in plots) else None,
+    )
+
+
+def _packed(figure: Json) -> str:
+    """Compressed, curves take a fifth of the room; in Base64, no text of a user's can end the script element."""
+    text = json.dumps(figure, separators=(",", ":"), allow_nan=False)
+    return _base64(gzip.compress(text.encode(), compresslevel=4, mtime=0))
+
+
+def _base64(data: bytes) -> str:
+    return base64.b64encode(data).decode()
+
+
+def _progress(runs: Sequence[RunResult]) -> str:
+    states = Counter(result.state for result in runs)
+    words = {"stopped": "stopped early"}
+    tally = ", ".join(f"{number:,} {words.get(state, state)}" for state, number in states.most_common())
+    configs = count(len({result.config for result in runs}), "configuration")
+    return f"{configs}, {count(len(runs), 'run')}" + (f": {tally}" if runs else "")
+
+
+def _mishaps(sections: Sequence[_Section]) -> list[_Mishap]:
+    alike: dict[str | None, dict[str, tuple[str, RunResult]]] = defaultdict(dict)
+    for section in sections:
+        labels: Labels = section.parts[0].view.labels
+        prefix = f"{section.group.name}: " if len(sections) > 1 else ""
+        for result in section.group.runs:
+            if result.state in ("diverged", "failed"):
+                cause = None if result.state == "diverged" else result.failure.message if result.failure else ""
+                alike[cause].setdefault(result.run.key, (prefix + labels.name(result.config), result))
+    found = []
+    for cause, runs in sorted(alike.items(), key=lambda item: (item[0] is not None, -len(item[1]))):
+        _, first = next(iter(runs.values()))
+        title = f"{count(len(runs), 'run')} {'diverged' if cause is None else f'failed: {cause}'}"
+        found.append(_Mishap(title, first.failure.tail if first.failure else "", list(runs.values())))
+    return found
+
+
+def _facts(runs: Sequence[RunResult]) -> dict[str, Any]:
+    """What the runs cost and what they ran with."""
+    outcomes = [result.outcome for result in runs if result.outcome]
+    seen: dict[str, set[str]] = defaultdict(set)
+    for outcome in outcomes:
+        for name, version in {"engine": outcome.provenance.engine, **outcome.provenance.versions}.items():
+            if version:
+                seen[name].add(version)
+    seconds, cpu = sum(outcome.seconds for outcome in outcomes), sum(outcome.cpu_seconds for outcome in outcomes)
+    facts = {"Compute": f"{duration(seconds)} summed over {count(len(outcomes), 'run')}"} if seconds else {}
+    facts |= {"CPU time": duration(cpu)} if cpu else {}
+    facts |= {name: ", ".join(sorted(versions)) for name, versions in sorted(seen.items())}
+    return facts | {"Report by": f"rl-sweep {metadata.version('rl-sweep')}"}

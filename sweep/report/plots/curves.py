@@ -1,0 +1,131 @@
+"""Learning curves: each seed thin and the mean bold."""
+
+import math
+from collections.abc import Sequence
+from itertools import cycle
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sweep.analysis.samples import runs_by_config
+from sweep.analysis.stability import curve_of
+from sweep.model import Curve, RunResult
+from sweep.report.labels import printable
+from sweep.report.plots.style import INK, Json, Plot, View, axis, figure, wrapped
+
+Points = NDArray[np.float64]  # two rows: steps and values
+
+MOST_POINTS = 200  # in one curve
+POINTS_IN_A_PAGE = 1_000_000
+MOST_SHOWN = 12
+DASHES = ("solid", "dash", "dashdot", "longdash")
+
+
+def points_per_curve(runs: int) -> int:
+    return max(10, min(MOST_POINTS, POINTS_IN_A_PAGE // max(runs, 1)))
+
+
+def shown_at_first(view: View) -> set[str]:
+    ranked = view.analysis.ranked
+    if len(ranked) <= MOST_SHOWN:
+        return {standing.key for standing in ranked}
+    return {*view.colours, ranked[0].key}
+
+
+def learning_curves(view: View, limit: int = MOST_POINTS) -> Plot | None:
+    """Every configuration's traces, with its key as `legendgroup`; beyond the leading ones they start hidden."""
+    scoring, runs, shown = view.group.scoring, runs_by_config(view.group, view.analysis.env), shown_at_first(view)
+    thin: list[Json] = []
+    bold: list[Json] = []
+    dashes, averaged = cycle(DASHES), False
+    for rank, standing in enumerate(view.analysis.ranked):
+        key = standing.key
+        found = [(r, curve) for r in runs[key] if r.state != "failed" and (curve := curve_of(r, scoring.metric)).steps]
+        if not found:
+            continue
+        averaged |= any(len(curve.steps) > limit for _, curve in found)
+        curves = [(result, _points(curve, limit)) for result, curve in found]
+        line = {"color": view.colour(key), "dash": "solid" if key in view.colours else next(dashes)}
+        common = {"type": "scatter", "legendgroup": key, "visible": key in shown}
+        thin += [common | trace for trace in _seed_traces(curves, view.colour(key))]
+        name = {"name": wrapped(view.name(key), 44), "legendrank": rank, "showlegend": True}
+        bold.append(common | _mean_trace(curves, line, limit) | name)
+    if not bold:
+        return None
+    height = 400 + 12 * sum(trace["visible"] for trace in bold)
+    drawn = figure([*thin[::-1], *bold[::-1]], axis("step"), axis(printable(scoring.metric)), height)
+    drawn["layout"]["legend"]["tracegroupgap"] = 0
+    drawn["layout"]["legend"]["traceorder"] = "normal"
+    if scoring.reduce == "steps_to":
+        level = {"y0": scoring.threshold, "y1": scoring.threshold, "line": {"color": INK, "width": 1, "dash": "dot"}}
+        drawn["layout"]["shapes"] = [{"type": "line", "xref": "paper", "x0": 0, "x1": 1, **level}]
+    return Plot("curves", "Learning curves", _caption(view, len(shown), limit if averaged else None), drawn)
+
+
+def _caption(view: View, shown: int, limit: int | None) -> str:
+    parts = ["Each seed is a thin line and their mean a bold one."]
+    if any(standing.sample.diverged for standing in view.analysis.ranked):
+        parts.append("A seed that diverged is dotted, and is left out of a mean that has others.")
+    if limit:
+        parts.append(f"Long curves are averaged down to {limit} points.")
+    if shown < len(view.analysis.ranked):
+        parts.append("The leading configurations are shown; tick others in the table to add them.")
+    return " ".join(parts)
+
+
+def _points(curve: Curve, limit: int) -> Points:
+    """At most `limit` points, each the mean over an equal span of steps. What isn't finite becomes a gap."""
+    points = np.array([curve.steps, curve.values], dtype=float)
+    points[1, ~np.isfinite(points[1])] = np.nan
+    if len(curve.steps) <= limit:
+        return points
+    edges = np.linspace(points[0, 0], points[0, -1], limit, endpoint=False)
+    starts = np.unique(np.searchsorted(points[0], edges))
+    return np.asarray(np.add.reduceat(points, starts, axis=1) / np.diff(starts, append=len(curve.steps)))
+
+
+def _seed_traces(curves: Sequence[tuple[RunResult, Points]], colour: str) -> list[Json]:
+    """All seeds in one trace, parted by gaps: a browser slows with the number of traces, not of points."""
+    traces = []
+    for diverged in (False, True):
+        parts = [_lists(points) for result, points in curves if (result.state == "diverged") == diverged]
+        if parts:
+            x, y = ([value for part in parts for value in (*part[row], None)] for row in (0, 1))
+            line = {"color": colour, "width": 1, "dash": "dot" if diverged else "solid"}
+            style = {"line": line, "opacity": 0.7 if diverged else 0.3, "hoverinfo": "skip", "showlegend": False}
+            traces.append({"x": x, "y": y, "mode": _mode(max(len(part[0]) for part in parts)), **style})
+    return traces
+
+
+def _mean_trace(curves: Sequence[tuple[RunResult, Points]], line: Json, limit: int) -> Json:
+    by_state = ([points for result, points in curves if result.state == state] for state in ("done", "stopped"))
+    x, y = _lists(_mean(next(filter(None, by_state), [points for _, points in curves]), limit))
+    hover = {"hovertemplate": "%{fullData.name}<br>step %{x}: %{y}<extra></extra>"}
+    return {"x": x, "y": y, "mode": _mode(len(x)), "line": {**line, "width": 2.5}, **hover}
+
+
+def _mode(points: int) -> str:
+    return "lines" if points > 1 else "markers"
+
+
+def _mean(curves: Sequence[Points], limit: int) -> Points:
+    """Over the steps that all seeds cover, since a mean of fewer would jump as each one ends."""
+    steps = np.unique(np.concatenate([points[0] for points in curves]))
+    steps = steps[(steps >= max(points[0, 0] for points in curves)) & (steps <= min(p[0, -1] for p in curves))]
+    if len(steps) > limit:
+        steps = np.linspace(steps[0], steps[-1], limit)
+    return np.array([steps, np.mean([np.interp(steps, *points) for points in curves], axis=0)])
+
+
+def _lists(points: Points) -> tuple[list[float | None], list[float | None]]:
+    return _rounded(points[0], 5), _rounded(points[1], 3)
+
+
+def _rounded(values: NDArray[np.float64], digits: int) -> list[float | None]:
+    """To `digits` digits of the values' range, or of their typical size if that is finer, as with a falling loss."""
+    finite = np.sort(values[np.isfinite(values)])
+    sizes = [size for size in (finite[-1] - finite[0], abs(finite[len(finite) // 2])) if size] if len(finite) else []
+    if sizes and 1e-15 < min(sizes) < 1e15 and max(-finite[0], finite[-1]) < 1e200:
+        values = np.round(values, digits - 1 - math.floor(math.log10(min(sizes))))
+    numbers: list[float | None] = values.tolist()
+    return numbers if len(finite) == len(values) else [v if math.isfinite(v) else None for v in values.tolist()]

@@ -1,0 +1,146 @@
+"""The score against each hyperparameter that varies, and against two at once."""
+
+import math
+import statistics
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from sweep.analysis.groups import Standing
+from sweep.analysis.scores import larger_is_better
+from sweep.report.labels import is_number, printable, shorten, value_text
+from sweep.report.numbers import precision
+from sweep.report.plots.seeds import means
+from sweep.report.plots.style import GREY, Json, Plot, View, axis, figure, markers, plain, tidy
+
+MOST_LEVELS = 12  # beyond this, a hyperparameter's values are a range and no longer a few levels
+MOST_DOTS = 2500
+MOST_CELLS = 40  # along a side of a heat map
+
+
+@dataclass(frozen=True)
+class Scale:
+    """Where each of a hyperparameter's values lies, by its text, and the axis that shows them."""
+
+    positions: dict[str, float]
+    axis: Json
+    ordered: bool
+
+
+def _scale(view: View, name: str, rows: Sequence[Standing]) -> Scale:
+    values = {view.labels.text(row.key, name): view.labels.values[row.key][name] for row in rows}
+    levels = sorted(values, key=lambda text: (0, values[text], "") if is_number(values[text]) else (1, 0, text))
+    title = printable(name)
+    # 0 among values that span decades, as with weight decay, fits neither a linear axis nor a logarithmic one.
+    positive = [value for value in values.values() if is_number(value) and value > 0]
+    decades = bool(positive) and max(positive) >= 10 * min(positive) * (1 - 1e-9)
+    few, numbers = len(levels) <= MOST_LEVELS, all(map(is_number, values.values()))
+    if not numbers or len(set(values.values())) < len(values) or (few and decades and len(positive) < len(values)):
+        ticks = {"tickvals": list(range(len(levels))), "ticktext": [plain(shorten(text, 20)) for text in levels]}
+        spread = axis(title, range=[-0.5, len(levels) - 0.5], **ticks)
+        return Scale({text: index for index, text in enumerate(levels)}, spread, ordered=False)
+    dimension = (view.group.space or {}).get(name)
+    wants_log = dimension.log if dimension and dimension.choices is None else decades
+    log = wants_log and len(positive) == len(values)
+    ticks = {}
+    if len(levels) <= 6:
+        ticks = {"tickvals": [values[text] for text in levels], "ticktext": levels}
+    elif log:
+        marks = _log_ticks(min(positive), max(positive))
+        ticks = {"tickvals": marks, "ticktext": [value_text(mark).removesuffix(".0") for mark in marks]}
+    return Scale({text: values[text] for text in levels}, axis(title, type="log" if log else "linear", **ticks), True)
+
+
+def _log_ticks(low: float, high: float) -> list[float]:
+    powers = range(math.floor(math.log10(low)), math.ceil(math.log10(high)) + 1)
+    digits = (1,) if high / low > 300 else (1, 3) if high / low > 8 else (1, 2, 3, 5, 7)
+    return [float(f"{digit}e{power}") for power in powers[:: 1 + len(powers) // 8] for digit in digits]
+
+
+def _scored(view: View, *names: str) -> list[Standing]:
+    values = view.labels.values
+    return [r for r in view.analysis.ranked if r.sample.estimate and all(name in values[r.key] for name in names)]
+
+
+def against_one(view: View, name: str) -> Plot | None:
+    labels, rows = view.labels, _scored(view, name)
+    if labels.one_at_a_time:  # the others only repeat the baseline's value
+        rows = [row for row in rows if labels.changes(row.key) in ([], [name])]
+    if len({labels.text(row.key, name) for row in rows}) < 2:
+        return None
+    scale = _scale(view, name, rows)
+    x = [scale.positions[labels.text(row.key, name)] for row in rows]
+    traces, caption = [], "A diamond is a configuration's mean."
+    seeds = [(at, row, score) for at, row in zip(x, rows, strict=True) for score in row.sample.scores.values()]
+    if len(rows) < len(seeds) <= MOST_DOTS:
+        dot = {"color": [view.colour(row.key) for _, row, _ in seeds], "size": 5, "opacity": 0.35}
+        traces.append(markers([at for at, _, _ in seeds], [tidy(s) for _, _, s in seeds], [], dot, hoverinfo="skip"))
+        caption = "A diamond is a configuration's mean, and a dot a seed."
+    if scale.ordered and not view.group.space and (len(scale.positions) <= max(MOST_LEVELS, len(rows) // 2)):
+        traces.append(_trend(x, rows))
+        caption += " The line averages over the other hyperparameters." * (len(rows) > len(scale.positions))
+    drawn = figure([*traces, means(view, x, rows)], scale.axis, axis(view.score_title), 300)
+    return Plot(f"by-{name}", f"By {printable(name)}", caption, drawn, small=True)
+
+
+def _trend(x: Sequence[float], rows: Sequence[Standing]) -> Json:
+    levels = _means_by(x, rows)
+    y = [tidy(levels[at]) for at in sorted(levels)]
+    return markers(sorted(levels), y, [], {}, mode="lines", line={"color": GREY, "width": 1.5}, hoverinfo="skip")
+
+
+def _means_by(places: Sequence[float], rows: Sequence[Standing]) -> dict[float, float]:
+    found = defaultdict(list)
+    for place, row in zip(places, rows, strict=True):
+        found[place].append(row.sample.mean or 0.0)
+    return {place: statistics.mean(scores) for place, scores in found.items()}
+
+
+def against_two(view: View) -> Plot | None:
+    """A heat map for a grid of two hyperparameters; for scattered values, a dot each in the same colours."""
+    if len(view.labels.varying) != 2 or view.labels.one_at_a_time:
+        return None
+    names = view.labels.varying
+    rows = _scored(view, *names)
+    if len(rows) < 2:
+        return None
+    x, y = (_scale(view, name, rows) for name in names)
+    places = [(view.labels.text(row.key, names[0]), view.labels.text(row.key, names[1])) for row in rows]
+    shading = {
+        "colorscale": "Viridis",
+        "reversescale": not larger_is_better(view.group.scoring),
+        "colorbar": {"title": {"text": plain(view.score_title), "side": "right"}, "thickness": 12, "outlinewidth": 0},
+    }
+    across, down = len(x.positions), len(y.positions)
+    if max(across, down) <= MOST_CELLS and across * down <= 3 * len(rows):
+        drawn = _heat_map(view, dict(zip(places, rows, strict=True)), list(x.positions), list(y.positions), shading)
+    else:
+        dot = {"color": [tidy(row.sample.mean) for row in rows], "size": 10, **shading}
+        at = [x.positions[first] for first, _ in places], [y.positions[second] for _, second in places]
+        drawn = figure([markers(*at, [view.hover(row) for row in rows], dot)], x.axis, y.axis, 380)
+    title = f"By {printable(names[0])} and {printable(names[1])}"
+    return Plot("heat-map", title, "Each configuration's mean; brighter is better.", drawn, small=across <= 6)
+
+
+def _heat_map(view: View, cells: dict[tuple[str, str], Standing], xs: list[str], ys: list[str], shading: Json) -> Json:
+    table = [[cells.get((x, y)) for x in xs] for y in ys]
+    digits = precision(view.analysis)
+    trace = {
+        "type": "heatmap",
+        "z": [[tidy(cell.sample.mean) if cell else None for cell in line] for line in table],
+        "hovertext": [[view.hover(cell) if cell else "" for cell in line] for line in table],
+        "hoverinfo": "text",
+        "hoverongaps": False,
+        "xgap": 1,
+        "ygap": 1,
+        **shading,
+    }
+    if len(xs) <= MOST_LEVELS:
+        texts = [[digits.number(cell.sample.mean) if cell else "" for cell in line] for line in table]
+        trace |= {"text": texts, "texttemplate": "%{text}"}
+    axes = []
+    for name, levels in zip(view.labels.varying, (xs, ys), strict=True):
+        marks = list(range(0, len(levels), 1 + (len(levels) - 1) // MOST_LEVELS))
+        ticks = [plain(shorten(levels[mark], 20)) for mark in marks]
+        axes.append(axis(printable(name), tickvals=marks, ticktext=ticks, showgrid=False, showline=False))
+    return figure([trace], axes[0], axes[1], min(520, max(300, 100 + 26 * len(ys))))

@@ -1,0 +1,117 @@
+"""Scores with their uncertainty: every seed, the gain over the baseline, and tuning against fresh seeds."""
+
+from collections.abc import Sequence
+
+from sweep.analysis.groups import Standing
+from sweep.analysis.samples import OVERALL, Sample
+from sweep.report.numbers import precision
+from sweep.report.plots.style import GREY, INK, Json, Plot, View, axis, error_bars, figure, markers, named_rows, tidy
+from sweep.report.tables import leading
+
+MOST_ROWS = 20
+
+
+def stability(view: View, most: int = MOST_ROWS) -> Plot | None:
+    rows = [row for row in leading(view.group, view.analysis, most) if row.sample.estimate]
+    if not rows:
+        return None
+    traces = [t for y, row in enumerate(rows) for t in _row(view, row.sample, y, view.colour(row.key), view.hover(row))]
+    y_axis, height = named_rows([view.name(row.key) for row in rows])
+    caption = "A dot is a seed; the diamond and bar are the mean and its 95% interval."
+    if view.analysis.env == OVERALL:
+        caption = caption.replace("a seed;", "a seed's average over the environments;")
+    if any(row.sample.diverged for row in rows):
+        caption += " A cross diverged, and counts at the group's worst score."
+    if len(view.analysis.ranked) > most:
+        caption += f" These are the first {most} of {len(view.analysis.ranked):,} configurations."
+    return Plot("seeds", "Every seed", caption, figure(traces, axis(view.score_title), y_axis, height))
+
+
+def _row(view: View, sample: Sample, y: float, colour: str, hover: str) -> list[Json]:
+    """The seeds, fanned out below the mean so that equal scores don't hide each other."""
+    if sample.estimate is None:
+        return []
+    digits, mean = precision(view.analysis), sample.estimate.mean
+    dots = markers(
+        [tidy(score) for score in sample.scores.values()],
+        [round(y + 0.1 + 0.22 * (index * 0.618 % 1), 3) for index in range(len(sample.scores))],
+        [f"seed {seed}: {digits.number(score)}" for seed, score in sample.scores.items()],
+        {"color": colour, "size": 7, "opacity": 0.6, "symbol": [_symbol(sample, seed) for seed in sample.scores]},
+    )
+    bars = error_bars([mean], [sample.estimate.ci], colour)
+    diamond = {"color": colour, "size": 10, "symbol": "diamond"}
+    return [dots, markers([tidy(mean)], [y - 0.14], [hover], diamond, error_x=bars)]
+
+
+def _symbol(sample: Sample, seed: int) -> str:
+    return "x" if seed in sample.diverged_seeds else "circle"
+
+
+def whole_field(view: View) -> Plot | None:
+    """Where there are too many configurations for a row each."""
+    rows = [(rank, row) for rank, row in enumerate(view.analysis.ranked, 1) if row.sample.estimate]
+    if len(rows) <= MOST_ROWS:
+        return None
+    seeds = [(rank, tidy(score)) for rank, row in rows for score in row.sample.scores.values()]
+    dot = {"color": GREY, "size": 4 if len(seeds) < 2000 else 2.5, "opacity": 0.45}
+    traces = [
+        markers([rank for rank, _ in seeds], [score for _, score in seeds], [], dot, hoverinfo="skip"),
+        means(view, [rank for rank, _ in rows], [row for _, row in rows], others="#57606a"),
+    ]
+    caption = "Each configuration's mean, among its seeds in grey."
+    if view.group.eliminated:
+        caption += " Those that went further in the race rank first, whatever their mean."
+    return Plot("ranking", "All configurations", caption, figure(traces, axis("rank"), axis(view.score_title), 340))
+
+
+def means(view: View, x: Sequence[float | None], rows: Sequence[Standing], others: str = GREY) -> Json:
+    """A diamond for each configuration, in reverse so that the leading ones are drawn on top."""
+    rows = rows[::-1]
+    marker = {
+        "color": [view.colours.get(row.key, others) for row in rows],
+        "size": [10 if row.key in view.colours else 5 if len(rows) > 100 else 7 for row in rows],
+        "symbol": "diamond",
+        "opacity": 1,
+        "line": {"width": 0},
+    }
+    return markers(x[::-1], [tidy(row.sample.mean) for row in rows], [view.hover(row) for row in rows], marker)
+
+
+def against_baseline(view: View) -> Plot | None:
+    differences, digits = view.analysis.differences, precision(view.analysis)
+    rows = [row for row in view.analysis.ranked if row.key in differences][:MOST_ROWS]
+    if not rows:
+        return None
+    traces = []
+    for y, row in enumerate(rows):
+        found, colour = differences[row.key], view.colour(row.key)
+        gain, ci = found.contrast.difference, found.contrast.ci
+        text = f"{digits.number(gain, '+')} ({digits.interval(ci, '+')}), Holm's p = {found.adjusted_p:.2g}"
+        marker = {"color": colour if found.real else "white", "size": 10, "line": {"color": colour, "width": 2}}
+        traces.append(markers([tidy(gain)], [y], [text], marker, error_x=error_bars([gain], [ci], colour)))
+    y_axis, height = named_rows([view.name(row.key) for row in rows])
+    x_axis = axis(f"{view.score_title}, less the baseline's", zeroline=True, zerolinecolor=INK, rangemode="tozero")
+    caption = (
+        "With Welch's 95% interval. A filled dot differs from the baseline on five seeds or more, "
+        "after Holm's correction for the number of comparisons."
+    )
+    if len(differences) > len(rows):
+        caption += f" These are the first {len(rows)} of {len(differences):,}."
+    return Plot("baseline", "Difference from the baseline", caption, figure(traces, x_axis, y_axis, height))
+
+
+def confirmation(view: View) -> Plot | None:
+    fresh = view.analysis.fresh
+    traces: list[Json] = []
+    names: list[str] = []
+    for row in view.analysis.ranked:
+        if row.key in fresh and fresh[row.key].estimate:
+            for phase, sample in (("tuning", row.sample), ("fresh", fresh[row.key])):
+                hover = precision(view.analysis).estimate(sample.estimate) if sample.estimate else ""
+                traces += _row(view, sample, len(names), view.colour(row.key), hover)
+                names.append(f"{view.name(row.key)}: {phase}")
+    if not traces:
+        return None
+    y_axis, height = named_rows(names)
+    caption = "The tuning seeds chose the leader, so they flatter it. The fresh ones took no part in any choice."
+    return Plot("fresh", "Tuning against fresh seeds", caption, figure(traces, axis(view.score_title), y_axis, height))

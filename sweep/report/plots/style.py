@@ -1,0 +1,143 @@
+"""What every figure shares: one colour per configuration, the axes, and users' text kept as text."""
+
+import html
+import math
+import textwrap
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from sweep.analysis.groups import Analysis, Standing
+from sweep.analysis.samples import OVERALL
+from sweep.model import GroupResults
+from sweep.report.labels import Labels, shorten
+from sweep.report.numbers import precision
+from sweep.report.wording import score_name
+
+Json = dict[str, Any]
+
+# Okabe and Ito's colours without their yellow, then two of Paul Tol's: all are meant for colour-blind readers.
+PALETTE = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#332288", "#882255")
+INK, GREY, GRID = "#24292f", "#8c959f", "#e8ebef"
+
+
+@dataclass(frozen=True)
+class Plot:
+    name: str  # for a file, and unique within a group and environment
+    title: str
+    caption: str
+    figure: Json
+    small: bool = False  # several may share a row
+
+
+@dataclass(frozen=True)
+class View:
+    """A group on one environment, with the names and colours that it has on all of them."""
+
+    group: GroupResults
+    analysis: Analysis
+    labels: Labels
+    colours: dict[str, str]
+
+    def colour(self, key: str) -> str:
+        return self.colours.get(key, GREY)
+
+    def name(self, key: str) -> str:
+        name = shorten(self.labels.name(key), 72)
+        return f"{name} (baseline)" if key == self.group.baseline and name != "baseline" else name
+
+    def hover(self, standing: Standing) -> str:
+        name, settings = self.labels.name(standing.key), self.labels.settings(standing.key)
+        lines = [name] * (name != " ".join(settings)) + settings
+        if standing.sample.estimate:
+            lines.append(precision(self.analysis).estimate(standing.sample.estimate))
+        return "<br>".join(plain(shorten(line, 60)) for line in lines)
+
+    @property
+    def score_title(self) -> str:
+        env = self.analysis.env
+        where = f", {env}" if len(self.group.envs) > 1 and env != OVERALL else ""
+        return score_name(self.group.scoring, env) + where
+
+
+def colours(group: GroupResults, overall: Analysis) -> dict[str, str]:
+    """The baseline is black and the leading configurations take the palette; the rest are grey."""
+    others = [standing.key for standing in overall.ranked if standing.key != group.baseline]
+    return dict(zip(others, PALETTE, strict=False)) | ({group.baseline: INK} if group.baseline else {})
+
+
+def plain(text: str) -> str:
+    """Plotly reads tags and entities in any text, and TeX between dollar signs."""
+    return html.escape(text, quote=False).replace("$", "&#36;")
+
+
+def wrapped(text: str, width: int) -> str:
+    return "<br>".join(map(plain, textwrap.wrap(text, width, break_on_hyphens=False)))
+
+
+def tidy(value: float | None) -> float | None:
+    """Seven digits are plenty for a picture, and keep the page small."""
+    return float(f"{value:.7g}") if value is not None and math.isfinite(value) else None
+
+
+def axis(title: str, **more: Any) -> Json:
+    return {
+        "title": {"text": wrapped(shorten(title, 80), 44), "standoff": 8},
+        "automargin": True,
+        "gridcolor": GRID,
+        "zeroline": False,
+        "showline": True,
+        "linecolor": GREY,
+        "ticks": "outside",
+        "ticklen": 3,
+        "tickcolor": GREY,
+        **more,
+    }
+
+
+def named_rows(names: Sequence[str]) -> tuple[Json, int]:
+    """An axis with the names at 0, 1, … from the top, and the height of a figure that fits them."""
+    texts = [wrapped(name, 26) for name in names]
+    lines = 1 + max(text.count("<br>") for text in texts)
+    rows = list(range(len(names)))
+    found = axis("", tickvals=rows, ticktext=texts, range=[len(names) - 0.5, -0.5], fixedrange=True)
+    return found, 80 + len(names) * max(34, 6 + 16 * lines)
+
+
+def error_bars(centres: Sequence[float], intervals: Sequence[tuple[float, float] | None], colour: str) -> Json:
+    halves = [tidy(ci[1] - centre) if ci else None for centre, ci in zip(centres, intervals, strict=True)]
+    return {"type": "data", "array": halves, "color": colour, "thickness": 1.8, "width": 4, "visible": any(halves)}
+
+
+def markers(x: Sequence[Any], y: Sequence[Any], text: Sequence[str], marker: Json, **more: Any) -> Json:
+    return {
+        "type": "scatter",
+        "mode": "markers",
+        "x": list(x),
+        "y": list(y),
+        "text": list(text),
+        "hoverinfo": "text",
+        "marker": marker,
+        "showlegend": False,
+        **more,
+    }
+
+
+def figure(traces: Sequence[Json], x: Json, y: Json, height: int, **layout: Any) -> Json:
+    return {
+        "data": list(traces),
+        "layout": {
+            "template": {},  # or plotly.py adds its own, at 7 KB a figure
+            "xaxis": x,
+            "yaxis": y,
+            "height": height,
+            "margin": {"l": 12, "r": 16, "t": 22, "b": 12},
+            "font": {"family": "Helvetica, Arial, sans-serif", "size": 12, "color": INK},
+            "paper_bgcolor": "white",
+            "plot_bgcolor": "white",
+            "hovermode": "closest",
+            "hoverlabel": {"align": "left"},
+            "legend": {"orientation": "h", "x": 0, "y": 0, "yref": "container", "yanchor": "bottom"},
+            **layout,
+        },
+    }
