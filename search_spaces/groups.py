@@ -60,7 +60,8 @@ def build_resources(node: Node) -> Resources:
     given = _given(node)
     if "cluster" in given:
         cluster = _given(node.at("cluster"))
-        given["cluster"] = Cluster(**{k: tuple(v) if isinstance(v, list) else v for k, v in cluster.items()})
+        cluster |= {key: tuple(value) for key, value in cluster.items() if isinstance(value, list)}
+        given["cluster"] = Cluster(**cluster)
     return Resources(**given)
 
 
@@ -108,7 +109,9 @@ def _search(node: Node, reader: AxisReader) -> Search | None:
     given = _given(node.at("search"))
     if not given:
         return None
-    return Search(**given | ({} if given["space"] == "default" else {"space": reader.space()}))
+    if given["space"] != "default":
+        given["space"] = reader.space()
+    return Search(**given)
 
 
 def _score(node: Node) -> Score:

@@ -215,7 +215,9 @@ def _judge_matches(group: Group) -> Iterator[tuple[Place, tuple[bool, Problem] |
         given["agent"].append({"agent": group.agent})
     searched = {split_name(name, group.command is not None)[0] for name in group.source.at("search", "space").fields}
     for match, sees_env in matches:
-        values = dict(given) | ({"env": [{"env": env} for env in group.envs]} if sees_env else {})
+        values = dict(given)
+        if sees_env:
+            values["env"] = [{"env": env} for env in group.envs]
         for keys in match.allowed:
             place = match.place.inside(".".join(keys))
             yield place, None if keys[0] in searched else _judge(match, keys, place, values, searched)

@@ -4,7 +4,7 @@ import math
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 from sweep.search_spaces.nodes import Node
@@ -67,7 +67,7 @@ class Number(Shape):
     below: float | None = None
 
     def check(self, node: Node, problems: list[Problem]) -> Node:
-        value = resolve(node.value.strip()) if isinstance(node.value, str) else node.value
+        value: Any = resolve(node.value.strip()) if isinstance(node.value, str) else node.value
         if not is_number(value) or not abs(value) < 1e300 or (self.whole and value != int(value)):
             commas = isinstance(value, str) and re.fullmatch(r"[-+]?\d[\d,. ]*", value)
             cure = " Write numbers as 0.5, 12000, 12_000 or 1e5." if commas else ""
@@ -176,7 +176,7 @@ class ListOf(Shape):
     def schema(self) -> Schema:
         item = self.item.schema()
         array = {"type": "array", "items": item} | ({} if self.may_be_empty else {"minItems": 1})
-        return {"anyOf": [array, {"not": {"type": "array"}, **item}]}
+        return {"anyOf": [array, item if "type" in item else {"not": {"type": "array"}}]}
 
 
 @dataclass(frozen=True)
@@ -229,15 +229,14 @@ class Record(Shape):
         checked = node.holding(fields)
         if missing := [name for name in self.required if not checked.has(name)]:
             return refuse(node, f"needs {listed(missing, 'and')}.", problems)
-        return replace(checked, value=None, refused=True) if self._lacks_required(checked) else checked
-
-    def _lacks_required(self, node: Node) -> bool:
-        return any(node.at(name).refused for name in self.required)
+        usable = not any(checked.at(name).refused for name in self.required)
+        return checked if usable else Node(None, node.place, refused=True)
 
     def _cure(self, name: str) -> str:
         if name in self.cures:
             return f" {self.cures[name]}"
-        return did_you_mean(name, self.keys) or f" {self.otherwise or 'Its keys are ' + listed(self.keys, 'and') + '.'}"
+        otherwise = self.otherwise or f"Its keys are {listed(self.keys, 'and')}."
+        return did_you_mean(name, self.keys) or f" {otherwise}"
 
     def schema(self) -> Schema:
         properties = {

@@ -1,8 +1,9 @@
-"""Every key of a sweep file: what it may hold and what it means. `python -m` prints the JSON Schema for editors."""
+"""Every key of a sweep file: what it may hold and what it means. Running this module rewrites `SCHEMA_FILE`."""
 
 import json
 import re
 from dataclasses import dataclass
+from pathlib import Path
 
 from sweep.search_spaces.nodes import Node
 from sweep.search_spaces.problems import Problem
@@ -28,6 +29,7 @@ from sweep.search_spaces.spaces import SPACE
 MAX_RUNS = 1_000_000
 FIRST_FRESH_SEED = 1_000_000_000
 TRAINERS = ("agent", "function", "command")
+SCHEMA_FILE = Path(__file__).resolve().with_name("sweep.schema.json")
 
 _SECONDS_IN = {"d": 86_400, "h": 3_600, "m": 60, "s": 1}
 
@@ -240,8 +242,12 @@ SWEEP = Record(
 
 def json_schema() -> str:
     header = {"$schema": "http://json-schema.org/draft-07/schema#", "title": "rl-sweep sweep file"}
-    return json.dumps(header | SWEEP.schema(), indent=1, ensure_ascii=False) + "\n"
+    schema = SWEEP.schema()
+    # A group's keys are the file's own, so the schema states them once.
+    group = schema["properties"]["groups"]["anyOf"][0]["additionalProperties"]["else"]
+    group["properties"] = {name: {"$ref": f"#/properties/{name}"} for name in _GROUP_KEYS}
+    return json.dumps(header | schema, indent=2, ensure_ascii=False) + "\n"
 
 
 if __name__ == "__main__":
-    print(json_schema(), end="")
+    SCHEMA_FILE.write_text(json_schema(), encoding="utf-8")

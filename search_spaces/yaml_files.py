@@ -107,7 +107,7 @@ class _Composer:
         if depth > MAX_DEPTH:
             raise too_deep(place)
         if isinstance(event, yaml.AliasEvent):
-            return self._alias(event.anchor, place, depth)
+            return self._alias(str(event.anchor), place, depth)
         start = self._size
         self._count(1, place)
         if isinstance(event, yaml.ScalarEvent):
