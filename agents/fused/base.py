@@ -94,7 +94,7 @@ class ReplayEngine(FusedEngine):
         total = 0.0
         for index in range(len(noise)):
             self.updates += 1
-            total += self.step(Batch(*[array[index] for array in batches], noise[index]), lr_scale)
+            total += self.step(Batch._make([array[index] for array in (*batches, noise)]), lr_scale)
         return total
 
     def step(self, batch: Batch, lr_scale: float) -> float:

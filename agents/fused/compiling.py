@@ -28,7 +28,7 @@ Integers = Annotated[NDArray[np.int64], types.Array(types.int64, 1, "C")]
 Mask = Annotated[NDArray[np.bool_], types.Array(types.boolean, 2, "C")]
 
 _SCALARS = {int: types.int64, float: types.float64, bool: types.boolean}
-_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
 
 
 def _build_id() -> str:
@@ -66,4 +66,5 @@ def kernel(function: Function) -> Function:
 
 def inner(function: Function) -> Function:
     """A function that only kernels call, and that is compiled into them."""
-    return cast(Function, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
+    options: dict[str, Any] = {**_OPTIONS, "no_cpython_wrapper": True}
+    return cast(Function, numba.njit(**options)(function))

@@ -32,8 +32,9 @@ def _bootstrap(
     for i in range(len(target)):
         best, highest = 0, -math.inf
         for j in range(size):
-            if (masks.shape[1] == 0 or masks[i, j]) and not ranking[i, j] <= highest:
-                best, highest = j, ranking[i, j]
+            rank = ranking[i, j]
+            if (masks.shape[1] == 0 or masks[i, j]) and (rank > highest or math.isnan(rank)):  # as torch's argmax
+                best, highest = j, rank
         target[i] = rewards[i] + discounts[i] * values[i, best]
 
 

@@ -1,11 +1,11 @@
 """Sixteen float32 values as one value inside a kernel.
 
-LLVM maps the type onto whatever registers the CPU has (two with AVX2, four with NEON), and every lane
-does the same IEEE operations in the same order on all of them. An address is a plain integer, in bytes.
+LLVM maps the type onto whatever registers the CPU has (two with AVX2, four with NEON).
+An address is a plain integer, in bytes.
 """
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 from llvmlite import ir
 from numba import types
@@ -19,7 +19,7 @@ _FLOATS = ir.VectorType(ir.FloatType(), LANES)
 _INDEX = ir.IntType(32)
 
 
-class _Lanes(types.Type):  # type: ignore[misc]
+class _Lanes(types.Type):
     pass
 
 
@@ -27,9 +27,8 @@ _LANES = _Lanes("lanes")
 
 
 @register_model(_Lanes)
-class _Model(models.PrimitiveModel):  # type: ignore[misc]
-    def __init__(self, manager: Any, kind: Any) -> None:
-        super().__init__(manager, kind, _FLOATS)
+def _model(manager: Any, kind: Any) -> Any:
+    return models.PrimitiveModel(manager, kind, _FLOATS)
 
 
 def _instruction(result: Any, *parameters: Any) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
@@ -53,12 +52,14 @@ def _spread(builder: Any, value: Any) -> Any:
     return _shuffle(builder, first, first, [0] * LANES)
 
 
-@intrinsic  # type: ignore[untyped-decorator]
-def address_of(_: Any, array: Any) -> Any:
+def _address_of(_: Any, array: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return builder.ptrtoint(context.make_array(array)(context, builder, values[0]).data, ir.IntType(64))
 
     return types.int64(array), emit
+
+
+address_of = cast(Callable[[Any], int], intrinsic(_address_of))
 
 
 @_instruction(_LANES, types.float32)

@@ -29,7 +29,7 @@ def flatten(weights: Weights, name: str) -> Floats:
 
 
 def unflatten(flat: Floats, name: str, sizes: Sizes) -> Weights:
-    weights = {}
+    weights: Weights = {}
     for index, (inputs, outputs) in enumerate(pairwise(sizes)):
         matrix, flat = np.split(flat, [outputs * (inputs + 1)])
         matrix = matrix.reshape(outputs, inputs + 1)

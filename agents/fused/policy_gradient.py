@@ -17,7 +17,7 @@ LOG_SQRT_TAU = 0.5 * math.log(2 * math.pi)
 @kernel
 def _categorical(logits: Samples, masks: Mask, forbidden: float, actions: Matrix, log_probs: Vector) -> float:
     """Turns the logits into log-probabilities and gives those of the actions; returns the mean entropy."""
-    n, size = logits.shape
+    n, size = len(logits), logits.shape[1]
     entropy = 0.0
     for i in range(n):
         highest, total, weighted = -math.inf, 0.0, 0.0
@@ -111,7 +111,8 @@ class PolicyGradient(FusedEngine):
         self.actor, self.acting = self.network("actor"), self.network("actor")
         self.critic, self.valuing = self.network("critic"), self.network("critic")
         log_std = np.zeros((2, 0), np.float32) if spaces.discrete else self.parts["log_std"]
-        self._log_std, self._of_log_std = log_std[VALUES], log_std[GRADIENT]
+        self._log_std: Floats = log_std[VALUES]
+        self._of_log_std: Floats = log_std[GRADIENT]
         self._log_probs = self._advantages = np.zeros(0, np.float32)
 
     def values(self, observations: Observations) -> Floats:

@@ -18,7 +18,7 @@ def _squashed_gaussian(
     outputs: Samples, noise: Matrix, low: float, high: float, actions: Matrix, log_probs: Vector
 ) -> float:
     """Draws `actions` with standard normal `noise`, and gives their log-probabilities; returns the mean of those."""
-    n, size = actions.shape
+    n, size = len(actions), actions.shape[1]
     total = 0.0
     for i in range(n):
         log_prob = -0.5 * math.log(2 * math.pi) * size

@@ -1,0 +1,244 @@
+"""How fast do we train, beside Stable-Baselines3 (torch) and SBX (JAX)?
+
+    python benchmarks/throughput.py                    # both parts
+    python benchmarks/throughput.py --part steps       # CPU time per step of the whole training loop, on one core
+    python benchmarks/throughput.py --part sweep       # a 20-run sweep from command to exit, on two cores
+
+SBX needs `pip install sbx-rl`, here or in the environment whose Python is given as --sbx-python. Linux only.
+"""
+
+import argparse
+import json
+import os
+import resource
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from contextlib import ExitStack, redirect_stdout
+from dataclasses import dataclass
+from importlib import import_module
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1", JAX_PLATFORMS="cpu")
+
+SIDES = ("fused", "torch", "sb3", "sbx")
+REPEATS = 3
+LEARNING_STARTS = 100  # the default of every side
+
+
+@dataclass(frozen=True)
+class Case:
+    agent: str
+    env: str
+    params: dict[str, Any]
+    steps: int  # that are timed; the fused engine takes `longer` times as many, so that each side gets seconds
+    longer: int
+    targets: dict[str, float]  # the speed-up aimed at, over each rival
+
+
+def _network(width: int, batch_size: int) -> dict[str, Any]:
+    return {"net_arch": [width, width], "batch_size": batch_size, "learning_rate": 1e-3}
+
+
+_GREEDY = {"exploration_initial_eps": 0.05, "target_update_interval": 1000}  # so that a short run acts as a long one
+CASES = {
+    "ddpg-64-64": Case("ddpg", "Pendulum-v1", _network(64, 64), 400, 25, {"sb3": 20, "sbx": 5}),
+    "ddpg-64-256": Case("ddpg", "Pendulum-v1", _network(64, 256), 400, 10, {"sb3": 10, "sbx": 3}),
+    "ddpg-256-256": Case("ddpg", "Pendulum-v1", _network(256, 256), 150, 2, {"sb3": 2.5, "sbx": 1.5}),
+    "sac-64-256": Case("sac", "Pendulum-v1", _network(64, 256), 200, 10, {"sb3": 10}),
+    "dqn-64-32": Case("dqn", "CartPole-v1", _network(64, 32) | _GREEDY, 2000, 15, {"sb3": 10}),
+    "ppo-64-64": Case("ppo", "CartPole-v1", _network(64, 64), 2048, 8, {"sb3": 5}),
+}
+
+SWEEP_GRID = {"learning_rate": [1e-4, 1e-3], "tau": [0.001, 0.005]}
+SWEEP_PARAMS = {"net_arch": [64, 64], "batch_size": 64}
+SWEEP_SEEDS, SWEEP_STEPS, SWEEP_EPISODES, SWEEP_WORKERS = 5, 2000, 5, 2
+
+
+def cpu_seconds(action: Callable[[], object]) -> float:
+    start = time.process_time()
+    action()
+    return time.process_time() - start
+
+
+def rival_model(library: str, agent: str, env: str, params: dict[str, Any], seed: int) -> Any:
+    import numpy as np
+    from stable_baselines3.common.noise import NormalActionNoise
+
+    options = dict(params)
+    options["policy_kwargs"] = {"net_arch": options.pop("net_arch")}
+    if agent == "ddpg":
+        options["action_noise"] = NormalActionNoise(np.zeros(1), np.full(1, 0.1))
+    algorithm = getattr(import_module({"sb3": "stable_baselines3", "sbx": "sbx"}[library]), agent.upper())
+    return algorithm("MlpPolicy", env, seed=seed, device="cpu", **options)
+
+
+def warm_rival(library: str, case: Case) -> tuple[Callable[[], float], float]:
+    """Times `learn` alone, on a model that has already made its first updates. Their surplus is the compile time."""
+    model = rival_model(library, case.agent, case.env, case.params, seed=0)
+    first = cpu_seconds(lambda: model.learn(LEARNING_STARTS + 20))
+    learned = model.num_timesteps - (case.agent != "ppo") * LEARNING_STARTS
+
+    def measure() -> float:
+        return cpu_seconds(lambda: model.learn(case.steps, reset_num_timesteps=False)) / case.steps
+
+    return measure, first - learned * measure() if library == "sbx" else 0.0
+
+
+def warm_ours(engine: str, case: Case) -> tuple[Callable[[], float], float]:
+    """Times a whole run: building it, training, an episode of evaluation, and saving the policy."""
+    from sweep.agents.training import Job, preload, train
+
+    steps = case.steps * (case.longer if engine == "fused" else 1)
+    total = steps + (case.agent != "ppo") * LEARNING_STARTS
+
+    def job(folder: Path) -> Job:
+        return Job(case.agent, case.params, case.env, 0, total, {"count": 1, "episodes": 1}, folder, folder, engine)
+
+    def run() -> None:
+        with tempfile.TemporaryDirectory() as folder:
+            if (end := train(job(Path(folder)), lambda: False, lambda _: None).end) != "finished":
+                raise RuntimeError(f"{case} {end}")
+
+    return lambda: cpu_seconds(run) / steps, cpu_seconds(lambda: preload(job(Path()), lambda _: None))
+
+
+def serve(side: str) -> None:
+    """One side's process: reads a case's name, and answers with the CPU seconds of a step and of compiling."""
+    os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})  # XLA has no other way to be held to one thread
+    warmed = {}
+    for name in map(str.strip, sys.stdin):
+        with redirect_stdout(sys.stderr):
+            if name not in warmed:
+                warmed[name] = (warm_ours if side in ("fused", "torch") else warm_rival)(side, CASES[name])
+            measure, compiling = warmed[name]
+            answer = [measure(), compiling]
+        print(json.dumps(answer), flush=True)
+
+
+def ask(side: str, server: "subprocess.Popen[str]", name: str) -> list[float]:
+    assert server.stdin and server.stdout
+    print(name, file=server.stdin, flush=True)
+    if not (answer := server.stdout.readline()):
+        sys.exit(f"{side} failed on {name}; its error is above. Install what it lacks, or leave it out of --sides.")
+    return list(json.loads(answer))
+
+
+def compare_steps(sides: list[str], names: list[str], sbx_python: str) -> None:
+    """The sides take turns within each repeat, so that a busy spell on the machine slows them all alike."""
+    with ExitStack() as stack:
+        empty_cache = {"NUMBA_CACHE_DIR": stack.enter_context(tempfile.TemporaryDirectory())}
+        servers = {}
+        for side in sides:
+            command = [sbx_python if side == "sbx" else sys.executable, __file__, "--serve", side]
+            pipes: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+            servers[side] = stack.enter_context(subprocess.Popen(command, env=os.environ | empty_cache, **pipes))
+        print(f"CPU µs per step, medians of {REPEATS}; in brackets, the fused engine's speed-up and its target\n")
+        print(f"| agent-width-batch | {' | '.join(sides)} | compiling, CPU s |\n|{'---|' * (len(sides) + 2)}")
+        for name in names:
+            repeats = [{side: ask(side, servers[side], name) for side in sides} for _ in range(REPEATS)]
+            step = {side: statistics.median(repeat[side][0] for repeat in repeats) for side in sides}
+            cells = [_cell(step[side], step.get("fused"), side, CASES[name]) for side in sides]
+            compiling = ", ".join(f"{side} {repeats[0][side][1]:.1f}" for side in sides if side in ("fused", "sbx"))
+            print(f"| {name} | {' | '.join(cells)} | {compiling} |", flush=True)
+    print("\nThe fused engine starts from an empty cache, and a row reuses what the rows above it compiled.")
+
+
+def _cell(seconds: float, fused: float | None, side: str, case: Case) -> str:
+    if side == "fused" or fused is None:
+        return f"{seconds * 1e6:.0f}"
+    ratio, target = seconds / fused, case.targets.get(side)
+    verdict = "" if target is None else f", {'meets' if ratio >= target else 'MISSES'} {target}×"
+    return f"{seconds * 1e6:.0f} ({ratio:.1f}×{verdict})"
+
+
+def optuna_sweep(folder: Path) -> None:
+    """What one would write without us. The runs are enqueued, since GridSampler repeats cells under concurrency."""
+    import multiprocessing
+
+    import optuna
+    from stable_baselines3.common.evaluation import evaluate_policy
+
+    axes: dict[str, list[Any]] = {**SWEEP_GRID, "seed": list(range(SWEEP_SEEDS))}
+    storage = f"sqlite:///{folder / 'optuna.db'}"
+
+    def objective(trial: optuna.Trial) -> float:
+        params = {name: trial.suggest_categorical(name, values) for name, values in axes.items()}
+        seed = params.pop("seed")
+        model = rival_model("sb3", "ddpg", "Pendulum-v1", SWEEP_PARAMS | params, seed).learn(SWEEP_STEPS)
+        return float(evaluate_policy(model, model.get_env(), SWEEP_EPISODES)[0])
+
+    def work() -> None:
+        optuna.load_study(study_name="ddpg", storage=storage).optimize(objective, len(cells) // SWEEP_WORKERS)
+
+    study = optuna.create_study(study_name="ddpg", storage=storage, direction="maximize")
+    for cell in (cells := list(product(*axes.values()))):
+        study.enqueue_trial(dict(zip(axes, cell, strict=True)))
+    workers = [multiprocessing.get_context("fork").Process(target=work) for _ in range(SWEEP_WORKERS)]
+    for worker in workers:
+        worker.start()
+    for worker in workers:
+        worker.join()
+    if len(study.get_trials(states=[optuna.trial.TrialState.COMPLETE])) != len(cells):
+        sys.exit("Optuna did not complete every run.")
+
+
+def our_sweep(folder: Path, name: str, steps: int, seeds: int) -> list[str]:
+    definition = {"agent": "ddpg", "env": "Pendulum-v1", "steps": steps, "seeds": seeds, "params": SWEEP_PARAMS}
+    definition |= {"grid": SWEEP_GRID, "evaluation": {"count": 1, "episodes": SWEEP_EPISODES}}
+    (folder / f"{name}.yaml").write_text(json.dumps(definition))
+    return [str(Path(sys.executable).with_name("sweep")), "run", f"{name}.yaml", "--workers", str(SWEEP_WORKERS)]
+
+
+def timed(command: list[str], folder: Path) -> tuple[float, float]:
+    """Wall and CPU seconds from command to exit."""
+    before, start = resource.getrusage(resource.RUSAGE_CHILDREN), time.perf_counter()
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+    wall, after = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN)
+    if done.returncode:
+        sys.exit(f"{' '.join(command)} failed:\n{done.stdout}{done.stderr}")
+    return wall, after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+
+
+def compare_sweeps(sides: list[str]) -> None:
+    print(f"\n20 DDPG runs of {SWEEP_STEPS:,} steps on {SWEEP_WORKERS} workers, from command to exit\n")
+    print("| tool | wall s | CPU s |\n|---|---|---|")
+    with tempfile.TemporaryDirectory() as first, tempfile.TemporaryDirectory() as second:
+        folder, commands = Path(second), {}
+        if "fused" in sides:
+            timed(our_sweep(Path(first), "warm", 200, 1), Path(first))  # fills the cache of kernels, if it is empty
+            commands["sweep run"] = our_sweep(folder, "ddpg", SWEEP_STEPS, SWEEP_SEEDS)
+        if "sb3" in sides:
+            commands["Optuna and SB3"] = [sys.executable, str(Path(__file__).resolve()), "--optuna", second]
+        for tool, command in commands.items():
+            wall, cpu = timed(command, folder)
+            print(f"| {tool} | {wall:.1f} | {cpu:.1f} |", flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--part", choices=["steps", "sweep"], help="default: both")
+    parser.add_argument("--sides", nargs="+", choices=SIDES, default=list(SIDES))
+    parser.add_argument("--cases", nargs="+", choices=CASES, default=list(CASES))
+    parser.add_argument("--sbx-python", default=sys.executable)
+    parser.add_argument("--serve", help=argparse.SUPPRESS)
+    parser.add_argument("--optuna", type=Path, help=argparse.SUPPRESS)
+    arguments = parser.parse_args()
+    if arguments.serve:
+        serve(arguments.serve)
+    elif arguments.optuna:
+        optuna_sweep(arguments.optuna)
+    else:
+        if arguments.part != "sweep":
+            compare_steps(arguments.sides, arguments.cases, arguments.sbx_python)
+        if arguments.part != "steps":
+            compare_sweeps(arguments.sides)
+
+
+if __name__ == "__main__":
+    main()
