@@ -3,17 +3,18 @@
 import contextlib
 import os
 import sys
+from collections.abc import Callable
 from typing import Annotated, NoReturn
 
 import typer
 
-from sweep.cli import reading, starting, training, upkeep
+from sweep.cli import importing, reading, starting, training, upkeep
 from sweep.coordinator.interrupts import on_interrupt
 from sweep.search_spaces.problems import Refused
 
 app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
 
-COMMANDS = {
+COMMANDS: dict[str, Callable[..., None]] = {
     "run": training.run,
     "plan": training.plan,
     "confirm": training.confirm,
@@ -25,6 +26,7 @@ COMMANDS = {
     "dashboard": reading.dashboard,
     "init": starting.init,
     "presets": starting.presets,
+    "import": importing.import_,
     "clean": upkeep.clean,
 }
 for name, command in COMMANDS.items():

@@ -1,0 +1,1 @@
+"""Other tools' sweeps as sweep files, and their tables of results as runs. Nothing read is ever evaluated."""

@@ -1,0 +1,154 @@
+"""Another tool's flat list of parameters, sorted into seeds, environments, constants and axes."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from sweep.search_spaces.importers.draft import Draft, Options, one_or_list, seeds_key
+from sweep.search_spaces.problems import Refused, did_you_mean, listed
+
+# A parameter's values, or a range in the syntax of `search.space`.
+Spec = list[Any] | dict[str, Any]
+
+MOST_VALUES = 10_000
+_RESERVED = ("seed", "env", "steps", "dir", "here", "args", "label")
+_SEED = re.compile(r"(^|[._+-])seeds?$", re.IGNORECASE)
+_ENV = re.compile(r"(^|[._+-])(env|environment|task|game|dataset|data_set|scenario)([._-]?(id|name))?$", re.IGNORECASE)
+_SEEDS_FROM_A_RANGE = 10
+
+
+@dataclass(frozen=True)
+class Roles:
+    keys: dict[str, Any]  # the sweep file's env, steps and seeds
+    specs: dict[str, Spec]  # the hyperparameters, under our names
+    names: dict[str, str]  # our name → the script's, for what is not passed under its own
+
+    @property
+    def runs_each(self) -> int:
+        seeds, env = self.keys["seeds"], self.keys.get("env")
+        return (seeds if isinstance(seeds, int) else len(seeds)) * (len(env) if isinstance(env, list) else 1)
+
+
+def assign_roles(given: Mapping[str, Spec], options: Options, draft: Draft) -> Roles:
+    specs = dict(given)
+    keys: dict[str, Any] = {}
+    names: dict[str, str] = {}
+    if env := _env_name(specs, options.env_param, draft):
+        keys["env"], names["env"] = one_or_list([str(value) for value in specs.pop(env)]), env
+    if isinstance(steps := specs.get("steps"), list) and len(steps) == 1 and _are_whole(steps) and steps[0] > 0:
+        keys["steps"], names["steps"] = steps[0], "steps"
+        del specs["steps"]
+    if seed := _seed_name(specs, options.seed_param, draft):
+        keys["seeds"], names["seed"] = seeds_key(_seeds(seed, specs.pop(seed), draft)), seed
+    else:
+        keys["seeds"] = 1
+        draft.note(
+            "No parameter is a seed, so each configuration runs once. To tell real differences from luck, pass {seed} "
+            "in the command and raise seeds."
+        )
+    for name in filter(specs.__contains__, _RESERVED):
+        draft.note(f"{name} is a word of ours, so it is called {name}_ here. The script still receives {name}.")
+        specs[f"{name}_"], names[f"{name}_"] = specs.pop(name), name
+    return Roles(keys, specs, names)
+
+
+def _chosen(flag: str, name: str, specs: Mapping[str, Spec]) -> Spec:
+    if name not in specs:
+        raise Refused(f"{flag} is {name}, but the parameters are {listed(specs, 'and')}.{did_you_mean(name, specs)}")
+    return specs[name]
+
+
+def _env_name(specs: Mapping[str, Spec], wanted: str | None, draft: Draft) -> str | None:
+    if wanted and not _are_names(_chosen("--env-param", wanted, specs)):
+        raise Refused(f"--env-param is {wanted}, whose values are not a list of names.")
+    chosen = wanted or ("env" if "env" in specs and _are_names(specs["env"]) else None)
+    for name, spec in specs.items():
+        if not chosen and _ENV.search(name) and _are_names(spec) and len(spec) > 1:
+            draft.note(
+                f"{name} looks like a task, and as a hyperparameter its easiest value would win. To compare "
+                f"configurations across its values, import again with --env-param {name}."
+            )
+    return chosen
+
+
+def _are_names(spec: Spec) -> bool:
+    return isinstance(spec, list) and all(type(value) in (str, int, float) for value in spec)
+
+
+def _are_whole(spec: Spec) -> bool:
+    values = spec if isinstance(spec, list) else [spec["low"], spec["high"]]
+    return all(type(value) is int and value >= 0 for value in values)
+
+
+def _are_seeds(spec: Spec) -> bool:
+    return _are_whole(spec) and (max(spec) if isinstance(spec, list) else spec["low"]) < 10**9 - _SEEDS_FROM_A_RANGE
+
+
+def _seed_name(specs: Mapping[str, Spec], wanted: str | None, draft: Draft) -> str | None:
+    if wanted and not _are_seeds(_chosen("--seed-param", wanted, specs)):
+        raise Refused(f"--seed-param is {wanted}, whose values are not whole numbers from 0 to 999,999,989.")
+    likely = [name for name, spec in specs.items() if _SEED.search(name) and _are_seeds(spec)]
+    chosen = wanted or min(likely, key=lambda name: (len(specs[name]) == 1, len(name)), default=None)
+    for name in likely:
+        if name != chosen and len(specs[name]) > 1:
+            draft.note(f"{name} stays a hyperparameter, since {chosen} is the seed. --seed-param chooses another.")
+    return chosen
+
+
+def _seeds(name: str, spec: Spec, draft: Draft) -> list[int]:
+    if isinstance(spec, list):
+        return list(dict.fromkeys(spec))
+    seeds = list(range(spec["low"], spec["high"] + 1, spec.get("step", 1))[:_SEEDS_FROM_A_RANGE])
+    draft.note(f"{name} was drawn from {spec['low']} to {spec['high']}. Here every configuration gets {seeds}.")
+    return seeds
+
+
+def write_grid(roles: Roles, draft: Draft) -> None:
+    _write_axes(roles, draft, "grid")
+
+
+def write_search(roles: Roles, draft: Draft, budget: int, **settings: Any) -> None:
+    """A search that spends its runs as the other tool did, or a single configuration if nothing else varies."""
+    _write_axes(roles, draft, "search")
+    if "search" not in draft.document:
+        return
+    if budget < roles.runs_each:
+        draft.note(f"The budget was {budget} runs, and is raised to the {roles.runs_each} of one configuration.")
+    space = draft.document["search"]
+    draft.document["search"] = {**settings, "budget": max(budget, roles.runs_each), "space": space}
+    draft.document |= {"race": False, "confirm": 0}
+    if roles.runs_each > 1:
+        draft.note(
+            f"Each configuration takes {roles.runs_each} of the budget's runs. With race: true the weak ones get "
+            "fewer seeds, and confirm: 10 checks the leader on fresh ones."
+        )
+
+
+def _write_axes(roles: Roles, draft: Draft, key: str) -> None:
+    constants = {name: spec[0] for name, spec in roles.specs.items() if isinstance(spec, list) and len(spec) == 1}
+    axes = {name: spec for name, spec in roles.specs.items() if name not in constants}
+    draft.document |= roles.keys | {name: part for name, part in (("params", constants), (key, axes)) if part}
+
+
+def write_cwd(script: str, source: Path, options: Options, draft: Draft) -> None:
+    """Runs the command where its script is found: beside the imported file, above it, or in the current folder."""
+    folders = [source.parent, Path(), source.resolve().parent.parent]
+    folder = next((folder for folder in folders if (folder / script).is_file()), None)
+    if folder is None:
+        draft.note(f"{script} was not found. The command runs in this file's folder, unless you set cwd.")
+    elif options.relative(folder) != ".":
+        draft.document["cwd"] = as_text(options.relative(folder))
+
+
+def as_text(word: str) -> str:
+    """`word` with its braces kept from being read as placeholders."""
+    return word.replace("{", "{{").replace("}", "}}")
+
+
+def quoted(word: str) -> str:
+    """One word of a command, in quotes only if it needs them."""
+    if word and not re.search(r"""[\s'"\\]""", word) and not re.fullmatch(r"[|&;<>12]*[|&;<>]1?", word):
+        return word
+    return '"' + word.replace("\\", "\\\\").replace('"', '\\"') + '"'

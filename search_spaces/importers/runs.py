@@ -1,0 +1,191 @@
+"""A table of results from elsewhere, as runs with scores or curves."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+from sweep.search_spaces.importers.cells import Unclear
+from sweep.search_spaces.importers.tables import UNNAMED, Line, Table
+from sweep.search_spaces.problems import did_you_mean, listed, shown
+from sweep.search_spaces.spaces import canonical
+
+Note = Callable[[str], None]
+
+_PREFIXES = ("params.", "hp_config.", "config.", "params_")
+_OUR_EXPORT = {"key", "groups", "config", "label", "trainer", "seed", "state", "score"}
+
+
+@dataclass(frozen=True)
+class Columns:
+    """Which column holds what. One that isn't named is looked for under its usual names."""
+
+    config: tuple[str, ...] = ()
+    seed: str | None = None
+    score: str | None = None
+    step: str | None = None
+    env: str | None = None
+
+
+@dataclass(frozen=True)
+class ImportedRun:
+    params: dict[str, Any]
+    env: str | None
+    seed: int
+    points: tuple[tuple[float, float], ...]  # steps and values
+    score: float | None  # stands in place of the curve's; not finite if the run diverged
+
+
+class _Reader:
+    """Reads cells by column, each distinct one once, and blames the line of one that is unclear."""
+
+    def __init__(self, table: Table) -> None:
+        self._table = table
+        self._index = {column: index for index, column in enumerate(table.columns)}
+        self._ways = {way: cache(getattr(table.cells, way)) for way in ("number", "whole", "value")}
+
+    def text(self, row: Line, column: str | None) -> str:
+        return row[1][self._index[column]] if column else ""
+
+    def read(self, way: str, row: Line, column: str) -> Any:
+        try:
+            return self._ways[way](self.text(row, column))
+        except Unclear as error:
+            raise self._table.refuse(row[0], f"{column} is {shown(self.text(row, column))}; {error}.") from None
+
+    def score(self, row: Line, column: str) -> float:
+        number = self.read("number", row, column)
+        return math.nan if number is None else float(number)
+
+
+def read_runs(table: Table, wanted: Columns, note: Note) -> list[ImportedRun]:
+    ours = _OUR_EXPORT.issubset(table.columns)
+    columns, reader = _resolved(table, wanted, ours), _Reader(table)
+    assert columns.seed and columns.score
+    by_config: defaultdict[tuple[str, ...], list[Line]] = defaultdict(list)
+    for row in _finished(table, reader, note) if ours else table.rows:
+        by_config[tuple(reader.text(row, column) for column in columns.config)].append(row)
+    params = _params(table, columns, by_config, reader, ours, note)
+
+    identities = {config: canonical(values) for config, values in params.items()}  # 1e-3 and 0.001 are one
+    described = {identities[config]: values for config, values in params.items()}
+    by_run: defaultdict[tuple[str, str, int], list[Line]] = defaultdict(list)
+    for config, rows in by_config.items():
+        for row in rows:
+            by_run[identities[config], reader.text(row, columns.env), reader.read("whole", row, columns.seed)].append(
+                row
+            )
+    runs = [
+        ImportedRun(described[identity], env or None, seed, *_measured(table, rows, columns, reader, ours))
+        for (identity, env, seed), rows in by_run.items()
+    ]
+    if not ours and (empty := sum(reader.read("number", row, columns.score) is None for row in table.rows)):
+        note(f"{columns.score} is empty in {empty:,} of the rows, which are taken to have diverged.")
+    return runs
+
+
+def _resolved(table: Table, wanted: Columns, ours: bool) -> Columns:
+    def find(role: str, given: str | None, *usual: str, needed: bool = False) -> str | None:
+        column = table.find(given) if given else table.find(*usual)
+        if column is None and (given or needed):
+            hint = did_you_mean(given or role, table.columns) or f" It has {listed(table.columns, 'and')}."
+            raise table.refuse(None, f"There is no column {given or role}; name it with --{role}-column.{hint}")
+        return column
+
+    seed = find("seed", wanted.seed, "seed", needed=True)
+    score = find("score", wanted.score, "score", "return", needed=True)
+    step, env = find("step", wanted.step, "step"), find("env", wanted.env, "env", "environment")
+    named = [find("config", name) for name in wanted.config] or [table.find("config", "configuration")]
+    others = [column for column in table.columns if column not in (seed, score, step, env, UNNAMED)]
+    config = [name for name in named if name] or [c for c in others if c.startswith(_PREFIXES)] or others
+    if not wanted.config and not any(named) and config and _one_run_each(table, config, seed):
+        hint = f"Each run differs in {listed(config)}. Name the columns that identify a configuration"
+        raise table.refuse(None, f"{hint}, each with --config-column.")
+    return Columns(tuple(config), seed, score, step, env)
+
+
+def _one_run_each(table: Table, config: Sequence[str], seed: str | None) -> bool:
+    """Whether these columns set the seeds apart too, as a column of times or losses would."""
+    reader = _Reader(table)
+    pairs = {(tuple(reader.text(row, column) for column in config), reader.text(row, seed)) for row in table.rows}
+    return len({config for config, _ in pairs}) == len(pairs) and len({seed for _, seed in pairs}) > 1
+
+
+def _finished(table: Table, reader: _Reader, note: Note) -> list[Line]:
+    rows = [row for row in table.rows if reader.text(row, "state") in ("done", "diverged")]
+    states = {reader.text(row, "key"): reader.text(row, "state") for row in table.rows}
+    for state, count in Counter(states.values()).items():
+        if state not in ("done", "diverged"):
+            note(f"Runs whose state is {state} have no result, and are left out: {count:,}.")
+    if len({reader.text(row, "groups") for row in rows}) > 1:
+        note("The export's groups become one. To keep one apart, export it alone with --group.")
+    if any(reader.text(row, "label") for row in rows):
+        note("The labels are left out.")
+    if not rows:
+        raise table.refuse(None, "No run in this export has a result.")
+    return rows
+
+
+def _params(
+    table: Table,
+    columns: Columns,
+    by_config: dict[tuple[str, ...], list[Line]],
+    reader: _Reader,
+    ours: bool,
+    note: Note,
+) -> dict[tuple[str, ...], dict[str, Any]]:
+    """Each configuration's hyperparameters: the other columns that never change within one."""
+    used = (columns.seed, columns.score, columns.step, columns.env, UNNAMED, *columns.config)
+    others = [column for column in table.columns if column not in used]
+    prefixed = [column for column in others if column.startswith(_PREFIXES)]
+    if ours:
+        others = prefixed + ["trainer"] * (len({reader.text(row, "trainer") for row in table.rows}) > 1)
+    steady = [
+        column
+        for column in (others if ours else prefixed or others)
+        if all(len({reader.text(row, column) for row in rows}) == 1 for rows in by_config.values())
+    ]
+    if left_out := [column for column in others if column not in steady]:
+        note(f"Columns that don't describe a configuration are left out: {', '.join(left_out)}.")
+
+    def values(chosen: Sequence[str]) -> dict[tuple[str, ...], dict[str, Any]]:
+        return {
+            config: {_name(c): reader.read("value", rows[0], c) for c in chosen if reader.text(rows[0], c)}
+            for config, rows in by_config.items()
+        }
+
+    if prefixed and len(columns.config) == 1 and not columns.config[0].startswith(_PREFIXES):
+        found = values(steady)
+        if len({canonical(params) for params in found.values()}) == len(found):
+            note(f"{columns.config[0]} is left out, since the hyperparameters tell the configurations apart.")
+            return found
+    return values([*columns.config, *steady])
+
+
+def _name(column: str) -> str:
+    return next((column.removeprefix(prefix) for prefix in _PREFIXES if column.startswith(prefix)), column)
+
+
+def _measured(
+    table: Table, rows: Sequence[Line], columns: Columns, reader: _Reader, ours: bool
+) -> tuple[tuple[tuple[float, float], ...], float | None]:
+    """One run's curve and score."""
+    assert columns.score
+    # Our export repeats the score beside every point, whose own column is `value`.
+    own_curve = ours and columns.score == "score" and "value" in table.columns
+    first: dict[float | None, tuple[int, float]] = {}
+    for row in rows:
+        step = reader.read("number", row, columns.step) if columns.step else None
+        if columns.step and not (ours and step is None) and (step is None or not math.isfinite(step)):
+            raise table.refuse(
+                row[0], f"{columns.step} is {shown(reader.text(row, columns.step))}; it must be a number."
+            )
+        value = reader.score(row, "value" if own_curve else columns.score)
+        line, earlier = first.setdefault(step, (row[0], value))
+        if repr(earlier) != repr(value):
+            cure = "Name what sets them apart with --step-column, --env-column or --config-column."
+            raise table.refuse(row[0], f"This row and line {line} give one run two scores. {cure}")
+    points = tuple(sorted((float(step), value) for step, (_, value) in first.items() if step is not None))
+    return points, reader.score(rows[0], columns.score) if own_curve or not points else None
