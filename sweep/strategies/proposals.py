@@ -1,7 +1,7 @@
 """Where a search's next entrants come from: the baseline, then the stored proposals, then the sampler."""
 
 import random
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from sweep.model import Params
 from sweep.strategies.contest import Contest, Identify
@@ -18,16 +18,16 @@ class Proposals:
         self._waiting = self._known(stored)
         self.stored = list(stored)
         self.entrants: dict[str, Params] = {}
-        self.exhausted = False
+        self.exhausted = contest.space is None  # a grid has nothing to propose
 
-    def take(self, count: int, standings: Mapping[str, Standing]) -> list[str]:
+    def take(self, count: int, standings: Callable[[], Mapping[str, Standing]]) -> list[str]:
         """The keys of `count` new entrants; fewer if the space has run out, or they are yet to be proposed."""
         before = len(self.entrants)
         while len(self.entrants) < before + count and (values := next(self._waiting, None)) is not None:
             if key := self._new_key(values):
                 self.entrants[key] = values
         if len(self.entrants) < before + count and self._any_new() and self._propose:
-            self._sample(before + count, standings)
+            self._sample(before + count, standings())
         return list(self.entrants)[before:]
 
     def _known(self, stored: Sequence[Params]) -> Iterator[Params]:
@@ -43,13 +43,18 @@ class Proposals:
     def _sample(self, total: int, standings: Mapping[str, Standing]) -> None:
         from sweep.strategies.samplers import sampler_for  # Optuna is slow to import
 
-        results = [(self._domain.complete(self.entrants[key]), standing) for key, standing in standings.items()]
+        tried = {key: self._domain.complete(values) for key, values in self.entrants.items()}
+        results = [(tried[key], standing) for key, standing in standings.items()]
+        pending = [values for key, values in tried.items() if key not in standings]
         sampler = sampler_for(self._contest, self._domain, results, total)
-        while len(self.entrants) < total and (spare := self._any_new()):
-            tried = [self._domain.complete(values) for values in self.entrants.values()]
-            key, values = self._first_new(sampler(len(self.stored), tried)) or spare
+        while len(self.entrants) < total:
+            found = self._first_new(sampler.candidates(len(self.stored), pending)) or self._any_new()
+            if found is None:
+                return
+            key, values = found
             self.entrants[key] = values
             self.stored.append(values)
+            pending.append(values)
 
     def _any_new(self) -> tuple[str, Params] | None:
         """Some configuration not yet tried. It needs no sampler, so a replay too can tell that there is none."""

@@ -21,7 +21,7 @@ def advance(
     """What the contest wants, given the stored proposals and the scores so far. Only `propose` makes new ones."""
     replay = _Replay(Proposals(contest, proposals, identify, propose), Ledger(contest.seeds, score))
     finished = all(replay.play(stage) for stage in _stages(contest))
-    rounds = replay.held_rounds() if finished else replay.planned_rounds(plan_rounds(contest))
+    rounds = replay.held() if finished else replay.foreseen(plan_rounds(contest))
     return Progress(
         proposals=tuple(replay.proposals.stored),
         entrants=replay.proposals.entrants,
@@ -50,72 +50,88 @@ class _Replay:
     def __init__(self, proposals: Proposals, ledger: Ledger) -> None:
         self.proposals = proposals
         self.ledger = ledger
-        self._rounds: tuple[Round, ...] = ()  # of the stage being played
-        self._begun = 0  # how many of them
+        self._plan: tuple[Round, ...] = ()  # of the stage being played
+        self._begun: list[Round] = []
 
     def play(self, contest: Contest) -> bool:
         """Play one budget's rounds, and say whether they are over."""
-        self._rounds, self._begun = plan_rounds(contest), 1
-        if not self._admit(contest):
+        self._plan = plan_rounds(contest)
+        if contest.first_look and len(self.ledger.entrants(self._plan[0])) < len(self.ledger.reached):
+            # This budget needs no early look, but a smaller one left runs at it.
+            self._plan = (replace(self._plan[0], fraction=contest.first_look), *self._plan)
+        first = self._plan[0]
+        self._begun = [first]
+        units = contest.budget // contest.envs if contest.space is not None else sum(costs(self._plan))
+        if not self._admit(contest, units):
             return False
         if self.proposals.exhausted:
-            # The first round has been run as planned; the later ones share what it left.
-            first = replace(self._rounds[0], size=len(self.ledger.reached))
-            self._rounds = (first, *(r for r in plan_rounds(contest, first.size) if depth(r) > depth(first)))
-        units = contest.budget // contest.envs if contest.space is not None else sum(costs(self._rounds))
-        for index in range(1, len(self._rounds)):
-            self._begun = index + 1
-            planned = costs(self._rounds)[index:]
-            allowance = (units - self.ledger.spent()) * planned[0] / (sum(planned) or 1)
-            self._promote(self._rounds[index - 1], self._rounds[index], allowance)
-            if not self.ledger.collect():
-                return False
-        return True
+            size = len(self.ledger.reached)
+            later = [round_ for round_ in plan_rounds(contest, size) if depth(round_) > depth(first)]
+            self._plan = (replace(first, size=size), *later)
+        return all(self._hold(index, units - self.ledger.spent()) for index in range(1, len(self._plan)))
 
-    def _admit(self, contest: Contest) -> bool:
+    def _admit(self, contest: Contest, units: float) -> bool:
         """Fill the first round, batch by batch."""
-        first = self._rounds[0]
-        count = first.size - len(self.ledger.reached)
-        if contest.space is not None:
-            count = min(count, whole((contest.budget // contest.envs - self.ledger.spent()) / depth(first)))
+        first = self._plan[0]
         for config in self.ledger.entrants(first):
-            self.ledger.enter(config, first)  # an early look at those that a smaller budget ran in full
+            self.ledger.enter(config, first)  # reads the early look of runs that a smaller budget made in full
+        affordable = whole((units - self.ledger.spent()) / depth(first))
+        count = max(0, min(first.size - len(self.ledger.reached), affordable))
         learns = contest.space is not None and contest.sampler == "tpe"
-        for size in plan_batches(count) if learns and count > 0 else [max(count, 0)]:
+        for size in plan_batches(count) if learns else [count]:
             if not self.ledger.collect():
                 return False
-            batch = self.proposals.take(size, self.ledger.standings(first))
+            batch = self.proposals.take(size, lambda: self.ledger.standings(first))
             for config in batch:
                 self.ledger.enter(config, first)
             if len(batch) < size and not self.proposals.exhausted:
                 return False
         return self.ledger.collect()
 
-    def _promote(self, before: Round, after: Round, allowance: float) -> None:
-        """Promote the best that the allowance pays for. Those that an earlier budget took this far cost nothing."""
-        standings = self.ledger.standings(before)
-        hopeful = [config for config, standing in standings.items() if standing != HOPELESS]
-        promoted = []
-        for config in sorted(hopeful, key=standings.__getitem__, reverse=True):
-            if whole(allowance - (price := self.ledger.price(config, after))) >= 0:
+    def _hold(self, index: int, left: float) -> bool:
+        """Hold a later round with its planned share of what is left, and say whether its results are in."""
+        standings = self.ledger.standings(self._begun[-1])
+        ranked = sorted((c for c in standings if standings[c] != HOPELESS), key=standings.__getitem__, reverse=True)
+        if not ranked:
+            return True
+        planned = costs(self._plan)[index:]
+        allowance = left * planned[0] / sum(planned)
+        round_ = self._within(self._plan[index], ranked[:FEWEST_FINALISTS], allowance)
+        promoted = self._promoted(round_, ranked, allowance)
+        if len(promoted) >= len(ranked[:FEWEST_FINALISTS]):
+            self._begun.append(round_)
+            for config in promoted:
+                self.ledger.enter(config, round_)
+        return self.ledger.collect()
+
+    def _within(self, round_: Round, leaders: Sequence[str], allowance: float) -> Round:
+        """The round, with fewer seeds if a budget that has grown too little would otherwise shut the leaders out."""
+        for seeds in range(round_.seeds, self._begun[-1].seeds, -1):
+            shorter = replace(round_, seeds=seeds)
+            if whole(allowance - sum(self.ledger.price(config, shorter) for config in leaders)) >= 0:
+                return shorter
+        return round_
+
+    def _promoted(self, round_: Round, ranked: Sequence[str], allowance: float) -> list[str]:
+        """The best that the allowance pays for, and those that an earlier budget has already taken this far."""
+        promoted, places = [], round_.size
+        for config in ranked:
+            price = self.ledger.price(config, round_)
+            if not price or (places and whole(allowance - price) >= 0):
                 promoted.append(config)
                 allowance -= price
-        if len(promoted) >= min(FEWEST_FINALISTS, len(hopeful)):
-            for config in promoted:
-                self.ledger.enter(config, after)
+                places -= price > 0
+        return promoted
 
-    def planned_rounds(self, final: Sequence[Round]) -> tuple[Round, ...]:
-        """The rounds begun, with their entrants, and those that the whole budget has still to hold."""
-        first, *later = self._rounds[: self._begun]
-        size = first.size if later else max(first.size, final[0].size)
-        begun = [replace(first, size=size, entrants=self.ledger.entrants(first)), *map(self._filled, later)]
-        coming = self._rounds if self.proposals.exhausted else final
-        return (*(r for r in begun if r.size), *(r for r in coming if depth(r) > depth(begun[-1])))
+    def held(self) -> tuple[Round, ...]:
+        """The rounds begun, with their entrants."""
+        filled = ((round_, self.ledger.entrants(round_)) for round_ in self._begun)
+        return tuple(replace(round_, size=len(entrants), entrants=entrants) for round_, entrants in filled)
 
-    def held_rounds(self) -> tuple[Round, ...]:
-        held = {depth(round_): round_ for round_ in [self._rounds[0], *self.ledger.reached.values()]}
-        return tuple(self._filled(held[level]) for level in sorted(held))
-
-    def _filled(self, round_: Round) -> Round:
-        entrants = self.ledger.entrants(round_)
-        return replace(round_, size=len(entrants), entrants=entrants)
+    def foreseen(self, final: Sequence[Round]) -> tuple[Round, ...]:
+        """The rounds begun, then those to come, given the `final` plan of the whole budget."""
+        plan = self._plan if self.proposals.exhausted else final
+        first, *later = self.held()
+        if not later:
+            first = replace(first, size=max(first.size, plan[0].size))
+        return (first, *later, *(round_ for round_ in plan if depth(round_) > depth(self._begun[-1])))

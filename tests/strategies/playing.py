@@ -1,0 +1,84 @@
+"""A coordinator in miniature: it stores proposals, and scores what a contest wants."""
+
+import json
+import math
+import random
+
+from sweep.search_spaces.spaces import canonical, parse_space
+from sweep.strategies.contest import Contest, Score
+from sweep.strategies.race import advance
+
+SPACE = {
+    "x": {"low": 0.0, "high": 1.0},
+    "net": [[64], [64, 64]],
+    "lr": {"low": 1e-5, "high": 1e-1, "log": True, "when": {"net": [64, 64]}},
+}
+
+
+def search(space=SPACE, seeds=8, sampler="random", **others):
+    return Contest(tuple(range(seeds)), space=parse_space(space), sampler=sampler, **others)
+
+
+def noisy(values, seed, fraction):
+    return values.get("x", 0) * fraction + random.Random(f"{canonical(values)} {seed}").gauss(0, 0.3)
+
+
+def exact(values, seed, fraction):
+    return values["x"]
+
+
+def harsh(values, seed, fraction):
+    """Mostly ties, and some divergence."""
+    return random.Random(f"{canonical(values)} {seed}").choice([0, 0, 0, 1, -math.inf])
+
+
+def cost(contest, asks):
+    return round(sum(ask.fraction for ask in asks) * contest.envs, 6)
+
+
+class Player:
+    def __init__(self, objective=noisy, identify=canonical):
+        self.objective = objective
+        self.identify = identify
+        self.stored = ()
+        self.trained = {}  # (configuration, seed) → fraction
+        self.waits = 0
+
+    def score(self, config, seed, fraction):
+        if self.trained.get((config, seed), 0) < fraction:
+            return None
+        found = self.objective(json.loads(config), seed, fraction)
+        return found if isinstance(found, Score) else Score(found, found)
+
+    def step(self, contest, propose=True):
+        progress = advance(contest, self.stored, self.identify, self.score, propose=propose)
+        assert progress.proposals[: len(self.stored)] == self.stored
+        self.stored = tuple(json.loads(json.dumps(progress.proposals)))
+        return progress
+
+    def missing(self, progress):
+        return [ask for ask in progress.wanted if self.trained.get(ask[:2], 0) < ask.fraction]
+
+    def train(self, asks):
+        self.trained.update({(config, seed): fraction for config, seed, fraction in asks})
+
+    def play(self, contest, rng=None):
+        """To the end. With `rng`, runs finish in any order, and the contest is asked again at any moment."""
+        while not (progress := self.step(contest)).finished:
+            missing = self.missing(progress)
+            assert missing, "the contest is not finished, but wants nothing"
+            self.train(rng.sample(missing, rng.randint(1, len(missing))) if rng else missing)
+            self.waits += 1
+        assert not self.missing(progress)
+        return progress
+
+    def spent(self, contest):
+        return round(sum(self.trained.values()) * contest.envs, 6)
+
+
+def shape(rounds):
+    return [(round_.size, round_.seeds * round_.fraction) for round_ in rounds]
+
+
+def finalists(progress):
+    return [progress.entrants[key] for key in progress.rounds[-1].entrants]
