@@ -45,5 +45,6 @@ class BCConfig(AgentConfig):
         try:
             with self.teacher_file(here).open("rb") as file:
                 return {"teacher": hashlib.file_digest(file, "sha256").hexdigest()[:32]}
-        except OSError:
-            return {}  # the probe refuses the run, and says why
+        except OSError as error:
+            cure = "Give the path of a saved policy or a recording, relative to the sweep file."
+            raise ValueError(f"The teacher {self.teacher} can't be read: {error.strerror}. {cure}") from None

@@ -50,7 +50,7 @@ def is_plain(space: spaces.Space[Any]) -> bool:
 def is_picture(space: spaces.Space[Any]) -> bool:
     if not _is_bytes(space) or space.shape is None or len(space.shape) not in (2, 3):
         return False
-    return min(_channels_first(np.empty(space.shape, np.uint8)).shape[1:]) >= SMALLEST_PICTURE
+    return all(side >= SMALLEST_PICTURE for side in _channels_first(np.empty(space.shape, np.uint8)).shape[1:])
 
 
 def _is_bytes(space: spaces.Space[Any]) -> bool:
@@ -94,7 +94,7 @@ def _flattener(parts: list[_Part]) -> Callable[[Any], NDArray[np.float32]]:
 
     def encode(observation: Any) -> NDArray[np.float32]:
         pieces: list[Any] = [spaces.flatten(part, reduce(getitem, keys, observation)) for keys, part in parts]
-        return np.multiply(np.concatenate(pieces), scales, dtype=np.float32)
+        return np.asarray(np.concatenate(pieces) * scales, np.float32)
 
     return encode
 

@@ -153,7 +153,8 @@ class VectorScene(Scene):
     def reset(self, seed: int, observations: NDArray[Any], masks: NDArray[np.bool_] | None) -> None:
         self._returns[:], self._first_returns[:], self.in_first_episode[:], self._ended[:] = 0, 0, True, False
         self.total = 0.0
-        self._write(*self.env.reset(seed=seed), observations, masks)
+        observation, info = self.env.reset(seed=seed)
+        self._write(observation, info, observations, masks)
 
     def step(self, action: Any) -> bool:
         out, rows = self.out, self.rows

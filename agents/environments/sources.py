@@ -7,6 +7,7 @@ import re
 import sys
 from collections.abc import Callable, Mapping
 from importlib.util import find_spec
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,8 @@ from sweep.agents.environments import families
 from sweep.agents.environments.errors import EnvError
 from sweep.agents.environments.options import EnvOptions
 from sweep.agents.environments.references import import_source
+
+FASTER = {"gymnasium.envs.classic_control.pendulum:PendulumEnv": "sweep.agents.environments.pendulum:ScalarPendulum"}
 
 
 def create(env: str, options: EnvOptions, here: Path, *, render: bool) -> Any:
@@ -34,6 +37,7 @@ def create(env: str, options: EnvOptions, here: Path, *, render: bool) -> Any:
     keywords = _atari_keywords(options) if spec.entry_point == "ale_py.env:AtariEnv" else {}
     keywords |= options.env_kwargs | ({"render_mode": "rgb_array"} if render else {})
     limit = -1 if options.max_episode_steps else None  # ours goes on later, and may be the longer one
+    spec = replace(spec, entry_point=FASTER.get(str(spec.entry_point), spec.entry_point))
     return gym.make(spec, max_episode_steps=limit, disable_env_checker=True, **keywords)
 
 

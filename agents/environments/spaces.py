@@ -44,4 +44,5 @@ class Spaces:
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> Self:
-        return cls(**fields | {"shape": tuple(fields["shape"]), "state_sizes": tuple(fields["state_sizes"])})
+        tuples: dict[str, Any] = {name: tuple(fields[name]) for name in ("shape", "state_sizes")}
+        return cls(**fields | tuples)

@@ -59,6 +59,8 @@ def record(policy: Policy, setting: Setting, episodes: int, seed: int | np.rando
 
 def load_recording(path: Path, here: Path = Path()) -> Recording:
     """Raises ValueError for any other file. Nothing is unpickled."""
+    if not path.is_file():
+        raise ValueError(f"There is no file {path}.")
     try:
         with path.open("rb") as file, np.lib.npyio.NpzFile(file) as arrays:
             about = json.loads(arrays[ABOUT].item())

@@ -8,7 +8,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from sweep.cli import importing, reading, starting, training, upkeep
+from sweep.cli import importing, policies, reading, starting, training, upkeep
 from sweep.coordinator.interrupts import on_interrupt
 from sweep.search_spaces.problems import Refused
 
@@ -24,9 +24,13 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "best": reading.best,
     "export": reading.export,
     "dashboard": reading.dashboard,
+    "evaluate": policies.evaluate,
+    "video": policies.video,
+    "record": policies.record,
     "init": starting.init,
     "presets": starting.presets,
     "import": importing.import_,
+    "merge": upkeep.merge,
     "clean": upkeep.clean,
 }
 for name, command in COMMANDS.items():

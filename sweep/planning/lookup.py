@@ -25,13 +25,17 @@ def locate_run(request: Request) -> Located:
     if re.fullmatch("[0-9a-f]+", name) and not os.path.isfile(name) and name not in store.sweeps():  # noqa: PTH113
         return _by_prefix(name, store)
     plan = open_plan(request)
-    choice = best.choose(survey(plan))
+    key = median_run(best.choose(survey(plan)), plan.name)
+    return Located(key, RunFolder.of(plan.store.results, key), plan.definition.here)
+
+
+def median_run(choice: best.Choice, sweep: str) -> str:
+    """The key of the leader's run with the median score, on the first environment."""
     done = [r for r in choice.group.runs if (r.config, r.phase, r.state) == (choice.config.key, "tune", "done")]
     if not done:
-        raise Refused(f"The leader of {plan.name} has no finished run. Give a run's key, from `sweep export`.")
+        raise Refused(f"The leader of {sweep} has no finished run. Give a run's key, from `sweep export`.")
     on_one_env = sorted((r for r in done if r.run.env == done[0].run.env), key=lambda r: r.score or 0.0)
-    key = on_one_env[(len(on_one_env) - 1) // 2].run.key
-    return Located(key, RunFolder.of(plan.store.results, key), plan.definition.here)
+    return on_one_env[(len(on_one_env) - 1) // 2].run.key
 
 
 def newest_log(folder: RunFolder) -> Path:

@@ -1,0 +1,255 @@
+"""What people do with a trained policy: evaluate, video and record."""
+
+import contextlib
+import math
+import os
+import statistics
+import sys
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from sweep.cli import options
+from sweep.cli.options import Groups, Json, ResultsFolder, Storage
+from sweep.search_spaces.problems import Place, Problem, Refused
+
+if TYPE_CHECKING:
+    from sweep.agents.playback.episodes import Setting
+    from sweep.agents.policy import Policy
+    from sweep.model import SweepResults
+    from sweep.planning.plan import Plan
+
+_RUN = "A run's key, a unique prefix of one, a sweep (its leader's median run), or a policy.npz."
+RunName = Annotated[str, typer.Argument(metavar="RUN", help=_RUN)]
+Episodes = Annotated[
+    int, typer.Option("--episodes", metavar="N", min=1, max=1_000_000, help="Greedy episodes to play.")
+]
+Seed = Annotated[int, typer.Option("--seed", metavar="S", min=0, help="Chooses the episodes.")]
+EnvKwargs = Annotated[
+    list[str] | None,
+    typer.Option("--env-kwargs", metavar="NAME=VALUE", help="Change one of the run's env_kwargs. Repeatable."),
+]
+
+
+def evaluate(
+    run: RunName,
+    episodes: Episodes = 10,
+    seed: Seed = 0,
+    env_kwargs: EnvKwargs = None,
+    json: Json = False,
+    group: Groups = None,
+    results: ResultsFolder = None,
+    storage: Storage = None,
+) -> None:
+    """Score a saved policy on new episodes."""
+    from sweep.agents.playback import episodes as playing
+
+    key, policy, setting = _open(run, results, storage, group, env_kwargs)
+    with _playing(setting.here):
+        returns = playing.evaluate(policy, setting, episodes, seed)
+    mean = sum(returns) / len(returns)
+    sd = statistics.stdev(returns) if len(returns) > 1 and math.isfinite(mean) else None
+    if json:
+        about = {"key": key, "agent": policy.agent, "env": policy.env, "env_kwargs": setting.options.env_kwargs}
+        scores = {"returns": [_finite(each) for each in returns], "mean": _finite(mean), "sd": sd}
+        options.print_json({**about, "seed": seed, **scores})
+        return
+    spread = "" if sd is None else f", standard deviation {sd:.4g}"
+    print(f"{policy.agent} on {policy.env} ({key[:8] if key else run}): mean return {mean:.6g}{spread}.")
+    for number, value in enumerate(returns):
+        print(f"  episode {number}: {value:.6g}")
+
+
+def video(
+    run: RunName,
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", metavar="FILE", help="A .gif or .mp4. Default: a GIF named after the run."),
+    ] = None,
+    episodes: Episodes = 1,
+    seed: Seed = 0,
+    seconds: Annotated[int, typer.Option("--seconds", metavar="N", min=1, help="The film's greatest length.")] = 60,
+    env_kwargs: EnvKwargs = None,
+    group: Groups = None,
+    results: ResultsFolder = None,
+    storage: Storage = None,
+) -> None:
+    """Film a saved policy. It needs no display."""
+    from sweep.agents.playback.films import film
+
+    key, policy, setting = _open(run, results, storage, group, env_kwargs)
+    output = output or Path(f"{_stem(key)}.gif")
+    with _writing(output) as path, _playing(setting.here):
+        length = film(policy, setting, path, episodes=episodes, seed=seed, seconds=seconds)
+    print(f"Wrote {output} ({length:.1f} seconds)")
+
+
+def record(
+    run: Annotated[str | None, typer.Argument(metavar="RUN", help=_RUN)] = None,
+    output: Annotated[
+        Path | None, typer.Option("--output", metavar="FILE", help="Default: an .npz named after the run.")
+    ] = None,
+    episodes: Episodes = 10,
+    seed: Seed = 0,
+    check: Annotated[
+        bool, typer.Option("--check", help="Then replay the actions, to see that they reproduce.")
+    ] = False,
+    replay: Annotated[
+        Path | None, typer.Option("--replay", metavar="FILE", help="Only check this earlier recording.")
+    ] = None,
+    env_kwargs: EnvKwargs = None,
+    group: Groups = None,
+    results: ResultsFolder = None,
+    storage: Storage = None,
+) -> None:
+    """Save a policy's trajectories as NumPy arrays, or check that saved ones reproduce."""
+    from sweep.agents.playback import trajectories
+
+    if replay is not None:
+        _check(replay, _open(run, results, storage, group, None)[2].here if run else Path.cwd())
+        return
+    if run is None:
+        raise Refused("Give the RUN to record, or --replay FILE to check an earlier recording.")
+    key, policy, setting = _open(run, results, storage, group, env_kwargs)
+    output = output or Path(f"{_stem(key)}-trajectories.npz")
+    if output.name == "policy.npz" or output.resolve() == Path(run).resolve():
+        raise Refused(f"{output} is the name of a saved policy. Choose another file with --output.")
+    with _writing(output) as path, _playing(setting.here):
+        recording = trajectories.record(policy, setting, episodes, seed)
+        recording.save(path)
+    print(f"Wrote {output} (episodes: {episodes:,}; transitions: {len(recording.columns['rewards']):,})")
+    if check:
+        _check(output, setting.here)
+
+
+def leader_films(plan: "Plan", results: "SweepResults", scratch: Path) -> dict[str, Path]:
+    """A small film of each group's leader. A group that can't be filmed is left out, with a word on why."""
+    from sweep.agents.playback.episodes import Setting
+    from sweep.agents.playback.films import preview
+    from sweep.planning.lookup import median_run
+    from sweep.report import best
+    from sweep.storage.folders import RunFolder
+
+    films = {}
+    for group in results.groups:
+        try:
+            key = median_run(best.choose(results, group.name), plan.name)
+            path = scratch / f"{key}.gif"
+            if not path.exists():
+                policy = _policy_of(RunFolder.of(results.folder, key).path)
+                with _playing(plan.definition.here):
+                    preview(policy, Setting.of(policy, plan.definition.here), path)
+            films[group.name] = path
+        except Refused as refusal:
+            options.print_aside(f"No video for {group.name}: {refusal}")
+    return films
+
+
+def _open(
+    run: str, results: Path | None, storage: str | None, groups: Sequence[str] | None, env_kwargs: list[str] | None
+) -> tuple[str | None, "Policy", "Setting"]:
+    """The run's key, unless it was named by its file; its policy; and where that is to play."""
+    from sweep.agents.playback.episodes import Setting
+
+    changes = _keywords(env_kwargs or [])
+    if run.endswith(".npz"):
+        key, policy, here = None, _load(Path(run)), Path.cwd()
+    else:
+        found = options.open_run(run, results, storage, groups)
+        key, policy, here = found.key, _policy_of(found.folder.path), found.here
+    return key, policy, Setting.of(policy, here.resolve(), changes)
+
+
+def _policy_of(folder: Path) -> "Policy":
+    if not (folder / "policy.npz").is_file():
+        raise Refused(
+            f"The run {folder.name[:8]} has no saved policy. Only a built-in agent saves one, "
+            "when its run ends without diverging."
+        )
+    return _load(folder)
+
+
+def _load(path: Path) -> "Policy":
+    from sweep.agents.policy import load_policy
+
+    try:
+        return load_policy(path)
+    except (ValueError, FileNotFoundError) as error:
+        raise Refused(str(error)) from None
+
+
+def _keywords(texts: list[str]) -> dict[str, Any]:
+    """NAME=VALUE, with the value read as in a sweep file, or a whole mapping."""
+    from sweep.agents.environments.options import EnvOptions
+    from sweep.search_spaces.yaml_files import parse
+
+    keywords: dict[str, Any] = {}
+    for text in texts:
+        problems: list[Problem] = []
+        name, equals, value = text.partition("=")
+        whole = text.lstrip().startswith("{")
+        if not (whole or (equals and name.strip().isidentifier() and value.strip())):
+            raise Refused(f"--env-kwargs {text}: write NAME=VALUE, as in g=3.7.")
+        parsed = parse(text if whole else value, Place(f"--env-kwargs {text}"), problems, lines=False).plain()
+        if problems:
+            raise Refused(problems)
+        try:
+            keywords |= EnvOptions(env_kwargs=parsed if whole else {name.strip(): parsed}).env_kwargs
+        except ValueError:
+            raise Refused(f"--env-kwargs {text}: names must be text, and numbers finite.") from None
+    return keywords
+
+
+def _check(path: Path, here: Path) -> None:
+    from sweep.agents.playback.trajectories import first_difference, load_recording
+
+    try:
+        recording = load_recording(path, here)
+    except ValueError as error:
+        raise Refused(str(error)) from None
+    with _playing(here):
+        difference = first_difference(recording)
+    if difference:
+        print(f"{path} does not reproduce: {difference}.")
+        raise typer.Exit(1)
+    print(f"{path} reproduces exactly.")
+
+
+@contextlib.contextmanager
+def _playing(here: Path) -> Iterator[None]:
+    """Environments run in the sweep file's folder, as in training, and what they print goes to standard error."""
+    from sweep.agents.environments.errors import EnvError
+
+    sys.stdout.flush()
+    ours = sys.stdout
+    if ours.fileno() == 1:
+        # Descriptor 1 is never given back: physics engines print from C, whose buffer is flushed at exit.
+        ours = os.fdopen(os.dup(1), "w", buffering=1, encoding=ours.encoding, errors="replace")
+        os.dup2(2, 1)
+    sys.stdout = sys.stderr
+    try:
+        with contextlib.chdir(here):
+            yield
+    except EnvError as error:
+        raise Refused(str(error)) from None
+    finally:
+        sys.stdout = ours
+
+
+@contextlib.contextmanager
+def _writing(output: Path) -> Iterator[Path]:
+    try:
+        output.parent.mkdir(parents=True, exist_ok=True)
+        yield output.resolve()
+    except OSError as error:
+        raise Refused(f"Can't write {output}: {error.strerror}. Choose another file with --output.") from None
+
+
+def _stem(key: str | None) -> str:
+    return key[:8] if key else "policy"
+
+
+def _finite(value: float) -> float | None:
+    return value if math.isfinite(value) else None
