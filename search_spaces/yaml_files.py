@@ -27,6 +27,7 @@ _CURES = {
     "expected ':'": "Write name: value, with a space after the colon.",
     "expected key": "Check the indentation, and put text that starts with {, [ or a quote wholly in quotes.",
     "expected ','": "Check that the bracket is closed.",
+    "nesting depth": f"Lists and mappings can't be nested more than {MAX_DEPTH} deep.",
     "end of stream": "Check that the quote is closed.",
 }
 
