@@ -36,11 +36,9 @@ def serve(url: str, lock: AbstractContextManager[object], port: int, announce: C
 
 
 def _listen(port: int) -> _Server:
-    if not 0 <= port <= 65535:
-        raise Refused(f"--port is {port}; it must be from 1 to 65535, or 0 for any free port.")
     try:
         return _Server((HOST, port), _QuietHandler)
     except OSError as error:
-        reason = "is in use, perhaps by another dashboard" if error.errno == errno.EADDRINUSE else None
-        reason = reason or f"can't be opened ({error.strerror})"
+        busy = error.errno == errno.EADDRINUSE
+        reason = "is in use, perhaps by another dashboard" if busy else f"can't be opened ({error.strerror})"
         raise Refused(f"Port {port} {reason}. Choose another with --port, or any free one with --port 0.") from None

@@ -9,11 +9,12 @@ from optuna.trial import TrialState
 
 from sweep.analysis.groups import analyse_env
 from sweep.analysis.samples import Sample, samples
+from sweep.analysis.scores import larger_is_better
 from sweep.model import Config, Curve, GroupResults, RunResult, digest
 from sweep.studies.axes import Axis, axes
 from sweep.studies.stamps import LAYOUT, Subject
 
-# A point costs Optuna a third of what the rest of a trial does, so a study's curves share an allowance.
+# Ten points cost Optuna as much as the rest of a trial, so a study's curves share an allowance.
 POINTS_PER_STUDY, FEWEST_POINTS, MOST_POINTS = 2000, 5, 25
 LAST_STEP = 2**31 - 1  # Optuna's column is a 32-bit integer on PostgreSQL
 
@@ -53,7 +54,7 @@ class Plan:
     subject: Subject
     axes: Mapping[str, Axis]
     trials: Mapping[str, Wanted]  # by configuration, in the order in which they are numbered
-    leader: str | None  # known once every trial is settled
+    tied: Sequence[str]  # if several share the best value once all are settled: those, the leader first
 
     def mean_curve(self, trial: Wanted) -> dict[int, float]:
         points = min(max(POINTS_PER_STUDY // len(self.trials), FEWEST_POINTS), MOST_POINTS)
@@ -75,18 +76,18 @@ def plan(subject: Subject) -> Plan:
         setting = digest([shape, config.label, [axis.values.get(config.key) for axis in group_axes.values()]])
         content = digest([ending.name, value, subject.digest(runs)])
         trials[config.key] = Wanted(config, runs, ending, value, settled, setting, content)
-    standing = analyse_env(group, subject.env).leader if over else None
-    if standing is None or trials[standing.key].ending != TrialState.COMPLETE:
-        return Plan(subject, group_axes, trials, leader=None)
-    return Plan(subject, group_axes, _first_among_equals(trials, standing.key), standing.key)
+    tied = _tied_for_best(subject, trials) if over else []
+    return Plan(subject, group_axes, _leader_first(trials, tied), tied)
 
 
 def _ending(sample: Sample, *, eliminated: bool) -> tuple[TrialState, float | None]:
     """Only configurations that could lead are COMPLETE, so that Optuna's best trial is our leader."""
     if sample.failed or (sample.unstable and sample.early is None):
         return TrialState.FAIL, None
-    if eliminated or sample.mean is None:
-        return TrialState.PRUNED, None if sample.diverged else sample.early if sample.mean is None else sample.mean
+    if sample.mean is None:
+        return TrialState.PRUNED, sample.early
+    if eliminated:
+        return TrialState.PRUNED, None if sample.diverged else sample.mean  # its mean would go on changing
     return TrialState.COMPLETE, sample.mean
 
 
@@ -94,13 +95,21 @@ def _out_of_race(group: GroupResults, config: str) -> bool:
     return len(group.rounds) < 2 or config in group.eliminated or config in group.rounds[-1].entrants
 
 
-def _first_among_equals(trials: dict[str, Wanted], leader: str) -> dict[str, Wanted]:
-    """Of trials with one value Optuna calls the earliest the best."""
+def _tied_for_best(subject: Subject, trials: Mapping[str, Wanted]) -> list[str]:
+    values = {key: t.value for key, t in trials.items() if t.ending == TrialState.COMPLETE and t.value is not None}
+    best = (max if larger_is_better(subject.group.scoring) else min)(values.values(), default=None)
+    if sum(value == best for value in values.values()) < 2:
+        return []
+    return [s.key for s in analyse_env(subject.group, subject.env).ranked if values.get(s.key) == best]
+
+
+def _leader_first(trials: Mapping[str, Wanted], tied: Sequence[str]) -> dict[str, Wanted]:
+    """Of trials with one value, the best on SQLite is the earliest, so the leader moves ahead of its equals."""
     order = list(trials)
-    best = TrialState.COMPLETE, trials[leader].value
-    first = next(index for index, trial in enumerate(trials.values()) if (trial.ending, trial.value) == best)
-    order.remove(leader)
-    order.insert(first, leader)
+    if tied:
+        equals = set(tied)
+        first = next(index for index, key in enumerate(order) if key in equals)
+        order.insert(first, order.pop(order.index(tied[0])))
     return {key: trials[key] for key in order}
 
 

@@ -17,10 +17,10 @@ from sweep.model import GroupResults, SweepResults
 from sweep.studies.database import FAULTS, NameTaken, create_study, describe, find_study, load_study, open_storage
 from sweep.studies.notes import SUFFIX, Keeper
 from sweep.studies.stamps import MARK, STAMP, Address, Subject, subjects
-from sweep.studies.trials import Plan, plan
+from sweep.studies.trials import plan
 from sweep.studies.writing import StoredStudy, direction
 
-Figure = Callable[[GroupResults, str | None], Any]  # gives a Plotly figure
+Figure = Callable[[GroupResults, str | None], Any]  # gives a Plotly figure, or None if there is nothing to draw
 SECONDS_BETWEEN_FIGURES = 30
 
 
@@ -36,7 +36,7 @@ class _Memory:
 class Studies:
     """For one thread at a time. It may be stopped or killed at any point: the next `sync` puts things right.
 
-    `lock` is held while Optuna's tables are created. The studies of the groups in `leave` are never removed.
+    `lock` is entered at each attempt to create Optuna's tables. The studies of the groups in `leave` are never removed.
     """
 
     def __init__(
@@ -134,7 +134,7 @@ class Studies:
         if keeper.find() is not None:
             keeper.restore(study, wanted.trials)
         if final or time.monotonic() - memory.drawn > SECONDS_BETWEEN_FIGURES:
-            self._draw(address, wanted)
+            self._draw(address, subject)
         if final:
             storage.set_study_system_attr(study.id, STAMP, fingerprint)
 
@@ -143,9 +143,8 @@ class Studies:
         self._storage.delete_study(study_id)
         return StoredStudy(self._storage, self._find_or_create(address, subject))
 
-    def _draw(self, address: Address, wanted: Plan) -> None:
-        if self._figure and any(trial.value is not None for trial in wanted.trials.values()):
-            figure = self._figure(wanted.subject.group, wanted.subject.env)
+    def _draw(self, address: Address, subject: Subject) -> None:
+        if self._figure and (figure := self._figure(subject.group, subject.env)) is not None:
             study = load_study(self._storage, address.name)
             optuna_dashboard.save_plotly_graph_object(study, figure, graph_object_id="stability")
             self._memory[address].drawn = time.monotonic()

@@ -48,12 +48,8 @@ class StoredStudy:
         )
 
     def _breaks_ties_for_the_leader(self, plan: Plan) -> bool:
-        if plan.leader is None:
-            return True
-        best = TrialState.COMPLETE, plan.trials[plan.leader].value
-        present = (plan.trials[trial.config or ""] for trial in self.trials)
-        first = next((trial.config.key for trial in present if (trial.ending, trial.value) == best), plan.leader)
-        return first == plan.leader
+        tied = set(plan.tied)
+        return next((trial.config == plan.tied[0] for trial in self.trials if trial.config in tied), True)
 
     def pause(self) -> None:
         """Show nothing as running."""

@@ -8,6 +8,7 @@ import optuna
 from sqlalchemy import create_engine
 
 from sweep.model import Config, Curve, Failure, GroupResults, Outcome, Run, RunResult, SweepResults, Trainer
+from sweep.studies.database import open_storage
 from sweep.studies.stamps import in_line
 from sweep.studies.view import Studies
 
@@ -63,12 +64,13 @@ class Shelf:
     def __init__(self, url):
         self.url = url
         self.engine = create_engine(url)
-        self.storage = optuna.storages.RDBStorage(url)
-        self.opened = []
+        self.storage = open_storage(url, nullcontext())
 
     def studies(self, **options):
-        self.opened.append(Studies(self.url, nullcontext(), **options))
-        return self.opened[-1]
+        """What a new `sweep run` has."""
+        studies = Studies(self.url, nullcontext(), **options)
+        studies._storage = self.storage  # opening another would take ten times as long as most tests
+        return studies
 
     def show(self, *groups, name="demo", **options):
         """What one `sweep run` does at its end."""
@@ -97,8 +99,10 @@ class Shelf:
     def rows(self, name="demo/main"):
         return [(trial.params.get("x"), trial.state.name, trial.value) for trial in self.study(name).trials]
 
+    def clear(self):
+        for name in self.names():
+            self.storage.delete_study(self.id(name))
+
     def close(self):
-        for studies in self.opened:
-            studies.close()
         self.storage.engine.dispose()
         self.engine.dispose()

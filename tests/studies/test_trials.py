@@ -52,7 +52,11 @@ def test_the_best_trial_is_the_leader_through_any_edits_with_ties_in_any_directi
             studies.sync(sweep(made), final=True)
             assert sorted(t.user_attrs["config"] for t in shelf.study().trials) == sorted(c.key for c in made.configs)
             if any(state == "COMPLETE" for _, state, _ in shelf.rows()):
-                assert shelf.study().best_trial.user_attrs["config"] == leader(made)
+                study = shelf.study()
+                (leading,) = [trial for trial in study.trials if trial.user_attrs["config"] == leader(made)]
+                assert (leading.state.name, leading.value) == ("COMPLETE", study.best_value)
+                if shelf.url.startswith("sqlite"):  # PostgreSQL gives Optuna any one of several equal trials
+                    assert study.best_trial == leading
                 compared += 1
     assert compared > 20
 

@@ -10,9 +10,11 @@ import plotly.graph_objects as go
 import pytest
 from optuna.trial import TrialState
 from optuna_dashboard import get_note, save_note
-from sqlalchemy import Engine, create_engine, event
+from sqlalchemy import Engine, create_engine, event, make_url
 
 from sweep.model import Scoring
+from sweep.search_spaces.problems import Refused
+from sweep.studies.dashboard import serve
 from sweep.studies.stamps import in_line
 from sweep.studies.view import Studies
 from tests.studies.making import group, key, sweep
@@ -105,6 +107,7 @@ def killed_before_write(number):
         event.remove(Engine, "commit", committing)
 
 
+@pytest.mark.slow
 def test_a_rebuild_that_is_interrupted_at_any_write_is_recovered_with_its_notes(shelf):
     for number in itertools.count():
         name = f"demo{number}"
@@ -215,6 +218,8 @@ def test_the_figure_is_drawn_at_the_first_score_and_at_the_end(shelf):
     drawn = []
 
     def figure(made, env):
+        if made.runs[0].score is None:
+            return None
         drawn.append((env, [result.score for result in made.runs]))
         return go.Figure(go.Scatter(y=drawn[-1][1]), layout={"template": "none"})
 
@@ -263,3 +268,26 @@ def test_a_database_that_cannot_be_opened_gives_a_warning_and_is_tried_again(tmp
 def test_telling_whether_studies_are_in_line_does_not_import_optuna():
     code = "import sys, sweep.studies.stamps; sys.exit('optuna' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+@pytest.mark.slow
+def test_a_wrong_password_is_reported_but_not_shown(postgres_shelf):
+    url = make_url(postgres_shelf.url).set(password="hunter2").render_as_string(hide_password=False)
+    (warning,) = Studies(url, nullcontext()).sync(sweep(grid(1)))
+    with pytest.raises(Refused) as refusal:
+        serve(url, nullcontext(), 0, print)
+    for message in (warning, str(refusal.value)):
+        assert "password authentication failed" in message
+        assert "hunter2" not in message
+
+
+@pytest.mark.slow
+def test_connections_that_the_server_has_dropped_are_made_again(postgres_shelf):
+    with closing(Studies(postgres_shelf.url, nullcontext())) as studies:
+        assert studies.sync(sweep(grid(1, 2))) == []
+        with postgres_shelf.engine.connect() as connection:
+            others = "FROM pg_stat_activity WHERE pid <> pg_backend_pid() AND backend_type = 'client backend'"
+            connection.exec_driver_sql(f"SELECT pg_terminate_backend(pid, 5000) {others}")
+        assert studies.sync(sweep(grid(1, 2, 3)), final=True) == []
+        assert len(postgres_shelf.rows()) == 3
+        studies.remove("demo")
