@@ -3,8 +3,9 @@
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
+from sweep.coordinator.executors import Placement
 from sweep.coordinator.progress import Progress
 from sweep.coordinator.session import Conclusion, Options, conduct
 from sweep.model import SweepResults
@@ -84,11 +85,14 @@ def run(
     workers: int | None = None,
     rerun: bool = False,
     time_limit: float | None = None,
+    executor: Literal["local", "dask"] | None = None,
+    scheduler: str | None = None,
+    client: Any = None,
     quiet: bool = False,
 ) -> Results:
     """Train what is missing, as `sweep run` does. Failed runs raise nothing: see `Results.complete`."""
     request = _request(sweep, results, storage, group, min_seeds, set)
-    return _conduct(request, Options(workers, rerun, time_limit), quiet)
+    return _conduct(request, Options(Placement(workers, executor, scheduler, client), rerun, time_limit), quiet)
 
 
 def confirm(
@@ -100,11 +104,14 @@ def confirm(
     min_seeds: int | None = None,
     set: Texts = (),
     workers: int | None = None,
+    executor: Literal["local", "dask"] | None = None,
+    scheduler: str | None = None,
+    client: Any = None,
     quiet: bool = False,
 ) -> Results:
     """Train the leader and the baseline on fresh seeds, as `sweep confirm` does."""
     request = _request(sweep, results, storage, group, min_seeds, set)
-    return _conduct(request, Options(workers, confirming=True), quiet)
+    return _conduct(request, Options(Placement(workers, executor, scheduler, client), confirming=True), quiet)
 
 
 def load(

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from sweep.agents.catalog import AGENTS
 from sweep.agents.configs.base import AgentConfig
-from sweep.model import Config, Params, Run, Trainer
+from sweep.model import Config, Run, Trainer
 from sweep.search_spaces.definition import Group
 from sweep.search_spaces.expansion import Candidate, apply_overrides
 from sweep.search_spaces.problems import Place, Problem, Refused, did_you_mean, listed, problem_at, shown
@@ -51,7 +51,6 @@ class Validator:
         self._group = group
         self._agents = [name for name in agents if name in AGENTS]
         self._names = {name for agent in self._agents for name in AGENTS[agent].config.model_fields}
-        self._contents: dict[str, dict[str, str]] = {}
 
     def entry(self, candidate: Candidate) -> Entry:
         """Raises `Refused` with everything that is wrong with the candidate."""
@@ -128,7 +127,7 @@ class Validator:
             cure = did_you_mean(agent, AGENTS) or f" The agents are {listed(AGENTS, 'and')}."
             yield problem_at(place, f"is {shown(agent)}, which is not an agent.{cure}")
 
-    def _content(self, parsed: AgentConfig, candidate: Candidate, problems: list[Problem]) -> Params:
+    def _content(self, parsed: AgentConfig, candidate: Candidate, problems: list[Problem]) -> dict[str, str]:
         try:
             return parsed.content(self._group.here)
         except (OSError, ValueError) as error:

@@ -6,7 +6,7 @@ import shutil
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -35,6 +35,8 @@ Json = Annotated[bool, typer.Option("--json", help="Print only JSON.")]
 Workers = Annotated[
     int | None, typer.Option("--workers", metavar="N", min=1, help="Runs at once. Default: one per core.")
 ]
+ExecutorName = Annotated[Literal["local", "dask"] | None, typer.Option("--executor", help="Where runs execute.")]
+Scheduler = Annotated[str | None, typer.Option("--scheduler", metavar="ADDRESS", help="A running Dask scheduler.")]
 
 
 def open_sweep(

@@ -27,12 +27,15 @@ def run(
     sets: Sets = None,
     results: ResultsFolder = None,
     storage: Storage = None,
+    executor: options.ExecutorName = None,
+    scheduler: options.Scheduler = None,
     json: Json = False,
 ) -> None:
     """Train what is missing, print the summary and write the report."""
+    from sweep.coordinator.executors import Placement
     from sweep.coordinator.session import Options
 
-    settings = Options(workers, rerun, _seconds(time_limit))
+    settings = Options(Placement(workers, executor, scheduler), rerun, _seconds(time_limit))
     _conduct(open_sweep(sweep, results, storage, group, min_seeds, sets), settings, json)
 
 
@@ -44,12 +47,16 @@ def confirm(
     sets: Sets = None,
     results: ResultsFolder = None,
     storage: Storage = None,
+    executor: options.ExecutorName = None,
+    scheduler: options.Scheduler = None,
     json: Json = False,
 ) -> None:
     """Train the leader and the baseline on fresh seeds."""
+    from sweep.coordinator.executors import Placement
     from sweep.coordinator.session import Options
 
-    _conduct(open_sweep(sweep, results, storage, group, min_seeds, sets), Options(workers, confirming=True), json)
+    settings = Options(Placement(workers, executor, scheduler), confirming=True)
+    _conduct(open_sweep(sweep, results, storage, group, min_seeds, sets), settings, json)
 
 
 def plan(
@@ -63,14 +70,14 @@ def plan(
     json: Json = False,
 ) -> None:
     """Check a sweep, and show what would run and for how long."""
-    from sweep.coordinator.session import workers_for
+    from sweep.coordinator.executors import Placement, local_workers
     from sweep.planning.advice import forecast
     from sweep.planning.probing import Findings, probe
     from sweep.planning.survey import survey
 
     opened = open_sweep(sweep, results, storage, group, min_seeds, sets)
-    findings = Findings() if opened.record.imported else probe(opened)
-    workers = workers_for(opened, workers)
+    findings = Findings() if opened.record.imported else probe(opened, Placement().is_remote(opened))
+    workers = local_workers(opened, workers)
     found = forecast(opened, survey(opened), findings, workers)
     if json:
         totals = {"configs": found.configs, "runs": found.runs, "done": found.done, "warnings": found.warnings}

@@ -76,6 +76,26 @@ def clean(
     print("Removed.")
 
 
+def merge(
+    other: Annotated[str, typer.Argument(metavar="OTHER", help="Another results folder, or a database's URL.")],
+    from_storage: Annotated[
+        str | None, typer.Option(metavar="URL", help="OTHER's database, if it is not the sweep.db in it.")
+    ] = None,
+    results: ResultsFolder = None,
+    storage: Storage = None,
+) -> None:
+    """Bring in the runs of another results folder or database. No result is ever overwritten."""
+    from sweep import merging
+    from sweep.coordinator.views import catch_up
+    from sweep.planning.plan import open_store
+
+    target = open_store(results, storage)
+    source = open_store(target.results, other) if "://" in other else open_store(Path(other), from_storage)
+    for merged in merging.merge(source, target):
+        print(f"{merged.name}: {merged.added} runs added, {merged.kept} already here.")
+    options.print_aside("\n".join(catch_up(target)))
+
+
 def _agrees() -> bool:
     print("Remove them for good? [y/N] ", end="", flush=True)
     return sys.stdin.readline().strip().lower() in ("y", "yes")

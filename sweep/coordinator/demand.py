@@ -43,7 +43,7 @@ class Demand:
 
     def new_tasks(self) -> list[Task]:
         """The next batch of each group whose last batch has ended. Runs that failed before come last."""
-        tasks = []
+        tasks: list[Task] = []
         for tracker, waiting in list(self._waiting.items()):
             if not waiting:
                 tasks += self._next_batch(tracker)

@@ -17,6 +17,7 @@ from sweep.execution.executor import Executor
 from sweep.model import SweepResults
 from sweep.planning.plan import Plan
 from sweep.planning.probing import Findings
+from sweep.storage.database import reason
 
 TICK = 0.25
 SHOWN_AS_RUNNING_AFTER = 3.0  # a shorter run isn't worth a RUNNING trial
@@ -24,8 +25,8 @@ KEPT = "What had finished is kept: mend this, and run the same command to go on.
 
 
 def unwritable(place: object, error: DBAPIError | OSError) -> str:
-    reason = error.orig if isinstance(error, DBAPIError) else error.strerror or error
-    return f"Can't write to {place}: {reason}. {KEPT}"
+    why = reason(error) if isinstance(error, DBAPIError) else error.strerror or error
+    return f"Can't write to {place}: {why}. {KEPT}"
 
 
 class Loop:
@@ -47,6 +48,7 @@ class Loop:
         self._marked: list[str] = []
 
     def run(self, deadline: float = inf) -> None:
+        self._plan.store.database.waiting = self._wait_for_database
         with on_interrupt(self.signals.append):
             try:
                 self._train(deadline)
@@ -70,6 +72,10 @@ class Loop:
                 self.halted = f"Stopped early, since the first {self.ended} runs all failed in the same way."
             elif time.monotonic() >= deadline:
                 self.halted = "Stopped at the time limit. Run the same command to go on."
+
+    def _wait_for_database(self) -> bool:
+        self._progress.say(f"Waiting for the database {self._plan.store.database}, while training goes on.")
+        return not self.signals and self.halted is None
 
     def _hand_over(self) -> None:
         while task := self._backlog.take(self._executor.workers, len(self._demand.tasks) - len(self._backlog)):

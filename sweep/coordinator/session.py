@@ -1,22 +1,22 @@
 """One `run` or `confirm`, from taking the sweep's lock to writing its report."""
 
+import contextlib
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from math import inf
 
 from sqlalchemy.exc import DBAPIError
 
-from sweep.coordinator import reruns
+from sweep.coordinator import executors, reruns
 from sweep.coordinator.demand import Demand
+from sweep.coordinator.executors import Placement
 from sweep.coordinator.interrupts import Interrupted
 from sweep.coordinator.loop import Loop, unwritable
 from sweep.coordinator.progress import Progress
 from sweep.coordinator.views import StudyView, refresh_page
-from sweep.execution.executor import Executor
-from sweep.execution.resources import default_workers
 from sweep.model import RunResult, SweepResults
 from sweep.planning.plan import Plan
-from sweep.planning.probing import Findings, check_devices, probe
+from sweep.planning.probing import probe
 from sweep.planning.survey import count_states, distinct_runs
 from sweep.search_spaces.problems import Refused
 from sweep.storage.locks import writing
@@ -26,7 +26,7 @@ LAST_SYNC = 1.5  # seconds that the studies get after Ctrl-C
 
 @dataclass(frozen=True)
 class Options:
-    workers: int | None = None
+    placement: Placement = field(default_factory=Placement)
     rerun: bool = False
     time_limit: float | None = None
     confirming: bool = False
@@ -50,23 +50,26 @@ def conduct(plan: Plan, options: Options, progress: Progress) -> Conclusion:
     deadline = time.monotonic() + (options.time_limit or inf)
     if plan.record.imported:
         raise Refused(f"{plan.name} was imported, so there is nothing to train. See: sweep report {plan.reference}")
-    store, findings = plan.store, None
+    options.placement.check(plan)
+    store, findings, remote = plan.store, None, options.placement.is_remote(plan)
     if not store.database.exists():  # so that a refusal leaves no folder behind
         Demand(plan, None, options.confirming).is_met()
-        findings = _check(plan)
+        findings = probe(plan, remote)
     with writing(store, plan.name):
         progress.say(f"Results folder: {store.results}")
+        for warning in plan.definition.warnings:
+            progress.say(f"Warning: {warning}")
         token = reruns.token(store, plan.name, options.rerun)
         demand = Demand(plan, token, options.confirming)
         if not demand.is_met():
-            findings = findings or _check(plan)
+            findings = findings or probe(plan, remote)
         store.save_sweep(plan.record)
         store.mark(plan.name, generation=token)
         view = StudyView(store, plan.left_out)
         if findings is None:
             demand.new_tasks()
             return _conclude(plan, demand, view, progress, 0, None)
-        loop = Loop(plan, demand, findings, _executor(plan, options), view, progress)
+        loop = Loop(plan, demand, findings, executors.start(plan, options.placement), view, progress)
         loop.run(deadline)
         if loop.signals:
             _leave(plan, demand, view, progress)
@@ -74,27 +77,11 @@ def conduct(plan: Plan, options: Options, progress: Progress) -> Conclusion:
         return _conclude(plan, demand, view, progress, loop.ended, loop.halted)
 
 
-def _check(plan: Plan) -> Findings:
-    check_devices(plan)
-    return probe(plan)
-
-
-def workers_for(plan: Plan, asked: int | None = None) -> int:
-    """Where groups differ, the fewest that any of them allows."""
-    settings = [group.group.resources for group in plan.groups]
-    return asked or min(r.workers or default_workers(r.threads, r.device, r.runs_per_gpu) for r in settings)
-
-
-def _executor(plan: Plan, options: Options) -> Executor:
-    from sweep.execution.local import LocalExecutor
-
-    return LocalExecutor(workers_for(plan, options.workers))
-
-
 def _leave(plan: Plan, demand: Demand, view: StudyView, progress: Progress) -> None:
-    demand.ledger.save()
     results, until = demand.results(), time.monotonic() + LAST_SYNC
-    view.finish(results, lambda: time.monotonic() > until)
+    with contextlib.suppress(DBAPIError):  # the outcome files hold it all
+        demand.ledger.save()
+        view.finish(results, lambda: time.monotonic() > until)
     states = count_states(results)
     finished = states["done"] + states["diverged"] + states["stopped"]
     progress.say(f"Interrupted with {finished} of {states['total']} runs finished. Run the same command to go on.")

@@ -65,6 +65,11 @@ class Slot:
             if process := self._process:
                 process.send_signal(KILL if now else STOP)
 
+    def interrupt(self) -> None:
+        """Interrupt the run in progress, which is then deferred. The next run gets a new process."""
+        if process := self._process:
+            process.send_signal(STOP)
+
     def close(self) -> None:
         if self._process is not None:
             self._process.send_signal(KILL)

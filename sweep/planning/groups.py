@@ -162,5 +162,5 @@ def _space(group: Group) -> Mapping[str, Dimension] | None:
         return None
     if group.search.space != "default":
         return group.search.space
-    default = AGENTS[group.agent].space if group.agent in AGENTS else {}
+    default = AGENTS[str(group.agent)].space if group.agent in AGENTS else {}
     return parse_space(default) if default else {}

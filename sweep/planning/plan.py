@@ -13,7 +13,8 @@ from sweep.search_spaces.definition import Definition
 from sweep.search_spaces.loading import load
 from sweep.search_spaces.presets import presets
 from sweep.search_spaces.problems import Problem, Refused, did_you_mean, listed
-from sweep.storage.database import FILE, Database
+from sweep.storage.connecting import connect
+from sweep.storage.sqlite import FILE
 from sweep.storage.store import Store, StoredSweep
 from sweep.trainers.task import Shipped
 from sweep.trainers.user_code import ship
@@ -58,7 +59,7 @@ def open_store(results: Path | None, storage: str | None, beside: Path | None = 
     results = results.expanduser().resolve()
     if results.exists() and not results.is_dir():
         raise Refused(f"{results} is a file. Give a folder for the results with --results.")
-    return Store(Database(results, storage))
+    return Store(connect(results, storage))
 
 
 def make_plan(request: Request) -> Plan:
@@ -84,7 +85,7 @@ def _plan(
     chosen = [group for group in definition.groups if not request.groups or group.name in request.groups]
     groups = tuple(GroupPlan(definition.name, group) for group in chosen)
     left_out = tuple(name for name in names if request.groups and name not in request.groups)
-    return Plan(definition, store, record, groups, left_out, _reference(request, definition.name), shipped)
+    return Plan(definition, store, record, groups, left_out, _reference(request, definition.name, store), shipped)
 
 
 def _find(request: Request, shipped: dict[str, Shipped]) -> tuple[Definition, Store, StoredSweep]:
@@ -125,7 +126,9 @@ def _claim_name(definition: Definition, file: Path | None, store: Store) -> Stor
         first = folder_of(stored, store.results) / (stored.file or "")
         if first.is_file() and not (file and (first.samefile(file) or file == Path(stored.here, stored.file or ""))):
             raise Refused(f"{file or 'This sweep'} is called {name}, but that name belongs to {first}. {cure}")
-    return StoredSweep(name, definition.document, str(here), os.path.relpath(here, store.results), file and file.name)
+    return StoredSweep(
+        name, definition.document, str(here), os.path.relpath(here, store.results), file.name if file else None
+    )
 
 
 def _with_references(document: Mapping[str, Any], shipped: dict[str, Shipped]) -> dict[str, Any]:
@@ -145,7 +148,7 @@ def _with_references(document: Mapping[str, Any], shipped: dict[str, Shipped]) -
     return plain
 
 
-def _reference(request: Request, name: str) -> str:
+def _reference(request: Request, name: str, store: Store) -> str:
     words = [name if isinstance(request.sweep, Mapping) else str(request.sweep)]
     for edit in request.sets:
         words += ["--set", edit]
@@ -153,4 +156,6 @@ def _reference(request: Request, name: str) -> str:
         words += ["--min-seeds", str(request.min_seeds)]
     if request.results:
         words += ["--results", str(request.results)]
+    if request.storage:
+        words += ["--storage", store.database.public_address]
     return shlex.join(words)

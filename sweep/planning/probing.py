@@ -35,13 +35,15 @@ class Findings:
 def refuse_if_faulty(plan: Plan) -> None:
     """If the file has any problem, look for the rest too, so that the user hears of them all at once."""
     if plan.problems:
-        raise Refused([*plan.problems, *_probe(plan).problems])
+        raise Refused([*plan.problems, *_probe(plan, gpus=False).problems])
 
 
-def probe(plan: Plan) -> Findings:
-    findings = _probe(plan)
-    if findings.problems:
-        raise Refused(findings.problems)
+def probe(plan: Plan, remote: bool) -> Findings:
+    """For `remote` workers, this machine's GPUs are beside the point."""
+    missing = [] if remote else list(_missing_gpus(plan))
+    findings = _probe(plan, gpus=not remote and not missing)
+    if missing or findings.problems:
+        raise Refused([*missing, *findings.problems])
     return findings
 
 
@@ -62,22 +64,21 @@ def base_task(plan: Plan, group: GroupPlan, run: Run) -> Task:
     )
 
 
-def _probe(plan: Plan) -> Findings:
+def _probe(plan: Plan, gpus: bool) -> Findings:
     findings = Findings()
     with contextlib.closing(Slot()) as slot:
         for reference, group in {group.group.function: group for group in reversed(plan.groups)}.items():
             if reference is not None:
                 _probe_function(plan, group, reference, slot, findings)
-        _probe_environments(plan, slot, findings)
+        _probe_environments(plan, slot, findings, gpus)
     return findings
 
 
-def check_devices(plan: Plan) -> None:
-    """For runs on this machine."""
+def _missing_gpus(plan: Plan) -> Iterator[Problem]:
     for group in (group.group for group in plan.groups):
         if group.resources.device == "cuda" and not visible_gpus():
             cure = "Check nvidia-smi and CUDA_VISIBLE_DEVICES, or set it to cpu."
-            raise Refused(problem_at(group.place("resources", "device"), f"is cuda, but no GPU is visible. {cure}"))
+            yield problem_at(group.place("resources", "device"), f"is cuda, but no GPU is visible. {cure}")
 
 
 def _probe_function(plan: Plan, group: GroupPlan, reference: str, slot: Slot, findings: Findings) -> None:
@@ -94,20 +95,24 @@ def _probe_function(plan: Plan, group: GroupPlan, reference: str, slot: Slot, fi
         findings.imports[reference] = answer
 
 
-def _probe_environments(plan: Plan, slot: Slot, findings: Findings) -> None:
+def _probe_environments(plan: Plan, slot: Slot, findings: Findings, gpus: bool) -> None:
     cases = [(group, kind, run) for group in plan.groups if group.group.builtin for kind, run in _kinds_of_run(group)]
     tasks = {kind: base_task(plan, group, run) for group, kind, run in cases}
     if not tasks:
         return
+    if not gpus:
+        tasks = {kind: replace(task, device="cpu") for kind, task in tasks.items()}
     answers = slot.ask(partial(builtin.probe, tasks), next(iter(tasks.values())))
     for group, kind, run in cases:
         envs = group.group.envs
         place = group.group.place("env", envs.index(run.env)) if len(envs) > 1 else group.group.place("env")
         if isinstance(answers, Failure):
-            problem = f"An environment could not be tried: {answers.message}\n{answers.tail}".strip()
-            findings.problems.append(Problem(group.group.place("env"), problem))
+            message = f"An environment could not be tried: {answers.message}\n{answers.tail}".strip()
+            findings.problems.append(Problem(group.group.place("env"), message))
             continue
-        problem, memory, findings.engines[kind.partition("/")[0]] = answers[kind]
+        problem, memory, engine = answers[kind]
+        if tasks[kind].device == group.group.resources.device:
+            findings.engines[kind.partition("/")[0]] = engine
         findings.memory[group.name] = max(memory, findings.memory.get(group.name, 0))
         if problem:
             findings.problems.append(Problem(place, problem))

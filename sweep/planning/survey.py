@@ -13,7 +13,7 @@ from sweep.planning.probing import refuse_if_faulty
 from sweep.planning.tracker import Tracker
 from sweep.search_spaces.writing import dump
 from sweep.storage.locks import sweep_lock_name
-from sweep.trainers.base import backend
+from sweep.trainers.base import fingerprint
 
 
 def open_plan(request: Request) -> Plan:
@@ -68,7 +68,7 @@ def left_behind(plan: Plan, results: SweepResults) -> list[RunResult]:
 
 
 def current_fingerprint(plan: Plan, run: Run) -> str | None:
-    return backend(run.trainer.kind).fingerprint(run, plan.definition.here, plan.shipped.get(run.trainer.name))
+    return fingerprint(run, plan.definition.here, plan.shipped.get(run.trainer.name))
 
 
 def _stored_results(plan: Plan, members: dict[str, str], scoring: Scoring) -> list[RunResult]:

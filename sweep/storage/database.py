@@ -1,42 +1,65 @@
-"""The database of a results folder: connecting, migrating, and the locks that say who is alive."""
+"""What a database must do for us, whichever kind it is, and the migration of our tables in it."""
 
-from collections.abc import Iterator
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import filelock
-from sqlalchemy import URL, Connection, Engine, create_engine, event, inspect, make_url, text
-from sqlalchemy.exc import ArgumentError, DBAPIError
+from sqlalchemy import URL, Connection, Engine, Table, inspect, text
+from sqlalchemy.exc import DBAPIError
 
 from sweep.model import digest
 from sweep.search_spaces.problems import Refused
 
-FILE = "sweep.db"
 SCHEMA_VERSION = "1"
 VERSION_TABLE = "sweep_schema"  # Optuna owns alembic_version
+
+Value = TypeVar("Value")
 
 
 class Held(Exception):
     """Another process holds the lock."""
 
 
-class Database:
-    def __init__(self, results: Path, storage: str | None = None) -> None:
-        self.results = results
-        self.url = _parse(storage) if storage else URL.create("sqlite", database=str(results / FILE))
-        self.engine = _sqlite_engine(self.url)
+class Database(ABC):
+    """Its text is safe to show."""
 
-    def __str__(self) -> str:
-        return str(self.url.database)
+    def __init__(self, results: Path, url: URL, engine: Engine) -> None:
+        self.results = results
+        self.url = url
+        self.engine = engine
+        # While it is out of reach, this says whether to go on waiting.
+        self.waiting: Callable[[], bool] = lambda: False
 
     @property
     def address(self) -> str:
         """The URL for another library to connect with. Never show it."""
         return self.url.render_as_string(hide_password=False)
 
-    def exists(self) -> bool:
-        return Path(str(self.url.database)).is_file()
+    @property
+    def public_address(self) -> str:
+        """The URL without any password."""
+        url = self.url
+        query = {name: value for name, value in url.query.items() if "password" not in name}
+        return str(URL.create(url.get_backend_name(), url.username, None, url.host, url.port, url.database, query))
+
+    @abstractmethod
+    def exists(self) -> bool: ...
+
+    @abstractmethod
+    def insert(self, table: Table) -> Any:
+        """An INSERT that has `on_conflict_do_update`."""
+
+    @abstractmethod
+    def schema_lock(self) -> AbstractContextManager[object]:
+        """Held while tables are created, ours or Optuna's. It can be entered any number of times."""
+
+    def transact(self, work: Callable[[Connection], Value]) -> Value:
+        """`work` must be safe to repeat."""
+        with self.engine.begin() as connection:
+            return work(connection)
 
     def prepare(self) -> None:
         """Create our tables, or bring them up to this version."""
@@ -45,16 +68,15 @@ class Database:
                 with self.schema_lock():
                     self._migrate()
         except DBAPIError as error:
-            raise Refused(f"Can't open the database {self}: {error.orig}. Choose another with --results.") from None
+            raise self.refusal(error) from None
 
-    def schema_lock(self) -> AbstractContextManager[object]:
-        """Held while tables are created, ours or Optuna's. It can be entered any number of times."""
-        return filelock.FileLock(self._lock_file("schema"))
+    def refusal(self, error: DBAPIError) -> Refused:
+        return Refused(f"Can't open the database {self}: {reason(error)}. Check --results and --storage.")
 
     @contextmanager
     def lock(self, name: str, wait: float) -> Iterator[None]:
-        """Hold an operating-system lock, which ends with its process."""
-        lock = filelock.FileLock(self._lock_file(name), timeout=wait, thread_local=False)
+        """Hold a lock that ends with its process, or raise `Held`."""
+        lock = filelock.FileLock(self.lock_file(name), timeout=wait, thread_local=False)
         try:
             lock.acquire()
         except filelock.Timeout:
@@ -65,7 +87,7 @@ class Database:
             lock.release()
 
     def is_locked(self, name: str) -> bool:
-        if not self._lock_file(name).exists():
+        if not self.lock_file(name).exists():
             return False
         try:
             with self.lock(name, wait=0):
@@ -73,12 +95,14 @@ class Database:
         except Held:
             return True
 
-    def _lock_file(self, name: str) -> Path:
+    def lock_file(self, name: str) -> Path:
         return self.results / "locks" / digest(name)
 
+    def _begin_migration(self, connection: Connection) -> None:
+        """Open a transaction that covers changes to tables too, so that a killed migration leaves nothing."""
+        connection.begin()
+
     def _version(self) -> str | None:
-        if not self.exists():
-            return None
         with self.engine.connect() as connection:
             if not inspect(connection).has_table(VERSION_TABLE):
                 return None
@@ -97,34 +121,12 @@ class Database:
         config = Config()
         config.set_main_option("script_location", "sweep.storage:migrations")
         with self.engine.connect() as connection:
-            _begin_migration(connection)
+            self._begin_migration(connection)
             config.attributes["connection"] = connection
             command.upgrade(config, "head")
             connection.commit()
 
 
-def _parse(storage: str) -> URL:
-    try:
-        url = make_url(storage)
-    except (ArgumentError, ValueError):
-        url = None
-    if url is None or url.get_backend_name() != "sqlite" or not url.database:
-        raise Refused("--storage must be a URL such as sqlite:///results/sweep.db.")
-    return url
-
-
-def _sqlite_engine(url: URL) -> Engine:
-    engine = create_engine(url, connect_args={"timeout": 120})
-
-    @event.listens_for(engine, "connect")
-    def relax(connection: Any, _: object) -> None:
-        # A power cut can then lose the last commits, which the outcome files restore, but can't damage the file.
-        connection.execute("PRAGMA synchronous=NORMAL")
-
-    return engine
-
-
-def _begin_migration(connection: Connection) -> None:
-    connection.exec_driver_sql("PRAGMA journal_mode=WAL")
-    # Python's sqlite3 opens no transaction for DDL, and a migration that is killed must leave nothing behind.
-    connection.exec_driver_sql("BEGIN IMMEDIATE")
+def reason(error: DBAPIError) -> str:
+    """The driver's own words, without the statement and its values."""
+    return str(error.orig).strip().partition("\n")[0].rstrip(".")

@@ -84,7 +84,7 @@ class RunFolder:
 
 def write_atomically(path: Path, text: str) -> None:
     """After a crash, a power cut or a full disk, `path` is either whole or as it was."""
-    draft = path.with_name(f".{path.name}.draft")
+    draft = path.with_name(f".{path.name}.{os.getpid()}")
     try:
         with draft.open("w", encoding="utf-8") as file:
             file.write(text)

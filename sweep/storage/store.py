@@ -5,8 +5,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import Connection, Row, Select, Table, delete, select, update
-from sqlalchemy.dialects import sqlite
+from sqlalchemy import Executable, Row, Select, Table, delete, select, update
 
 from sweep.model import Outcome, Params, Run
 from sweep.storage import tables
@@ -14,6 +13,8 @@ from sweep.storage.database import Database
 from sweep.storage.records import decode_outcome, decode_run, encode
 
 CHUNK = 500  # keys in one statement
+
+Change = tuple[Executable, Sequence[Mapping[str, Any]] | None]  # a statement, and the rows to repeat it with
 
 
 @dataclass(frozen=True)
@@ -66,8 +67,7 @@ class Store:
         return {row.name: StoredSweep(**json.loads(row.definition)) for row in rows}
 
     def save_sweep(self, sweep: StoredSweep) -> None:
-        with self.database.engine.begin() as connection:
-            _upsert(connection, tables.sweeps, [{"name": sweep.name, "definition": encode(sweep), "running": "[]"}])
+        self._write(self._upsert(tables.sweeps, [{"name": sweep.name, "definition": encode(sweep), "running": "[]"}]))
 
     def activity(self, sweep: str) -> Activity:
         for row in self._rows(select(tables.sweeps).where(tables.sweeps.c.name == sweep)):
@@ -78,8 +78,7 @@ class Store:
         """Set some fields of the sweep's `Activity`."""
         if "running" in activity:
             activity["running"] = encode(activity["running"])
-        with self.database.engine.begin() as connection:
-            connection.execute(update(tables.sweeps).where(tables.sweeps.c.name == sweep).values(activity))
+        self._write((update(tables.sweeps).where(tables.sweeps.c.name == sweep).values(activity), None))
 
     def outcomes(self, keys: Collection[str]) -> dict[str, Outcome]:
         return {row.key: decode_outcome(row.outcome) for row in self._runs(keys, tables.runs.c.outcome)}
@@ -99,51 +98,48 @@ class Store:
     def record(self, sweep: str, finished: Iterable[tuple[Run, Outcome]], members: Mapping[str, str]) -> None:
         rows = [{"key": run.key, "run": encode(run), "outcome": encode(outcome)} for run, outcome in finished]
         joined = [{"sweep": sweep, "key": key, "config": config} for key, config in members.items()]
-        with self.database.engine.begin() as connection:
-            _upsert(connection, tables.runs, rows)
-            _upsert(connection, tables.members, joined)
+        self._write(self._upsert(tables.runs, rows), self._upsert(tables.members, joined))
 
     def histories(self, sweep: str) -> dict[str, History]:
         rows = self._rows(select(tables.searches).where(tables.searches.c.sweep == sweep))
         return {row.scope: History(**json.loads(row.history)) for row in rows}
 
     def save_history(self, sweep: str, scope: str, history: History) -> None:
-        with self.database.engine.begin() as connection:
-            _upsert(connection, tables.searches, [{"sweep": sweep, "scope": scope, "history": encode(history)}])
+        self._write(self._upsert(tables.searches, [{"sweep": sweep, "scope": scope, "history": encode(history)}]))
 
     def forget(self, sweep: str, members: Collection[str], runs: Collection[str]) -> None:
         """Take `members` out of the sweep, and delete `runs` altogether."""
-        of_sweep = tables.members.c.sweep == sweep
-        with self.database.engine.begin() as connection:
-            for keys in _chunks(members):
-                connection.execute(delete(tables.members).where(of_sweep, tables.members.c.key.in_(keys)))
-            for keys in _chunks(runs):
-                connection.execute(delete(tables.runs).where(tables.runs.c.key.in_(keys)))
+        leaving = delete(tables.members).where(tables.members.c.sweep == sweep)
+        self._write(
+            *((leaving.where(tables.members.c.key.in_(keys)), None) for keys in _chunks(members)),
+            *((delete(tables.runs).where(tables.runs.c.key.in_(keys)), None) for keys in _chunks(runs)),
+        )
 
     def delete_sweep(self, sweep: str) -> None:
-        with self.database.engine.begin() as connection:
-            connection.execute(delete(tables.searches).where(tables.searches.c.sweep == sweep))
-            connection.execute(delete(tables.sweeps).where(tables.sweeps.c.name == sweep))
+        self._write(
+            (delete(tables.searches).where(tables.searches.c.sweep == sweep), None),
+            (delete(tables.sweeps).where(tables.sweeps.c.name == sweep), None),
+        )
 
     def _runs(self, keys: Collection[str], column: Any) -> Iterator[Row[Any]]:
         for chunk in _chunks(keys):
             yield from self._rows(select(tables.runs.c.key, column).where(tables.runs.c.key.in_(chunk)))
 
     def _rows(self, query: Select[*tuple[Any, ...]]) -> Sequence[Row[Any]]:
-        if not self._open:
-            return []
-        with self.database.engine.connect() as connection:
-            return connection.execute(query).all()
+        return self.database.transact(lambda connection: connection.execute(query).all()) if self._open else []
+
+    def _upsert(self, table: Table, rows: Sequence[Mapping[str, Any]]) -> Change | None:
+        if not rows:
+            return None
+        insert = self.database.insert(table)
+        changes = {name: insert.excluded[name] for name in rows[0] if not table.c[name].primary_key}
+        return insert.on_conflict_do_update(index_elements=list(table.primary_key), set_=changes), rows
+
+    def _write(self, *changes: Change | None) -> None:
+        """All or nothing."""
+        self.database.transact(lambda connection: [connection.execute(*change) for change in changes if change])
 
 
 def _chunks(keys: Collection[str]) -> Iterator[list[str]]:
     ordered = list(keys)
     return (ordered[start : start + CHUNK] for start in range(0, len(ordered), CHUNK))
-
-
-def _upsert(connection: Connection, table: Table, rows: Sequence[Mapping[str, Any]]) -> None:
-    if not rows:
-        return
-    insert = sqlite.insert(table)
-    changes = {name: insert.excluded[name] for name in rows[0] if not table.c[name].primary_key}
-    connection.execute(insert.on_conflict_do_update(index_elements=list(table.primary_key), set_=changes), rows)

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Protocol
 
 from sweep.model import Outcome, Provenance, Run
+from sweep.trainers import user_code
 from sweep.trainers.task import Shipped, Task
 
 Progress = Callable[[float], None]  # takes the step reached
@@ -15,8 +16,8 @@ Progress = Callable[[float], None]  # takes the step reached
 class Backend(Protocol):
     """A trainer's module. `train` runs in the run's own process, the rest in the slot that forks it."""
 
-    def fingerprint(self, run: Run, here: Path, shipped: Shipped | None) -> str | None:
-        """A digest of the user's code that the run names."""
+    def files(self, run: Run, here: Path) -> list[Path]:
+        """The user's files that the run names."""
 
     def prepare(self, task: Task, notify: Callable[[str], None]) -> Provenance:
         """Load what every such run needs."""
@@ -37,6 +38,10 @@ def backend(kind: str) -> Backend:
     from sweep.trainers import script
 
     return script
+
+
+def fingerprint(run: Run, here: Path, shipped: Shipped | None) -> str | None:
+    return shipped.fingerprint if shipped else user_code.fingerprint(backend(run.trainer.kind).files(run, here))
 
 
 @cache

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, NamedTuple
 from sweep.agents.catalog import AGENTS
 from sweep.model import Curve, Outcome, Provenance, Run
 from sweep.trainers import user_code
-from sweep.trainers.base import Progress, versions
-from sweep.trainers.task import Shipped, Task
+from sweep.trainers.base import Progress, fingerprint, versions
+from sweep.trainers.task import Task
 
 if TYPE_CHECKING:
     from sweep.agents.jobs import Job
@@ -23,11 +23,12 @@ class Probe(NamedTuple):
     engine: str | None = None
 
 
-def fingerprint(run: Run, here: Path, shipped: Shipped | None) -> str | None:
+def files(run: Run, here: Path) -> list[Path]:
+    teacher = [here / run.params["teacher"]] if "teacher" in run.params else []
     if run.owner is None:
-        return None
+        return teacher
     references = AGENTS[run.trainer.name].config.model_validate(run.params).user_files(str(run.env))
-    return user_code.fingerprint(user_code.locate(reference, here) for reference in references)
+    return [*filter(None, (user_code.locate(reference, here) for reference in references)), *teacher]
 
 
 def prepare(task: Task, notify: Callable[[str], None]) -> Provenance:

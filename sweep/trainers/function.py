@@ -12,9 +12,9 @@ from typing import Any, SupportsFloat, TextIO
 
 from sweep.model import Curve, Failure, Outcome, Provenance, Run
 from sweep.trainers import imports, user_code
-from sweep.trainers.base import Progress, versions
+from sweep.trainers.base import Progress, fingerprint, versions
 from sweep.trainers.seeding import SeedOnImport, seed_loaded
-from sweep.trainers.task import Shipped, Task
+from sweep.trainers.task import Task
 
 JOURNAL = "reports.jsonl"
 NO_SCORE = "The function returned no number and never called run.report(step, value)."
@@ -54,8 +54,9 @@ class TrainingRun:
             raise EarlyLook
 
 
-def fingerprint(run: Run, here: Path, shipped: Shipped | None) -> str | None:
-    return shipped.fingerprint if shipped else user_code.fingerprint([user_code.locate(run.trainer.name, here)])
+def files(run: Run, here: Path) -> list[Path]:
+    file = user_code.locate(run.trainer.name, here)
+    return [file] if file else []
 
 
 def prepare(task: Task, notify: Callable[[str], None]) -> Provenance:

@@ -9,14 +9,14 @@ from typing import NoReturn
 
 from sweep.model import Outcome, Provenance, Run
 from sweep.storage.folders import RunFolder
-from sweep.trainers import command, sources, user_code
-from sweep.trainers.base import Progress, versions
+from sweep.trainers import command, sources
+from sweep.trainers.base import Progress, fingerprint, versions
 from sweep.trainers.sources import Source
-from sweep.trainers.task import Shipped, Task
+from sweep.trainers.task import Task
 
 
-def fingerprint(run: Run, here: Path, shipped: Shipped | None) -> str | None:
-    return user_code.fingerprint(command.files(run.trainer, here))
+def files(run: Run, here: Path) -> list[Path]:
+    return command.files(run.trainer, here)
 
 
 def prepare(task: Task, notify: Callable[[str], None]) -> Provenance:

@@ -33,10 +33,10 @@ def locate(reference: str, here: Path) -> Path | None:
     return Path(spec.origin) if spec and spec.origin else None
 
 
-def fingerprint(files: Iterable[Path | None]) -> str | None:
+def fingerprint(files: Iterable[Path]) -> str | None:
     digests = []
     for file in files:
-        if file is not None and file.is_file():
+        if file.is_file():
             with file.open("rb") as stream:
                 digests.append(hashlib.file_digest(stream, "sha256").digest())
     return hashlib.sha256(b"".join(digests)).hexdigest()[:32] if digests else None

@@ -1,0 +1,77 @@
+"""Chooses where a sweep's runs execute, and starts that executor."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any, Literal
+
+from sweep.execution.executor import Executor
+from sweep.execution.resources import default_workers
+from sweep.planning.plan import Plan
+from sweep.search_spaces.problems import Refused
+from sweep.trainers.base import backend
+
+
+@dataclass(frozen=True)
+class Placement:
+    workers: int | None = None
+    executor: Literal["local", "dask"] | None = None  # None: Dask if anything here or in the file names a cluster
+    scheduler: str | None = None
+    client: Any = None
+
+    def is_remote(self, plan: Plan) -> bool:
+        return self.executor != "local" and bool(self.scheduler or self.client or plan.definition.resources.cluster)
+
+    def check(self, plan: Plan) -> None:
+        if self.executor not in (None, "local", "dask"):
+            raise Refused(f"executor is {self.executor!r}; it must be local or dask.")
+        if self.executor == "local" and (self.scheduler or self.client):
+            raise Refused("A scheduler is for --executor dask. Leave one of them out.")
+        if self.workers is not None and self.workers < 1:
+            raise Refused(f"workers is {self.workers}; it must be at least 1.")
+        if (self.executor == "dask" or self.is_remote(plan)) and not find_spec("distributed"):
+            raise Refused('Running on Dask needs it installed: run pip install ".[dask]" in the rl-sweep clone.')
+
+
+def local_workers(plan: Plan, asked: int | None = None) -> int:
+    """Where groups differ, the fewest that any of them allows."""
+    settings = [group.group.resources for group in plan.groups]
+    return asked or min(r.workers or default_workers(r.threads, r.device, r.runs_per_gpu) for r in settings)
+
+
+def start(plan: Plan, placement: Placement) -> Executor:
+    if placement.executor == "dask" or placement.is_remote(plan):
+        return _start_dask(plan, placement)
+    from sweep.execution.local import LocalExecutor
+
+    return LocalExecutor(local_workers(plan, placement.workers))
+
+
+def _start_dask(plan: Plan, placement: Placement) -> Executor:
+    from sweep.execution.cluster import clients, parcels
+    from sweep.execution.cluster.executor import DaskExecutor
+
+    cluster, results = plan.definition.resources.cluster, plan.store.results
+    with ExitStack() as cleanup:
+        if placement.client is not None:
+            client = placement.client
+        elif placement.scheduler is not None:
+            client = clients.connect(placement.scheduler, cleanup)
+        elif cluster is not None:
+            threads = max(group.group.resources.threads for group in plan.groups)
+            client = clients.start_slurm(cluster, threads, results, cleanup)
+        else:
+            client = clients.start_local(local_workers(plan, placement.workers), cleanup)
+        code = parcels.pack_code(set(_user_files(plan)), plan.definition.here)
+        executor = DaskExecutor(client, results, code)
+        executor.own(cleanup.pop_all())
+    return executor
+
+
+def _user_files(plan: Plan) -> Iterator[Path]:
+    for group in plan.groups:
+        for entry in group.samples if group.group.builtin else group.samples[:1]:
+            for run in entry.runs.values():
+                yield from backend(run.trainer.kind).files(run, plan.definition.here)

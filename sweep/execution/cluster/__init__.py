@@ -1,0 +1,1 @@
+"""Execution on the workers of a Dask cluster."""

@@ -1,0 +1,86 @@
+"""A Dask client: of a running scheduler, of SLURM jobs, or of a cluster inside this process."""
+
+import logging
+import shutil
+import sys
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+import dask
+from distributed import Client, LocalCluster
+
+from sweep.search_spaces.definition import Cluster
+from sweep.search_spaces.problems import Refused
+
+OWN_CLIENT: dict[str, Any] = {"set_as_default": False}  # the user's own Dask code keeps its client
+
+
+def connect(address: str, cleanup: ExitStack) -> Client:
+    """TLS settings come from Dask's own configuration."""
+    try:
+        client = Client(address, **OWN_CLIENT)
+    except (OSError, ValueError, TypeError, RuntimeError) as error:
+        cure = "Check the address, and Dask's TLS settings if it begins with tls://."
+        raise Refused(f"Can't reach a Dask scheduler at {address}: {str(error).rstrip('.')}. {cure}") from None
+    cleanup.callback(client.close, timeout=2)
+    return client
+
+
+def start_local(workers: int, cleanup: ExitStack) -> Client:
+    """Threads are enough, since every run has a process of its own, and they open no port."""
+    cluster = LocalCluster(
+        n_workers=1,
+        threads_per_worker=workers,
+        processes=False,
+        dashboard_address=None,
+        memory_limit=0,
+        host="127.0.0.1",
+        silence_logs=logging.ERROR,
+    )
+    return cleanup.enter_context(Client(cleanup.enter_context(cluster), **OWN_CLIENT))
+
+
+def start_slurm(wanted: Cluster, threads: int, results: Path, cleanup: ExitStack) -> Client:
+    if shutil.which("sbatch") is None:
+        cure = "Run this on the cluster's login node, or pass --executor local."
+        raise Refused(f"resources.cluster asks for SLURM, but there is no sbatch here. {cure}")
+    from dask_jobqueue import SLURMCluster
+
+    cluster = cleanup.enter_context(SLURMCluster(**slurm_settings(wanted, threads, results)))
+    try:
+        cluster.scale(jobs=wanted.jobs)
+        cluster.sync(cluster._correct_state)  # or a job that SLURM rejects would be waited for in silence
+    except RuntimeError as error:
+        reason = str(error).partition("stderr:")[2].strip() or error
+        raise Refused(f"SLURM refused the job that resources.cluster describes: {reason}") from None
+    cluster.adapt(minimum_jobs=wanted.jobs, maximum_jobs=wanted.jobs)  # replaces jobs that reach their wall time
+    return cleanup.enter_context(Client(cluster, **OWN_CLIENT))
+
+
+def slurm_settings(wanted: Cluster, threads: int, results: Path) -> dict[str, Any]:
+    """What isn't given here comes from dask-jobqueue's own configuration."""
+    folder = results / "cluster"
+    folder.mkdir(exist_ok=True)
+    scheduler = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
+    settings = {
+        "name": "rl-sweep",
+        "job_name": "rl-sweep",
+        "queue": wanted.queue,
+        "account": wanted.account,
+        "walltime": wanted.walltime,
+        "memory": wanted.memory or dask.config.get("jobqueue.slurm.memory", None) or f"{2 * wanted.cores}GB",
+        "job_cpu": wanted.cores,
+        "cores": max(1, wanted.cores // threads),  # to Dask, the number of runs at once
+        "processes": 1,
+        "python": sys.executable,
+        "job_extra_directives": list(wanted.directives) or None,
+        "job_script_prologue": list(wanted.prologue) or None,
+        "log_directory": str(folder),
+        "shared_temp_directory": str(folder),
+        "scheduler_options": scheduler | (dask.config.get("jobqueue.slurm.scheduler-options", None) or {}),
+        # Whoever reaches a scheduler can run code as its owner, so without TLS settings it gets keys of its own.
+        "security": None if dask.config.get("distributed.comm.tls.ca-file", None) else True,
+        "protocol": "tls://",
+    }
+    return {name: value for name, value in settings.items() if value is not None}

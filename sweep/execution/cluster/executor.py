@@ -1,0 +1,173 @@
+"""Executes runs on a Dask cluster, one task per run."""
+
+import contextlib
+import itertools
+import pickle
+import threading
+import time
+import uuid
+from collections.abc import Callable
+from contextlib import ExitStack
+from importlib.metadata import version
+from pathlib import Path
+from queue import Empty, SimpleQueue
+from typing import Any
+
+from distributed import Client, Future, KilledWorker
+
+from sweep.execution.child import describe
+from sweep.execution.cluster import parcels, worker
+from sweep.execution.cluster.parcels import Code
+from sweep.execution.cluster.worker import Answer, Order
+from sweep.execution.events import Advanced, Broken, Deferred, Event, Notice, Started
+from sweep.search_spaces.problems import Refused
+from sweep.storage.claims import Claimed, claim
+from sweep.storage.folders import RunFolder
+from sweep.trainers.task import Task
+
+PAUSE = 0.5  # before a deferred run is submitted again, and between counts of the workers
+STOP_PATIENCE = 40.0
+RELAYED: dict[str, Callable[..., Event]] = {kind.__name__: kind for kind in (Started, Advanced, Notice)}
+
+
+class DaskExecutor:
+    """One thread does all the talking to Dask, so the coordinator never waits for the network."""
+
+    def __init__(self, client: Client, results: Path, code: Code) -> None:
+        self.events: SimpleQueue[Event] = SimpleQueue()
+        self.workers = 1
+        self._client = client
+        self._results = results
+        self._cleanup = ExitStack()
+        self._session = f"rl-sweep-{uuid.uuid4().hex}"
+        self._chores: SimpleQueue[Callable[[], None]] = SimpleQueue()
+        self._futures: dict[str, Future[Any]] = {}
+        self._started: set[str] = set()
+        self._deferred: list[Task] = []
+        self._order = itertools.count()
+        self._stop_by: float | None = None
+        _refuse_other_versions(client)
+        worker.marker(results, self._session).touch()
+        self._cleanup.callback(worker.marker(results, self._session).unlink, missing_ok=True)
+        # A task, and not scattered data, so that Dask makes it again if the worker that holds it is lost.
+        self._code = client.submit(pickle.loads, pickle.dumps(code), key=f"code-{self._session}")
+        client.subscribe_topic(self._session, lambda event: self._chores.put(lambda: self._relay(*event[1])))
+        self._count_workers()
+        self._thread = threading.Thread(target=self._serve, daemon=True)
+        self._thread.start()
+
+    def own(self, resources: ExitStack) -> None:
+        """Close these at the end: the client and the cluster, where they were made for this sweep."""
+        self._cleanup.enter_context(resources)
+
+    def submit(self, task: Task) -> None:
+        self._chores.put(lambda: self._send(task))
+
+    def stop(self, now: bool = False) -> None:
+        self._chores.put(lambda: self._stop(now))
+
+    def join(self, timeout: float) -> bool:
+        self._thread.join(timeout)
+        return not self._thread.is_alive()
+
+    def _serve(self) -> None:
+        next_round = 0.0
+        try:
+            while self._stop_by is None or (self._started and time.monotonic() < self._stop_by):
+                with contextlib.suppress(Empty):
+                    self._chores.get(timeout=PAUSE)()
+                if time.monotonic() >= next_round and self._stop_by is None:
+                    self._count_workers()
+                    while self._deferred:
+                        self._send(self._deferred.pop())
+                    next_round = time.monotonic() + PAUSE
+        except Exception as error:
+            self.events.put(Broken(self._explain(error)))
+        finally:
+            self._leave()
+
+    def _send(self, task: Task, with_files: bool = False) -> None:
+        if self._stop_by is not None:
+            return
+        folders = [folder for folder in self._folders(task) if folder.is_dir()]
+        order = Order(task, bool(folders), parcels.pack_run(self._results, folders) if with_files else None)
+        number = next(self._order)
+        arguments = (worker.installed_version(), self._session, pickle.dumps(order), self._code)
+        key = f"run-{uuid.uuid4().hex}"
+        future = self._futures[task.run.key] = self._client.submit(worker.carry, *arguments, key=key, priority=-number)
+        future.add_done_callback(lambda done: self._chores.put(lambda: self._receive(task, done)))
+
+    def _folders(self, task: Task) -> list[Path]:
+        home = RunFolder.of(self._results, task.run.key)
+        return [home.path, *([home.replacement(task.generation).path] if task.generation else [])]
+
+    def _receive(self, task: Task, future: "Future[Any]") -> None:
+        key = task.run.key
+        del self._futures[key]
+        self._started.discard(key)
+        try:
+            answer: Answer | str = future.result()
+        except KilledWorker:  # Dask has given up on it, but the run is not to blame for a lost machine
+            answer = Answer(Deferred(key))
+        if isinstance(answer, str):
+            self.events.put(Broken(answer))
+        elif answer.needs_files:
+            self._send(task, with_files=True)
+        else:
+            ending = answer.ending if answer.files is None or self._keep(task, answer.files) else Deferred(key)
+            self.events.put(ending)
+            if isinstance(ending, Deferred):
+                self._deferred.append(task)
+
+    def _keep(self, task: Task, files: bytes) -> bool:
+        """Put a worker's copy of the run's folder in place, unless another sweep has got there first."""
+        try:
+            with claim(self._results, task.run.key):
+                standing = RunFolder.of(self._results, task.run.key).outcome()
+                if standing is None or not task.is_met_by(standing):
+                    parcels.remove(self._folders(task)[1:])
+                    parcels.unpack_run(self._results, files)
+        except Claimed:
+            return False
+        return True
+
+    def _relay(self, kind: str, fields: dict[str, Any]) -> None:
+        """News of a run may arrive after its end."""
+        if "key" not in fields or fields["key"] in self._futures:
+            if kind == Started.__name__:
+                self._started.add(fields["key"])
+            self.events.put(RELAYED[kind](**fields))
+
+    def _count_workers(self) -> None:
+        if self._client.status != "running":
+            raise ConnectionError
+        threads = sum(self._client.nthreads().values())
+        if not threads:
+            self.events.put(Notice("Waiting for a worker to join the cluster."))
+        self.workers = max(1, threads)
+
+    def _stop(self, now: bool) -> None:
+        first, self._stop_by = self._stop_by is None, time.monotonic() + (0 if now else STOP_PATIENCE)
+        if first:
+            self._client.run(worker.stop, self._session, now, on_error="ignore")
+
+    def _explain(self, error: Exception) -> str:
+        if self._client.status != "running" or isinstance(error, ConnectionError) or "Comm" in type(error).__name__:
+            return "The connection to Dask's scheduler was lost."
+        if isinstance(error, OSError) and error.errno:
+            return f"Can't write a run's files: {error.strerror}."
+        return f"A task failed on the cluster: {describe(error)}."
+
+    def _leave(self) -> None:
+        with contextlib.suppress(Exception), self._cleanup:  # the scheduler may be gone, and workers then see to it
+            if self._client.status == "running":
+                self._client.cancel([*self._futures.values(), self._code])
+                self._client.unsubscribe_topic(self._session)
+                self._client.run(worker.leave, self._session, on_error="ignore")
+
+
+def _refuse_other_versions(client: Client) -> None:
+    ours = worker.installed_version()
+    for address, theirs in client.run(version, "rl-sweep", on_error="return").items():
+        if theirs != ours:
+            raise Refused(worker.mismatch(address, theirs if isinstance(theirs, str) else "missing", ours))

@@ -1,0 +1,78 @@
+"""Files on their way between the coordinator and a worker that doesn't share its file system."""
+
+import io
+import os
+import shutil
+import tempfile
+import zipfile
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from sweep.storage.folders import RunFolder
+
+MOST_CODE_BYTES = 50_000_000
+
+
+@dataclass(frozen=True)
+class Code:
+    """The user's files by their absolute paths; None if they are too large to send."""
+
+    files: Mapping[Path, bytes] | None
+
+    def is_here(self) -> bool:
+        files = self.files or {}
+        return bool(files) and all(path.is_file() and path.read_bytes() == content for path, content in files.items())
+
+    def unpack(self, root: Path) -> None:
+        for path, content in (self.files or {}).items():
+            copy = mirrored(path, root)
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            copy.write_bytes(content)
+            copy.chmod(0o700)  # a command may be a script that runs itself
+
+
+def mirrored(path: Path, root: Path) -> Path:
+    """Whole paths are kept, so that ../common/train.py stays where the sweep file says."""
+    return root / path.relative_to(path.anchor)
+
+
+def pack_code(named: Iterable[Path], here: Path) -> Code:
+    """The files that the sweep names, with the modules and packages that lie beside them or beside the sweep file."""
+    paths = {Path(os.path.normpath(path)) for path in named}
+    files = {path for path in paths if path.is_file()} | {file for path in paths for file in path.rglob("*")}
+    if paths:
+        files.update(file for folder in {here, *(path.parent for path in paths)} for file in _modules(folder))
+    files = {file for file in files if file.is_file()}
+    if sum(file.stat().st_size for file in files) > MOST_CODE_BYTES:
+        return Code(None)
+    return Code({file: file.read_bytes() for file in sorted(files)})
+
+
+def _modules(folder: Path) -> Iterator[Path]:
+    yield from folder.glob("*.py")
+    for marker in folder.glob("*/__init__.py"):
+        yield from marker.parent.rglob("*.py")
+
+
+def pack_run(results: Path, folders: Iterable[Path]) -> bytes:
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED, compresslevel=1, strict_timestamps=False) as archive:
+        for path in (path for folder in folders for path in folder.rglob("*") if path.is_file()):
+            archive.write(path, path.relative_to(results / "runs"))
+    return packed.getvalue()
+
+
+def unpack_run(results: Path, packed: bytes) -> None:
+    """Each folder appears whole or not at all. The caller holds the run's claim."""
+    (results / "runs").mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=results, prefix=".incoming-") as incoming:
+        with zipfile.ZipFile(io.BytesIO(packed)) as archive:
+            archive.extractall(incoming)
+        for folder in Path(incoming).iterdir():
+            RunFolder(results / "runs" / folder.name).replace_with(RunFolder(folder))
+
+
+def remove(folders: Iterable[Path]) -> None:
+    for folder in folders:
+        shutil.rmtree(folder, ignore_errors=True)

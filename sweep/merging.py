@@ -1,0 +1,112 @@
+"""Brings the results of one store into another. Repeating it is safe, and it never overwrites a result."""
+
+import contextlib
+import math
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from sweep.model import Outcome
+from sweep.planning.plan import folder_of
+from sweep.search_spaces.problems import Refused
+from sweep.storage.claims import Claimed, claim
+from sweep.storage.folders import RunFolder
+from sweep.storage.locks import writing
+from sweep.storage.store import CHUNK, Store, StoredSweep
+
+
+@dataclass(frozen=True)
+class Merged:
+    name: str
+    added: int
+    kept: int  # results that were here already
+
+
+def merge(source: Store, target: Store) -> Iterator[Merged]:
+    if not source.database.exists():
+        raise Refused(f"There are no results in {source.database}. Name the folder that holds sweep.db.")
+    if source.database.url == target.database.url:
+        raise Refused(f"{source.database} is where these results would go. Name another with --results or --storage.")
+    theirs, ours = source.sweeps(), target.sweeps()
+    if clashes := [name for name in theirs.keys() & ours.keys() if theirs[name].imported != ours[name].imported]:
+        raise Refused(f"{clashes[0]} is imported on one side and trained on the other. Merge into another folder.")
+    for name, stored in theirs.items():
+        with writing(target, name):
+            merged = _merge_runs(name, source, target)
+            _merge_histories(name, source, target)
+            if name not in ours:
+                target.save_sweep(_relocated(stored, source, target))
+        yield merged
+
+
+def _merge_runs(name: str, source: Store, target: Store) -> Merged:
+    members = source.members(name)
+    added = kept = 0
+    keys = list(members)
+    for start in range(0, len(keys), CHUNK):
+        chunk = keys[start : start + CHUNK]
+        theirs, ours, runs = source.outcomes(chunk), target.outcomes(chunk), source.runs(chunk)
+        rows = []
+        for key in chunk:
+            offered, standing = _furthest(theirs.get(key), source, key), _furthest(ours.get(key), target, key)
+            if source.results == target.results:  # only the database changes
+                standing = ours.get(key)
+            if (
+                offered is not None
+                and _reach(offered) > _reach(standing)
+                and _copy(key, source.results, target.results)
+            ):
+                # Without its row, a run is taken up from its outcome file, like any that finished unrecorded.
+                rows += [(runs[key], offered)] if key in runs else []
+                added += offered.end != "failed"
+            else:
+                kept += _reach(offered) > 0
+        target.record(name, rows, {key: members[key] for key in chunk})
+    return Merged(name, added, kept)
+
+
+def _furthest(recorded: Outcome | None, store: Store, key: str) -> Outcome | None:
+    if _reach(recorded) == math.inf:
+        return recorded
+    return max(recorded, RunFolder.of(store.results, key).outcome(), key=_reach)
+
+
+def _reach(outcome: Outcome | None) -> float:
+    """How far a run got. A failure is worth more than nothing, for its log."""
+    if outcome is None:
+        return -1
+    return {"failed": 0, "stopped": outcome.stopped_at or 0}.get(outcome.end, math.inf)
+
+
+def _copy(key: str, source: Path, target: Path) -> bool:
+    """False if the run is being trained here at this moment."""
+    theirs, ours = RunFolder.of(source, key), RunFolder.of(target, key)
+    if source == target or not theirs.path.is_dir():
+        return True
+    with contextlib.suppress(Claimed), claim(target, key):
+        if theirs.outcome() is None and ours.path.exists():  # their failure must not cost our checkpoint
+            return False
+        with tempfile.TemporaryDirectory(dir=target, prefix=".incoming-") as incoming:
+            ours.replace_with(RunFolder(shutil.copytree(theirs.path, Path(incoming, key), symlinks=True)))
+        return True
+    return False
+
+
+def _merge_histories(name: str, source: Store, target: Store) -> None:
+    """A search is taken over where ours is only its beginning."""
+    ours = target.histories(name)
+    for scope, history in source.histories(name).items():
+        known = list(ours[scope].proposals) if scope in ours else None
+        if known is None or (len(known) < len(history.proposals) and known == history.proposals[: len(known)]):
+            target.save_history(name, scope, history)
+
+
+def _relocated(stored: StoredSweep, source: Store, target: Store) -> StoredSweep:
+    """It keeps no claim on its file's name, so that this machine's copy of the file can take it over."""
+    if source.results == target.results:
+        return stored
+    here = folder_of(stored, source.results)
+    return replace(stored, here=str(here), here_from_results=os.path.relpath(here, target.results), file=None)
