@@ -45,6 +45,7 @@ class Analysis:
     winner: bool
     rivals: tuple[Standing, ...]  # those that the leader can't be told from, best first
     seeds_needed: int | None  # to settle the leader against the first of them; None if no number up to 1,000 would
+    passed_over: Standing | None  # has a better mean than the leader, but ranks lower for its diverged or missing runs
     finished: bool
     differences: Mapping[str, Difference]
     fresh: Mapping[str, Sample]  # of the configurations that have fresh seeds, finished or not
@@ -90,7 +91,10 @@ def analyse_env(group: GroupResults, env: str | None) -> Analysis:
     }
     finished = not any(sample.pending for sample in tuning.values()) and all(r.entrants for r in group.rounds)
     winner = bool(p) and not unbeaten and finished and all(tuning[key].n >= SEEDS_FOR_A_VERDICT for key in finalists)
-    rivals = () if winner else tuple(standings[key] for key in p if key in unbeaten or key not in dismissed)
+    merit = {key: sign * mean for key in finalists if (mean := tuning[key].mean) is not None}
+    better = [key for key in merit if first and merit[key] > merit[first]]
+    close = [key for key in p if (key in unbeaten or key not in dismissed) and key not in better]
+    rivals = () if winner else tuple(standings[key] for key in close)
     return Analysis(
         env=env,
         ranked=tuple(standings.values()),
@@ -98,6 +102,7 @@ def analyse_env(group: GroupResults, env: str | None) -> Analysis:
         winner=winner,
         rivals=rivals,
         seeds_needed=_seeds_to_settle(tuning[first], rivals[0].sample) if first and rivals else None,
+        passed_over=standings[max(better, key=merit.__getitem__)] if better else None,
         finished=finished,
         differences=_differences(tuning, finalists, group.baseline, sign),
         fresh={key: sample for key, sample in samples(group, env, "confirm").items() if sample != Sample()},
@@ -145,7 +150,7 @@ def _seeds_to_settle(first: Sample, second: Sample) -> int | None:
 def _differences(
     tuning: Mapping[str, Sample], keys: Sequence[str], baseline: str | None, sign: int
 ) -> dict[str, Difference]:
-    if baseline not in tuning:
+    if baseline is None or baseline not in tuning:
         return {}
     base = tuning[baseline]
     contrasts = {key: contrast for key in keys if key != baseline and (contrast := _contrast(tuning[key], base))}
@@ -169,8 +174,8 @@ def _probability_better(first: Sample, second: Sample, sign: int) -> float | Non
 
 
 def fresh_contrast(analysis: Analysis, baseline: str | None) -> Contrast | None:
-    """The leader less the baseline, on fresh seeds alone."""
-    first = analysis.leader.key if analysis.leader else None
-    if first == baseline or first not in analysis.fresh or baseline not in analysis.fresh:
+    """The leader less the baseline, on fresh seeds alone. None if those are too few for a verdict."""
+    if analysis.leader is None or baseline is None or analysis.leader.key == baseline:
         return None
-    return _contrast(analysis.fresh[first], analysis.fresh[baseline])
+    first, second = (analysis.fresh.get(key, Sample()) for key in (analysis.leader.key, baseline))
+    return _contrast(first, second) if min(first.n, second.n) >= SEEDS_FOR_A_VERDICT else None

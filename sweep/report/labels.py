@@ -94,9 +94,13 @@ def _varying(configs: Mapping[str, Config], values: Mapping[str, Params]) -> lis
 def _texts(values: Iterable[Any], short: bool) -> dict[str, str]:
     """Each distinct value's text, with as few digits as keep them apart. A search's own values get fewer."""
     distinct = {canonical(value): value for value in values}
-    texts = {key: value_text(value, 3 if short else 6) for key, value in distinct.items()}
-    uses = Counter(texts.values())
-    return {key: text if uses[text] == 1 else value_text(distinct[key], None) for key, text in texts.items()}
+    tiny = any(isinstance(value, float) and 0 < abs(value) < 0.001 for value in distinct.values())
+    plain_from = 0.01 if tiny else 0.001  # beside 3e-4, write 1e-3
+    texts = {key: value_text(value, 3 if short else 6, plain_from) for key, value in distinct.items()}
+    for digits in (4, 6, None) if short else (None,):
+        uses = Counter(texts.values())
+        texts |= {key: value_text(distinct[key], digits, plain_from) for key in texts if uses[texts[key]] > 1}
+    return texts
 
 
 def canonical(value: Any) -> str:
@@ -108,11 +112,11 @@ def is_number(value: Any) -> TypeGuard[float]:
     return isinstance(value, int | float) and not isinstance(value, bool) and abs(value) < 1e300
 
 
-def value_text(value: Any, digits: int | None = 6) -> str:
+def value_text(value: Any, digits: int | None = 6, plain_from: float = 0.001) -> str:
     """A value as one would write it in a sweep file."""
     if isinstance(value, float):
-        rounded = float(f"{value:.{digits}g}") if digits else value
-        if 0 < abs(rounded) < 0.001 and digits:
+        rounded = float(f"{value:.{digits}g}" if digits and abs(value) < 10**digits else value)
+        if 0 < abs(rounded) < plain_from and digits:
             return re.sub(r"\.?0*e-0?", "e-", f"{rounded:.{digits}e}")
         return repr(rounded)
     if isinstance(value, str) and not re.fullmatch(r"true|false|null|[-+.\d][\d.eE+-]*|\[.*\]|\s*", value):

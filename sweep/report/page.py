@@ -35,7 +35,8 @@ class _Part:
     title: str
     verdict: str
     meaning: str
-    columns: list[Column]
+    tabs: list[str]
+    columns: list[tuple[str, Column]]  # each with the tab that shows it, or "" for all
     plots: list[Plot]
     ticked: set[str] | None  # the configurations whose curves are drawn; None if there are no curves
 
@@ -110,16 +111,25 @@ def _part(view: View, limit: int) -> _Part:
     group, analysis = view.group, view.analysis
     table = Ranking(group, analysis, view.labels, analysis.ranked)
     identity = table.identity()
-    # Many hyperparameters would push the scores out of sight, so then they come last.
+    # Many hyperparameters would push the scores out of sight, so then they get a tab of their own.
     first, last = (identity, []) if len(identity) <= 3 else ([table.name()], table.hyperparameters())
-    columns = [table.rank(), *first, *table.estimate(), table.notes(), table.each_seed(), *table.against_baseline()]
+    seeds, mean, interval = table.estimate()
+    tabs = {
+        "": [table.rank(), *first, seeds, mean],
+        "Ranking": [interval, table.each_seed(), table.iqm(), table.iqm_interval(), table.notes()],
+        "Stability": table.stability(),
+        "Against the baseline": table.against_baseline(),
+        "Hyperparameters": last,
+    }
+    columns = [(tab, column) for tab in tabs for column in filled(tabs[tab])]
     plots = catalog.plots(view, limit)
     return _Part(
         view,
         "All environments" if analysis.env == OVERALL else printable(analysis.env or ""),
         wording.verdict(group, analysis, view.labels),
         wording.score_meaning(group, analysis.env),
-        filled([*columns, *table.stability(), *last]),
+        list(dict.fromkeys(tab for tab, _ in columns if tab)),
+        columns,
         plots,
         curves.shown_at_first(view) if any(plot.name == "curves" for plot in plots) else None,
     )

@@ -103,6 +103,13 @@ class Ranking:
     def iqm(self) -> Column:
         return self._of_spread("IQM", lambda s: s.iqm, "Interquartile mean: the mean of the middle half of the seeds")
 
+    def iqm_interval(self) -> Column:
+        def cell(row: Standing) -> Cell:
+            ci = iqm_interval(list(row.sample.scores.values()))
+            return Cell(self._digits.interval(ci), ci[0])
+
+        return self._with_enough("IQM's interval", cell, "The wider of Yuen's 95% interval and a bootstrap's")
+
     def sd(self) -> Column:
         return self._of_spread("sd", lambda s: s.sd, "Standard deviation over seeds")
 
@@ -111,10 +118,6 @@ class Ranking:
 
     def stability(self) -> list[Column]:
         runs = runs_by_config(self._group, self._analysis.env)
-
-        def interval(row: Standing) -> Cell:
-            ci = iqm_interval(list(row.sample.scores.values()))
-            return Cell(self._digits.interval(ci), ci[0])
 
         def fall(row: Standing) -> Cell:
             value = median_fall(runs[row.key], self._group.scoring) if self._analysis.env in self._group.envs else None
@@ -128,13 +131,11 @@ class Ranking:
             return Cell(f"{row.sample.diverged}/{total} ({low * 100:.0f}–{high:.0%})", row.sample.diverged / total)
 
         return [
-            self.iqm(),
-            self._with_enough("95% of IQM", interval, "The wider of Yuen's interval and a bootstrap's"),
             self.sd(),
             self._of_spread("IQR", lambda s: s.iqr, "Interquartile range"),
             self.worst(),
-            self._of_spread("worst ¼", lambda s: s.worst_quarter, "The mean of the worst quarter of the seeds"),
-            self._with_enough("fall", fall, "The median over seeds of the largest fall from a peak"),
+            self._of_spread("worst quarter", lambda s: s.worst_quarter, "The mean of the worst quarter of the seeds"),
+            self._with_enough("largest fall", fall, "The median over seeds of the largest fall from a peak"),
             self._with_enough("diverged", diverged, "With the share's 95% Clopper-Pearson interval"),
         ]
 
@@ -155,10 +156,10 @@ class Ranking:
         chances = [d.probability_better if d else None for d in found]
         return [
             self.gain(),
-            Column("95% of that", intervals, meaning="Welch's interval of the difference, uncorrected"),
+            Column("its 95% interval", intervals, meaning="Welch's interval of the difference, uncorrected"),
             Column("p (Holm)", p_values, meaning="Two-sided Welch test, corrected for the number of comparisons"),
             Column(
-                "seed beats it",
+                "seed beats seed",
                 [Cell() if chance is None else Cell(f"{chance:.0%}", chance) for chance in chances],
                 meaning="How often one of its seeds beats one of the baseline's; descriptive only",
             ),

@@ -25,7 +25,9 @@ def summary(results: SweepResults, width: int = 80) -> str:
 
 
 def wrap(text: str, width: int) -> list[str]:
-    return textwrap.wrap(text, width, break_on_hyphens=False)
+    # textwrap counts characters, and some take two columns.
+    attempts = (textwrap.wrap(text, chars, break_on_hyphens=False) for chars in range(max(width, 2), 0, -1))
+    return next(lines for lines in attempts if all(cell_len(line) <= max(width, 2) for line in lines))
 
 
 def _group_blocks(results: SweepResults, group: GroupResults, width: int) -> list[list[str]]:

@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from sweep.analysis.estimates import ALPHA
 from sweep.analysis.groups import SEEDS_FOR_A_FIRM_VERDICT, SEEDS_FOR_A_VERDICT, Analysis, Standing, fresh_contrast
 from sweep.analysis.samples import OVERALL, runs_by_config, scales
 from sweep.analysis.scores import larger_is_better
@@ -32,7 +33,7 @@ def verdict(group: GroupResults, analysis: Analysis, labels: Labels) -> str:
         return _no_leader(analysis)
     sentences = [
         _claim(analysis, leader, labels, precision(analysis).estimate(leader.sample.estimate)),
-        _passed_over(group, analysis, leader, labels),
+        _passed_over(analysis.passed_over, labels) if analysis.passed_over else "",
         _fresh(group, analysis, leader),
     ]
     return " ".join(filter(None, sentences))
@@ -71,16 +72,14 @@ def _claim(analysis: Analysis, leader: Standing, labels: Labels, figures: str) -
         return f"{leads}; there is no verdict until every run has finished."
     if analysis.rivals:
         return f"{leads}, but {listed([labels.name(r.key) for r in analysis.rivals])} had too few results to test."
+    if analysis.passed_over:
+        return f"{leads}, but is no winner."
     return f"{leads}, but {count(fewest, 'seed')} are too few to name a winner."
 
 
-def _passed_over(group: GroupResults, analysis: Analysis, leader: Standing, labels: Labels) -> str:
+def _passed_over(best: Standing, labels: Labels) -> str:
     """Why a better mean in the table doesn't lead."""
-    sign = 1 if larger_is_better(group.scoring) else -1
-    best = max((s for s in analysis.finalists if s.sample.estimate), key=lambda s: sign * (s.sample.mean or 0.0))
     sample = best.sample
-    if sample.mean == leader.sample.mean:
-        return ""
     if sample.unstable:
         why = f"diverged in {sample.diverged} of {count(sample.diverged + sample.done, 'run')}"
     else:
@@ -102,7 +101,7 @@ def _fresh(group: GroupResults, analysis: Analysis, leader: Standing) -> str:
     if contrast is None:
         return text
     gap = f"{digits.number(contrast.difference, '+')}, 95% interval {digits.interval(contrast.ci, '+')}"
-    if contrast.ci[0] <= 0 <= contrast.ci[1] or contrast.p >= 0.05:
+    if contrast.p >= ALPHA:
         return f"{text} There it can't be told from the baseline ({gap})."
     better = (contrast.difference > 0) == larger_is_better(group.scoring)
     return f"{text} There it is {'ahead of' if better else 'behind'} the baseline ({gap})."
@@ -119,7 +118,7 @@ def advice(results: SweepResults, group: GroupResults, analysis: Analysis) -> li
     if not analysis.finished:
         pending = sum(sample.pending for sample in samples)
         left = f"{count(pending, 'run')} still to finish." if pending else "The race has rounds to go."
-        return [Advice(f"{left} If the sweep isn't running, this goes on with it:", f"sweep run {sweep}")]
+        return [Advice(f"{left} If the sweep has stopped, resume it:", f"sweep run {sweep}")]
     if failed := sum(standing.sample.failed for standing in analysis.finalists):
         return [Advice(f"{count(failed, 'run')} failed. With the cause mended, try again:", f"sweep run {sweep}")]
     if analysis.leader is None:
@@ -136,8 +135,8 @@ def _more_seeds(analysis: Analysis, sweep: str) -> list[Advice]:
     if len(analysis.ranked) == 1:
         return [Advice("More seeds would give an interval:", f"sweep run {sweep} --min-seeds 5")] if have == 1 else []
     if needed is None or needed > 100:
-        size = "No affordable number of seeds" if needed is None else f"Only about {needed} seeds each"
-        text = f"{size} would separate the first two: take either, and check the leader on fresh seeds:"
+        size = "No affordable number of seeds" if needed is None else f"About {needed} seeds each"
+        text = f"{size} would settle so small a difference. Take the leader, and check it on fresh seeds:"
         confirmed = analysis.leader and analysis.leader.key in analysis.fresh
         return [] if confirmed else [Advice(text, f"sweep confirm {sweep}")]
     if needed <= have:

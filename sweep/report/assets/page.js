@@ -63,6 +63,15 @@ function sortBy(heading) {
   body.append(...rows.map(({ row }) => row));
 }
 
+function showTab(button) {
+  for (const other of button.parentElement.querySelectorAll("button")) other.ariaPressed = other === button;
+  for (const cell of button.closest(".part").querySelectorAll("[data-tab]")) {
+    cell.hidden = cell.dataset.tab !== button.textContent;
+  }
+}
+
+for (const button of document.querySelectorAll(".tabs button")) button.addEventListener("click", () => showTab(button));
+
 for (const table of document.querySelectorAll("table.ranking")) {
   table.tHead.addEventListener("click", ({ target }) => {
     if (target.closest("th")?.querySelector("button")) sortBy(target.closest("th"));

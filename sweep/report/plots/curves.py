@@ -63,7 +63,8 @@ def learning_curves(view: View, limit: int = MOST_POINTS) -> Plot | None:
 
 
 def _caption(view: View, shown: int, limit: int | None) -> str:
-    parts = ["Each seed is a thin line and their mean a bold one."]
+    several = any(standing.sample.n > 1 for standing in view.analysis.ranked)
+    parts = ["Each seed is a thin line and their mean a bold one." if several else "Each line is one seed."]
     if any(standing.sample.diverged for standing in view.analysis.ranked):
         parts.append("A seed that diverged is dotted, and is left out of a mean that has others.")
     if limit:

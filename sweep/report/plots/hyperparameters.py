@@ -47,7 +47,7 @@ def _scale(view: View, name: str, rows: Sequence[Standing]) -> Scale:
         ticks = {"tickvals": [values[text] for text in levels], "ticktext": levels}
     elif log:
         marks = _log_ticks(min(positive), max(positive))
-        ticks = {"tickvals": marks, "ticktext": [value_text(mark).removesuffix(".0") for mark in marks]}
+        ticks = {"tickvals": marks, "ticktext": [value_text(mark, 1, 0.01).removesuffix(".0") for mark in marks]}
     return Scale({text: values[text] for text in levels}, axis(title, type="log" if log else "linear", **ticks), True)
 
 
@@ -124,7 +124,6 @@ def against_two(view: View) -> Plot | None:
 
 def _heat_map(view: View, cells: dict[tuple[str, str], Standing], xs: list[str], ys: list[str], shading: Json) -> Json:
     table = [[cells.get((x, y)) for x in xs] for y in ys]
-    digits = precision(view.analysis)
     trace = {
         "type": "heatmap",
         "z": [[tidy(cell.sample.mean) if cell else None for cell in line] for line in table],
@@ -135,12 +134,21 @@ def _heat_map(view: View, cells: dict[tuple[str, str], Standing], xs: list[str],
         "ygap": 1,
         **shading,
     }
-    if len(xs) <= MOST_LEVELS:
-        texts = [[digits.number(cell.sample.mean) if cell else "" for cell in line] for line in table]
-        trace |= {"text": texts, "texttemplate": "%{text}"}
+    numbers = [_cell_numbers(view, table)] if len(xs) <= 6 and len(ys) <= MOST_LEVELS else []
     axes = []
     for name, levels in zip(view.labels.varying, (xs, ys), strict=True):
         marks = list(range(0, len(levels), 1 + (len(levels) - 1) // MOST_LEVELS))
         ticks = [plain(shorten(levels[mark], 20)) for mark in marks]
-        axes.append(axis(printable(name), tickvals=marks, ticktext=ticks, showgrid=False, showline=False))
-    return figure([trace], axes[0], axes[1], min(520, max(300, 100 + 26 * len(ys))))
+        bare = {"range": [-0.5, len(levels) - 0.5], "showgrid": False, "showline": False}
+        axes.append(axis(printable(name), tickvals=marks, ticktext=ticks, **bare))
+    return figure([trace, *numbers], axes[0], axes[1], min(520, max(300, 100 + 26 * len(ys))))
+
+
+def _cell_numbers(view: View, table: Sequence[Sequence[Standing | None]]) -> Json:
+    """Black on the bright half and white on the dark. Plotly's own grey is hard to read on green."""
+    cells = [(x, y, cell.sample.mean or 0.0) for y, line in enumerate(table) for x, cell in enumerate(line) if cell]
+    xs, ys, scores = zip(*cells, strict=True)
+    middle, larger = (min(scores) + max(scores)) / 2, larger_is_better(view.group.scoring)
+    font = {"color": ["black" if (score >= middle) == larger else "white" for score in scores]}
+    texts = [precision(view.analysis).number(score) for score in scores]
+    return markers(xs, ys, texts, {}, mode="text", textfont=font, hoverinfo="skip")

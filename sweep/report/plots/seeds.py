@@ -8,7 +8,7 @@ from sweep.report.numbers import precision
 from sweep.report.plots.style import GREY, INK, Json, Plot, View, axis, error_bars, figure, markers, named_rows, tidy
 from sweep.report.tables import leading
 
-MOST_ROWS = 20
+MOST_ROWS = 16
 
 
 def stability(view: View, most: int = MOST_ROWS) -> Plot | None:
@@ -16,8 +16,10 @@ def stability(view: View, most: int = MOST_ROWS) -> Plot | None:
     if not rows:
         return None
     traces = [t for y, row in enumerate(rows) for t in _row(view, row.sample, y, view.colour(row.key), view.hover(row))]
-    y_axis, height = named_rows([view.name(row.key) for row in rows])
+    y_axis, height = named_rows([view.name(row.key) + ", eliminated" * row.eliminated for row in rows])
     caption = "A dot is a seed; the diamond and bar are the mean and its 95% interval."
+    if all(row.sample.n == 1 for row in rows):
+        caption = "Each configuration has one seed, so there are no intervals."
     if view.analysis.env == OVERALL:
         caption = caption.replace("a seed;", "a seed's average over the environments;")
     if any(row.sample.diverged for row in rows):
@@ -32,6 +34,9 @@ def _row(view: View, sample: Sample, y: float, colour: str, hover: str) -> list[
     if sample.estimate is None:
         return []
     digits, mean = precision(view.analysis), sample.estimate.mean
+    diamond = {"color": colour, "size": 10, "symbol": "diamond"}
+    if sample.n == 1 and not sample.diverged:
+        return [markers([tidy(mean)], [y], [hover], diamond)]
     dots = markers(
         [tidy(score) for score in sample.scores.values()],
         [round(y + 0.1 + 0.22 * (index * 0.618 % 1), 3) for index in range(len(sample.scores))],
@@ -39,7 +44,6 @@ def _row(view: View, sample: Sample, y: float, colour: str, hover: str) -> list[
         {"color": colour, "size": 7, "opacity": 0.6, "symbol": [_symbol(sample, seed) for seed in sample.scores]},
     )
     bars = error_bars([mean], [sample.estimate.ci], colour)
-    diamond = {"color": colour, "size": 10, "symbol": "diamond"}
     return [dots, markers([tidy(mean)], [y - 0.14], [hover], diamond, error_x=bars)]
 
 
@@ -90,7 +94,7 @@ def against_baseline(view: View) -> Plot | None:
         marker = {"color": colour if found.real else "white", "size": 10, "line": {"color": colour, "width": 2}}
         traces.append(markers([tidy(gain)], [y], [text], marker, error_x=error_bars([gain], [ci], colour)))
     y_axis, height = named_rows([view.name(row.key) for row in rows])
-    x_axis = axis(f"{view.score_title}, less the baseline's", zeroline=True, zerolinecolor=INK, rangemode="tozero")
+    x_axis = axis(f"difference in {view.score_title}", zeroline=True, zerolinecolor=INK, rangemode="tozero")
     caption = (
         "With Welch's 95% interval. A filled dot differs from the baseline on five seeds or more, "
         "after Holm's correction for the number of comparisons."

@@ -1,0 +1,85 @@
+"""How long a large report takes to write, how big it is, and how it behaves in a browser.
+
+python benchmarks/report.py [--configs 500] [--seeds 20] [--points 100] [--no-browser]
+"""
+
+import argparse
+import shutil
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+
+from sweep.analysis.scores import judge
+from sweep.model import Config, Curve, GroupResults, Outcome, Run, RunResult, Scoring, SweepResults, Trainer
+from sweep.report import page, terminal
+
+
+def noisy_sweep(configs: int, seeds: int, points: int) -> SweepResults:
+    """Every value has noise of its own, so the curves compress no better than real ones."""
+    rng, trainer = np.random.default_rng(0), Trainer("function", "train.py:train")
+    steps = np.arange(1, points + 1) * 1000.0
+    made, runs = [], []
+    for index in range(configs):
+        params = {"learning_rate": float(f"{10 ** (-5 + index // 20 / 8):.2g}"), "tau": (1 + index % 20) / 1000}
+        made.append(config := Config(trainer, params, params))
+        for seed in range(seeds):
+            level = 1100 - 300 * abs(np.log10(params["learning_rate"]) + 3) - 9000 * params["tau"] + rng.normal(0, 80)
+            values = -1250 + level * (1 - np.exp(-5 * steps / steps[-1])) + rng.normal(0, 60, points)
+            outcome = Outcome("finished", {"return": Curve(tuple(steps.tolist()), tuple(values.tolist()))})
+            judged = judge(outcome, Scoring())
+            run = Run(trainer, params, params, "Pendulum-v1", seed, points * 1000)
+            runs.append(RunResult(run, config.key, "tune", judged.state, judged.score, outcome=outcome))
+    group = GroupResults("main", ("Pendulum-v1",), tuple(made), tuple(runs), baseline=made[0].key)
+    return SweepResults("large", (group,), Path("results"))
+
+
+def timed(what: str, action: Callable[[], object], cpu: bool = False) -> None:
+    wall, used = time.perf_counter(), time.process_time()
+    action()
+    line = f"{what:<28}{time.perf_counter() - wall:6.2f} s"
+    print(line + f" ({time.process_time() - used:.2f} s of CPU)" * cpu)
+
+
+def browse(path: Path, chromium: str) -> None:
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        flags = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
+        tab = playwright.chromium.launch(executable_path=chromium, args=flags).new_page()
+        tab.set_default_timeout(120_000)
+        painted = "new Promise(done => requestAnimationFrame(() => setTimeout(done)))"
+        drawn = "() => [...document.querySelectorAll('.plot')].every(plot => plot.querySelector('.main-svg'))"
+
+        def click(selector: str) -> None:
+            tab.locator(selector).last.dispatch_event("click")
+            tab.evaluate(painted)
+
+        timed("open, to the first figure", lambda: (tab.goto(path.as_uri()), tab.wait_for_selector(".main-svg")))
+        timed("draw all the other figures", lambda: tab.wait_for_function(drawn))
+        timed("sort the table", lambda: click("th:has-text('mean') button"))
+        timed("add a configuration's curves", lambda: click(".tick input:not(:checked)"))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--configs", type=int, default=500)
+    parser.add_argument("--seeds", type=int, default=20)
+    parser.add_argument("--points", type=int, default=100)
+    parser.add_argument("--no-browser", action="store_true")
+    options = parser.parse_args()
+    results = noisy_sweep(options.configs, options.seeds, options.points)
+    print(f"{len(results.groups[0].runs):,} runs of {options.points} points")
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "report.html"
+        timed("terminal summary", lambda: terminal.summary(results), cpu=True)
+        timed("write the page", lambda: page.write(results, path), cpu=True)
+        print(f"{'size':<28}{path.stat().st_size / 1e6:6.2f} MB")
+        if not options.no_browser:
+            browse(path, shutil.which("chromium") or parser.error("no chromium on PATH; pass --no-browser"))
+
+
+if __name__ == "__main__":
+    main()

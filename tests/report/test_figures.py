@@ -1,0 +1,73 @@
+import numpy as np
+import pytest
+
+from sweep.analysis.groups import overall
+from sweep.model import Outcome
+from sweep.report import figures
+from sweep.report.plots import catalog
+from tests.analysis.sweeps import NAN, PENDING, config, curve, grid, group, race, sweep
+from tests.report.awkward import of_configs
+
+
+def drawn(group):
+    return {plot.name: plot.figure for plot in catalog.plots(catalog.views(group)[0])}
+
+
+def test_every_seed_is_a_dot_beside_the_mean_and_its_interval():
+    dots, mean, crossed, _ = figures.stability(group({"a": [1, 2, 3, 4, 5], "b": [NAN, 2]}), None).data
+    assert (dots.x, mean.x) == ((1, 2, 3, 4, 5), (3,))
+    assert mean.error_x.array == pytest.approx((1.963243,))
+    assert (crossed.x, crossed.marker.symbol) == ((1, 2), ("x", "circle"))
+    assert figures.stability(group({"a": [PENDING]}), None) is None
+
+
+def test_the_mean_curve_interpolates_seeds_over_the_steps_that_they_share():
+    first = Outcome("finished", {"return": curve([0, 10, 20], [0, 10, 20])})
+    second = Outcome("finished", {"return": curve([100, 100], [5, 15])})
+    lost, seeds, mean = drawn(group({"a": [first, second, [7, NAN]]}))["curves"]["data"]
+    assert seeds["y"] == [0, 10, 20, None, 100, 100, None]
+    assert (lost["y"], lost["line"]["dash"]) == ([7, None, None], "dot")
+    assert (mean["x"], mean["y"]) == ([5, 10, 15], [52.5, 55, 57.5])
+
+
+def test_a_long_curve_is_averaged_down_and_not_sampled():
+    seeds, _ = drawn(group({"a": [[0, 10] * 5000]}))["curves"]["data"]
+    assert len(seeds["y"]) == 201
+    np.testing.assert_allclose(seeds["y"][:-1], 5, atol=0.11)
+
+
+def test_a_falling_loss_keeps_its_small_values():
+    seeds, _ = drawn(group({"a": [[1000, 0.00312, 0.00123]]}))["curves"]["data"]
+    assert seeds["y"][:3] == [1000, 0.00312, 0.00123]
+
+
+@pytest.mark.parametrize(
+    ("values", "kind"),
+    [((1e-4, 1e-3), "log"), ((0.9, 0.99), "linear"), ((-1, 50), "linear"), ((0, 1e-4, 1e-2), None), (("a", 1), None)],
+)
+def test_an_axis_is_logarithmic_where_it_spans_decades(values, kind):
+    assert drawn(of_configs([config(x=x) for x in values]))["by-x"]["layout"]["xaxis"].get("type") == kind
+
+
+def test_two_hyperparameters_get_a_heat_map_of_the_means():
+    heat = drawn(of_configs([config(x=x, y=y) for x, y in ((10, 1), (2, 1), (2, 5))]))["heat-map"]
+    assert heat["data"][0]["z"] == [[1.5, 0.5], [2.5, None]]
+    assert heat["layout"]["xaxis"]["ticktext"] == ["2", "10"]
+
+
+def test_a_configuration_has_one_colour_on_every_environment():
+    scores = {"a": {"x": [[9], [8]], "y": [[1], [2]]}, "b": {"x": [[1], [2]], "y": [[8], [9]]}}
+    found = figures.figures(sweep(group(scores)))
+    x, y = ({t.name: t.line.color for t in found[f"main-{env}-curves"].data if t.name} for env in "xy")
+    assert x == y
+    assert x["a"] != x["b"]
+    assert found["main-y-seeds"].data[0].marker.color == x["b"]
+
+
+def test_a_search_adds_importances_and_a_best_so_far_that_ends_at_the_leader():
+    searched = race()
+    found = drawn(searched)
+    assert found["best-so-far"]["data"][0]["y"][-1] == pytest.approx(overall(searched).leader.sample.mean)
+    assert found["importance"]["layout"]["yaxis"]["ticktext"][0] == "lr_actor"
+    assert len(found["by-noise_scale"]["data"][-1]["x"]) == 20  # only where its condition holds
+    assert list(drawn(grid(fresh=2))) == ["seeds", "fresh", "curves", "baseline", "by-lr_actor", "by-tau", "heat-map"]
