@@ -13,7 +13,7 @@ DOUBTFUL_WORDS = {
     for form in (str.lower, str.title, str.upper)
 } | {"None": "null"}
 # Spaces, quotes and minus signs from a web page or a word processor, where they would change what a word means.
-TYPOGRAPHIC = re.compile(r"^[\s\u200b\ufeff“”„‘’]|[\s\u200b\ufeff]$|^[−–]\.?\d|\d[eE][−–]\d")
+TYPOGRAPHIC = re.compile(r"^[\s\u200b\ufeff“”„‘’]|[\s\u200b\ufeff]$|:\xa0|^[−–]\.?\d|\d[eE][−–]\d")
 
 _WORDS: dict[str, Scalar] = {
     **dict.fromkeys(["", "~", "null", "Null", "NULL"]),

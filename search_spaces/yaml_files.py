@@ -18,6 +18,7 @@ CHARACTERS_PER_VALUE = 20  # long text counts as several values, so that aliases
 
 _PARSER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _CORE = "tag:yaml.org,2002:"
+_PASTED = re.compile(r"^(?P<fence>```)|^ *-?\xa0|^[^#\n:]*:\xa0", re.MULTILINE)
 _CURES = {
     "mapping values are not allowed": "Check the indentation, and put text that holds a colon in quotes.",
     "cannot start any token": "Indent with spaces, not tabs, and put text that starts with @, % or ` in quotes.",
@@ -57,15 +58,24 @@ def parse(text: str, place: Place, problems: list[Problem], *, lines: bool = Tru
     try:
         return _Composer(yaml.parse(text, _PARSER), place, lines, problems).document()
     except yaml.MarkedYAMLError as error:
-        mark = error.problem_mark
-        # An unclosed bracket or quote is noticed lines later; the place to mend is where it opened.
-        if error.context_mark and re.search("flow (sequence|mapping)|quoted|simple key", error.context or ""):
-            mark = error.context_mark
-        cure = next((f" {cure}" for sign, cure in _CURES.items() if sign in (error.problem or "")), "")
-        where = replace(place, line=mark.line + 1) if mark and lines else place
-        raise Refused(Problem(where, f"This is not valid YAML: {error.problem}.{cure}")) from None
+        raise Refused(_explain(error, text, place, lines)) from None
     except (yaml.YAMLError, UnicodeEncodeError):
         raise Refused(Problem(place, "This holds characters that YAML forbids. Save it as plain UTF-8 text.")) from None
+
+
+def _explain(error: yaml.MarkedYAMLError, text: str, place: Place, lines: bool) -> Problem:
+    mark = error.problem_mark
+    # An unclosed bracket or quote is noticed lines later; the place to mend is where it opened.
+    if error.context_mark and re.search("flow (sequence|mapping)|quoted|simple key", error.context or ""):
+        mark = error.context_mark
+    line = mark.line + 1 if mark else None
+    cure = next((cure for sign, cure in _CURES.items() if sign in (error.problem or "")), "")
+    cause = f"{error.problem}. {cure}".strip()
+    # What comes along with pasted text trips the parser later, with a message about something else.
+    if pasted := _PASTED.search(text):
+        line = text.count("\n", 0, pasted.end()) + 1
+        cause = "found a Markdown fence. Remove it." if pasted["fence"] else "found a no-break space. Type a plain one."
+    return Problem(replace(place, line=line) if lines else place, f"This is not valid YAML: {cause}")
 
 
 @dataclass(frozen=True)
@@ -137,7 +147,7 @@ class _Composer:
         if event.style:
             return Node(event.value, place)
         if odd := TYPOGRAPHIC.search(event.value):
-            character = next(character for character in odd[0] if not character.isascii() or len(odd[0]) == 1)
+            character = max(odd[0])  # the one beyond ASCII
             message = f"{shown(event.value)} holds the typographic character U+{ord(character):04X}."
             self._problems.append(Problem(place, f"{message} Type a plain space, quote or minus in its place."))
             return Node(None, place, event.value.strip(), refused=True)
@@ -186,6 +196,8 @@ class _Composer:
                 refuse(
                     key, "has a list or mapping as a key. Put text with brackets or braces in quotes.", self._problems
                 )
+            elif key.refused and node.spelling == "":
+                continue  # the colon was part of the word, which has been reported
             elif name in own:
                 first = f", first on line {own[name].place.line}" if self._lines else ""
                 self._problems.append(problem_at(at, f"is given twice{first}. Keep one."))

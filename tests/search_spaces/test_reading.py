@@ -94,6 +94,9 @@ def test_own_keys_beat_merged_ones_and_the_first_merge_beats_the_second():
         ("grid:\n  x: [1, 2\n  y: [3]\n", "3: This is not valid YAML"),
         ('params: {x: "\\d+"}', "single quotes"),
         ("---\nseeds: 3", "3: A second document starts here."),
+        ("params:\xa0\n  x: 1", "2: This is not valid YAML: found a no-break space."),
+        ("params: {x:\xa01}", "U+00A0"),
+        ("```\n", "2: This is not valid YAML: found a Markdown fence."),
         ("seeds: \0", "characters that YAML forbids"),
     ],
 )
