@@ -1,6 +1,7 @@
 """`task_schedule`: attributes of the environment that change during a run."""
 
 import difflib
+import inspect
 from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import dataclass
@@ -69,7 +70,8 @@ def _check(target: object, path: str, values: list[Any]) -> None:
     holder, name = _locate(target, path)
     now = getattr(holder, name)
     declared = getattr(type(holder), name, None)
-    if callable(now) or (isinstance(declared, property) and declared.fset is None and not isinstance(now, np.ndarray)):
+    read_only = isinstance(declared, property) and declared.fset is None and not isinstance(now, np.ndarray)
+    if read_only or inspect.isroutine(now):
         raise EnvError(f"task_schedule names {path}, which is a method or is read-only; name a value that can be set.")
     if isinstance(now, int | float | np.number | np.ndarray):
         for value in values:

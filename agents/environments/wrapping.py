@@ -12,6 +12,7 @@ from gymnasium import wrappers
 from sweep.agents.environments.errors import EnvError, missing_extra
 from sweep.agents.environments.observations import MASK, Encoding, encoding, is_picture, is_plain, mask_of
 from sweep.agents.environments.options import EnvOptions
+from sweep.agents.environments.physics import repeatable
 from sweep.agents.environments.references import resolve
 from sweep.agents.environments.tasks import Clock, ScheduledTask
 from sweep.agents.environments.teams import Team
@@ -22,7 +23,7 @@ Env = gym.Env[Any, Any]
 def wrap(env: Env, options: EnvOptions, clock: Clock, here: Path) -> tuple[Env, Encoding]:
     """The environment as the agent meets it, and the encoding of one frame."""
     pixels = options.observation == "pixels"
-    env = _repeatable(env)
+    env = repeatable(env)
     if options.task_schedule:
         env = ScheduledTask(env, env.unwrapped, options.task_schedule, clock)
     if isinstance(env.observation_space, gym.spaces.Dict) and MASK in env.observation_space.spaces:
@@ -76,14 +77,6 @@ class Paid(gym.Wrapper[Any, Any, Any, Any]):
         return result
 
 
-class _OwnContext(gym.Wrapper[Any, Any, Any, Any]):
-    """Gymnasium draws every MuJoCo environment in the OpenGL context that was made last, even once that is closed."""
-
-    def render(self) -> Any:
-        self.get_wrapper_attr("mujoco_renderer").viewer.make_context_current()
-        return self.env.render()
-
-
 class _MaskInInfo(gym.Wrapper[Any, Any, Any, Any]):
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         observation, info = self.env.reset(seed=seed, options=options)
@@ -94,17 +87,6 @@ class _MaskInInfo(gym.Wrapper[Any, Any, Any, Any]):
         return observation, *outcome, {**info, MASK: mask_of(observation, info)}
 
 
-def _repeatable(env: Env) -> Env:
-    """Gets behind us what happens only once, so that an episode depends on its seed alone."""
-    if type(env.unwrapped).__module__.startswith("pybullet_envs"):
-        env.reset(seed=0)  # the first reset measures progress from another point
-    if env.render_mode == "rgb_array" and hasattr(env.unwrapped, "mujoco_renderer"):
-        env.reset(seed=0)
-        env.render()  # the camera aims at wherever the bodies are in the first frame
-        return _OwnContext(env)
-    return env
-
-
 def _gymnasium_wrapper(name: str, env: Any) -> Any:
     module = wrappers.vector if isinstance(env, gym.vector.VectorEnv) else wrappers
     if not isinstance(env, gym.Env | gym.vector.VectorEnv):
@@ -112,7 +94,7 @@ def _gymnasium_wrapper(name: str, env: Any) -> Any:
     if name == "NormalizeObservation":
         raise EnvError(
             "NormalizeObservation keeps statistics that evaluation and the saved policy would lack; "
-            "use RescaleObservation, or a wrapper with fixed statistics."
+            "use norm_obs (ppo, a2c), or a wrapper with fixed statistics."
         )
     if name not in module.__all__:
         close = difflib.get_close_matches(name.rpartition(".")[2], module.__all__, n=1)

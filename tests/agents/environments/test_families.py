@@ -72,6 +72,18 @@ def test_a_family_is_restored_exactly(module, env, options):
     assert np.ptp(original.observations) > 0
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("env", ["LunarLander-v3", "BipedalWalker-v3"])
+def test_a_box2d_episode_does_not_depend_on_those_before_it(env):
+    pytest.importorskip("Box2D")
+    original = make(env, max_episode_steps=150)
+    for seed in range(4):
+        drive(original, 131, seed)
+        restored = make(env, max_episode_steps=150)
+        restored.restore(original.state())
+        assert drive(restored, 60) == drive(original, 60)
+
+
 @pytest.mark.parametrize(
     ("agent", "params"),
     [
