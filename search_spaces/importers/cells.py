@@ -68,7 +68,7 @@ class Cells:
         if re.match(r"'\s*[-+=@]", cell):  # the mark that keeps a spreadsheet from seeing a formula
             return cell[1:]
         signed = _signed(cell)
-        could_be_list = re.fullmatch(r"[1-9]\d*([, ])[1-9]\d*(\1[1-9]\d*)*", cell) is not None
+        could_be_list = re.fullmatch(r"[1-9]\d{0,4}([, ])[1-9]\d{0,4}(\1[1-9]\d{0,4})*", cell) is not None
         if could_be_list and not ("," in cell and self.decimal == "," and cell.count(",") == 1):
             raise Unclear("that could be one number or several. Write a list in brackets, or a number without gaps")
         number = self._number(signed)

@@ -7,7 +7,7 @@ from typing import Any
 
 from sweep.search_spaces.importers.cells import Unclear
 from sweep.search_spaces.importers.draft import Draft, Options, one_or_list, seeds_key
-from sweep.search_spaces.importers.tables import UNNAMED, Table
+from sweep.search_spaces.importers.tables import UNNAMED, Table, snake_case
 from sweep.search_spaces.problems import Refused, listed, shown
 from sweep.search_spaces.spaces import canonical
 
@@ -20,7 +20,7 @@ _ROLES = {
     "seed": ("seed",),
     "env": ("env", "environment"),
     "steps": ("steps",),
-    "remark": ("notes", "note", "comment", "comments"),
+    "remark": ("notes", "note", "comment", "comments", "remarks"),
 }
 
 
@@ -86,11 +86,14 @@ def _row(table: Table, line: int, cells: list[str], roles: Mapping[str, str], op
 
 def _for_agent(params: dict[str, Any], options: Options, draft: Draft) -> dict[str, Any]:
     """An empty cell is null where the agent takes that, and otherwise the agent's default."""
-    agent = str(params.get("agent") or options.agent).lower()
+    agent = str(params.get("agent") or params.get("Agent") or options.agent).lower()
     if agent not in options.agents:
         return params
     kept = {}
-    for name, value in params.items():
+    for heading, value in params.items():
+        name = heading if "." in heading or snake_case(heading) in params else snake_case(heading)
+        if name != heading:
+            draft.note(f"The column {heading} is read as {name}.")
         objection = None if name == "agent" else options.objection(agent, name, value)
         if value is None and (objection or name == "agent"):
             draft.note(f"Where {name} is empty, it keeps its default.")

@@ -94,7 +94,8 @@ def _spec(parsed: Any, name: str, optuna: bool, draft: Draft) -> Spec:
         return _tagged(_spec(args[-1], name, optuna, draft), args[:-1], name, draft)
     inner = args[0] if len(args) == 1 else Call("choice", args, {})
     if parsed.name in _CASTS:
-        return _cast(_CASTS[parsed.name], _spec(inner, name, optuna, draft))
+        converted: Spec = _cast(_CASTS[parsed.name], _spec(inner, name, optuna, draft))
+        return converted
     if parsed.name in ("sort", "shuffle") and isinstance(inner, Call):
         draft.note(f"The order that {parsed.name} gives the values of {name} is left out.")
         return _spec(inner, name, False, draft)

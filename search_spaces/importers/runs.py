@@ -99,7 +99,7 @@ def _resolved(table: Table, wanted: Columns, ours: bool) -> Columns:
     step, env = find("step", wanted.step, "step"), find("env", wanted.env, "env", "environment")
     named = [find("config", name) for name in wanted.config] or [table.find("config", "configuration")]
     others = [column for column in table.columns if column not in (seed, score, step, env, UNNAMED)]
-    config = [name for name in named if name] or [c for c in others if c.startswith(_PREFIXES)] or others
+    config = [name for name in named if name] or [c for c in others if _name(c) != c] or others
     if not wanted.config and not any(named) and config and _one_run_each(table, config, seed):
         hint = f"Each run differs in {listed(config)}. Name the columns that identify a configuration"
         raise table.refuse(None, f"{hint}, each with --config-column.")
@@ -139,7 +139,7 @@ def _params(
     """Each configuration's hyperparameters: the other columns that never change within one."""
     used = (columns.seed, columns.score, columns.step, columns.env, UNNAMED, *columns.config)
     others = [column for column in table.columns if column not in used]
-    prefixed = [column for column in others if column.startswith(_PREFIXES)]
+    prefixed = [column for column in others if _name(column) != column]
     if ours:
         others = prefixed + ["trainer"] * (len({reader.text(row, "trainer") for row in table.rows}) > 1)
     steady = [
@@ -156,7 +156,7 @@ def _params(
             for config, rows in by_config.items()
         }
 
-    if prefixed and len(columns.config) == 1 and not columns.config[0].startswith(_PREFIXES):
+    if prefixed and len(columns.config) == 1 and _name(columns.config[0]) == columns.config[0]:
         found = values(steady)
         if len({canonical(params) for params in found.values()}) == len(found):
             note(f"{columns.config[0]} is left out, since the hyperparameters tell the configurations apart.")
@@ -165,7 +165,7 @@ def _params(
 
 
 def _name(column: str) -> str:
-    return next((column.removeprefix(prefix) for prefix in _PREFIXES if column.startswith(prefix)), column)
+    return next((column[len(prefix) :] for prefix in _PREFIXES if column.lower().startswith(prefix)), column)
 
 
 def _measured(

@@ -4,9 +4,10 @@ import csv
 import gzip
 import io
 import statistics
+import unicodedata
 import zlib
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -19,6 +20,8 @@ MAX_ROWS = 1_000_000
 MAX_COLUMNS = 1_000
 UNNAMED = "index"  # pandas and R leave the name of their first column empty
 _SAMPLE = 50
+_TOTALS = ("total", "totals", "grand total")
+_STATISTICS = ("sum", "mean", "average", "median")  # these may also be the values of a column of words
 
 Line = tuple[int, list[str]]  # a row's line in the file, and its cells
 
@@ -35,9 +38,13 @@ class Table:
 
     def find(self, *names: str) -> str | None:
         """The column that has the first of these names, in any case."""
-        folded = {column.casefold(): column for column in reversed(self.columns)}
-        found = (name if name in self.columns else folded.get(name.casefold()) for name in names)
+        folded = {snake_case(column): column for column in reversed(self.columns)}
+        found = (name if name in self.columns else folded.get(snake_case(name)) for name in names)
         return next(filter(None, found), None)
+
+
+def snake_case(heading: str) -> str:
+    return heading.casefold().replace(" ", "_")
 
 
 def is_table(path: Path) -> bool:
@@ -61,7 +68,18 @@ def read(path: Path, note: Callable[[str], None]) -> Table:
     columns, rows = _named_columns(file, lines[start], rows)
     if not rows:
         raise _refusal(file, lines[start][0], "No row follows the header.")
-    return Table(file, columns, tuple(rows), Cells.suiting({cell for _, row in rows for cell in row}, delimiter))
+    distinct = dict.fromkeys(cell for _, row in rows for cell in row)
+    _note_lookalikes(distinct, note)
+    return Table(file, columns, tuple(rows), Cells.suiting(distinct, delimiter))
+
+
+def _note_lookalikes(cells: Iterable[str], note: Callable[[str], None]) -> None:
+    first: dict[str, str] = {}
+    for cell in cells:
+        if cell[:1].isalpha():
+            plain = unicodedata.normalize("NFKC", cell).casefold().rstrip(".")
+            if first.setdefault(plain, cell) != cell and plain not in ("true", "false", "nan"):
+                note(f"{first[plain]} and {cell} are spelled differently, so they are two values.")
 
 
 def _refusal(file: str, line: int | None, message: str) -> Refused:
@@ -93,7 +111,9 @@ def _lines(text: str, delimiter: str, file: str) -> Iterator[Line]:
         for row in reader:
             if len(row) > MAX_COLUMNS:
                 raise _refusal(file, line, f"This row has more than {MAX_COLUMNS:,} columns, which is the limit.")
-            cells = [seen.get(cell) or seen.setdefault(cell, cell.strip()) for cell in row]
+            cells = [
+                seen.get(cell) or seen.setdefault(cell, unicodedata.normalize("NFC", cell.strip())) for cell in row
+            ]
             if any(cells):
                 yield line, cells
             line = reader.line_num + 1
@@ -130,8 +150,10 @@ def _body(file: str, header: list[str], lines: Sequence[Line], note: Callable[[s
     numbered = sum(looks_numeric(row[0]) for _, row in lines[:_SAMPLE]) > min(len(lines), _SAMPLE) / 2
     for line, row in lines:
         alone = width > 1 and _filled(row) == 1 and row[0] and not looks_numeric(row[0])
-        if row == header or row[0].startswith("# ") or (alone and (numbered or len(row) == 1)):
-            note(f"Line {line} ({row[0][:40]}) is a heading or a remark, and is left out.")
+        word = row[0].casefold().rstrip(":")
+        is_total = word in _TOTALS or (numbered and word in _STATISTICS)
+        if row == header or row[0].startswith("# ") or is_total or (alone and (numbered or len(row) == 1)):
+            note(f"Line {line} ({row[0][:40]}) is a heading, a remark or a total, and is left out.")
         elif any(row[width:]):
             cure = "Put quotes around a cell that holds the delimiter."
             raise _refusal(file, line, f"This row has {len(row)} cells, but the header has {width}. {cure}")

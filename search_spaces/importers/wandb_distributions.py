@@ -10,7 +10,7 @@ from sweep.search_spaces.nodes import Node
 from sweep.search_spaces.problems import Problem, did_you_mean, problem_at, shown
 
 _BOUNDED = ("int_uniform", "uniform", "log_uniform", "log_uniform_values", "inv_log_uniform", "inv_log_uniform_values")
-_READS = {
+_READS: dict[str, tuple[str, ...]] = {
     **dict.fromkeys(_BOUNDED, ("min", "max")),
     **dict.fromkeys(("normal", "log_normal"), ("mu", "sigma")),
     "beta": ("a", "b"),

@@ -48,7 +48,7 @@ _KEYS = (*_CHOICES, "nulls", "names", "nested")
 
 def style_of(args: Any) -> Style:
     """The style that a checked `args` describes."""
-    changes = dict(args) if isinstance(args, Mapping) else {"style": args or "argparse"}
+    changes: dict[str, Any] = dict(args) if isinstance(args, Mapping) else {"style": args or "argparse"}
     if changes.get("nulls", "") is None:
         changes["nulls"] = "null"  # YAML has read the word itself
     return replace(STYLES[changes.get("style", "argparse")], **changes)

@@ -4,10 +4,10 @@ import json
 import math
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import asdict, dataclass
 from importlib.util import find_spec
-from itertools import pairwise
+from itertools import chain, pairwise
 from pathlib import Path, PurePath
 from typing import Any
 
@@ -25,7 +25,7 @@ _SETTINGS = {"stdout": ("pattern",), "tensorboard": ("path",), "jsonl": ("path",
 _EXAMPLE = r"'return=(?P<value>\S+)'"
 # As Python, NumPy and torch print one number, with any punctuation that follows it.
 _PRINTED = re.compile(
-    r"(?:[\w.]+\()?[\[(\s]*([-+]?(?:(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?|nan|inf(?:inity)?))[\])\s,;.%]*", re.IGNORECASE
+    r"(?:[\w.]+\()?[\[(\s]*([-+]?(?:(?:\d+(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?|nan|inf(?:inity)?))[\])\s,;.%]*", re.IGNORECASE
 )
 
 
@@ -127,7 +127,8 @@ def _files(source: Source, dir: Path) -> list[Path]:
     found = (path for match in matches for path in (match.rglob(_FILES[source.kind]) if match.is_dir() else [match]))
     # A link such as latest/ must not count a file twice.
     distinct = {path.resolve(): path for path in sorted(found) if _EARLIER not in path.relative_to(dir).parts}
-    return [path for path in distinct.values() if path.is_file() and path != dir / LOG]
+    named = "*" if source.kind == "jsonl" else _FILES[source.kind]  # runs/* may match a checkpoint too
+    return [path for path in distinct.values() if path.is_file() and path.match(named) and path != dir / LOG]
 
 
 class _Metrics:
@@ -192,18 +193,20 @@ def _printed_number(text: str) -> float | None:
 def _written(source: Source, path: Path) -> Iterator[Reading]:
     if source.kind == "tensorboard":
         return event_files.scalars(path)
-    read_rows: Callable[[Path], Iterator[dict[str, Any]]] = wandb_runs.rows if source.kind == "wandb" else _json_rows
+    rows = wandb_runs.rows(path) if source.kind == "wandb" else _json_rows(path, source.metric)
     field = source.step or ("_step" if source.kind == "wandb" else "step")
-    return _from_rows(read_rows(path), field, required=source.step is not None)
+    return _from_rows(rows, field, required=source.step is not None)
 
 
-def _json_rows(path: Path) -> Iterator[dict[str, Any]]:
-    for batch in lines.batches(path, longest=1 << 20):
-        for line in batch:
-            try:
-                row = json.loads(line)
-            except (ValueError, RecursionError):
-                continue
+def _json_rows(path: Path, metric: str) -> Iterator[dict[str, Any]]:
+    for number, line in enumerate(chain.from_iterable(lines.batches(path, longest=1 << 20)), 1):
+        try:
+            row = json.loads(line)
+        except (ValueError, RecursionError):
+            # A line that was cut short, or is about something else, costs no score.
+            if metric.rpartition(".")[2] in line and line.rstrip().endswith("}"):
+                raise _NoScore(f"Line {number} of {path.name} is not JSON of at most 1 MiB: {line[:80]}") from None
+        else:
             if isinstance(row, dict):
                 yield row
 

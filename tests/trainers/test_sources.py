@@ -85,6 +85,11 @@ def test_json_lines(tmp_path):
     assert math.isnan(curves["eval.loss"].values[0])
 
 
+def test_a_score_in_a_line_that_is_not_json_is_not_passed_over(tmp_path):
+    (tmp_path / "m.jsonl").write_text('{"return": 1}\n{"return": nan}\n')
+    assert "Line 2 of m.jsonl is not JSON" in read(JSONL, tmp_path)[1].message
+
+
 def test_what_is_missing_is_named(tmp_path):
     assert "no file that matches *.jsonl" in read(JSONL, tmp_path)[1].message
     write_rows(tmp_path / "m.jsonl", {"reward": 1, "loss": 2})
@@ -119,6 +124,14 @@ def test_an_earlier_attempt_supplies_only_the_steps_before_a_resumption(tmp_path
     assert attempt(3) is None
     assert attempt(4, 10, 50) == Curve((10, 50), (4, 4))
     assert (tmp_path / "checkpoint.pt").exists()
+
+
+def test_only_event_files_are_set_aside(tmp_path):
+    (tmp_path / "runs").mkdir()
+    for name in ("events.out.tfevents.1", "model.pt"):
+        (tmp_path / "runs" / name).touch()
+    clear(Source("tensorboard", path="runs/*"), tmp_path)
+    assert [path.name for path in (tmp_path / "runs").iterdir()] == ["model.pt"]
 
 
 def test_tensorboard_scalars_in_both_encodings_up_to_a_torn_record(tmp_path):

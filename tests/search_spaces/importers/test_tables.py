@@ -29,6 +29,7 @@ def table(folder, text, **flags):
         "My study,,,\nExported:,2024-05-01,,\n\n" + CLEAN + "End of report\n",
         "# lr, size, layers, and the switch\n" + CLEAN + CLEAN.partition("\n")[0],
         CLEAN.replace("\n", ",,\n"),
+        CLEAN + "Total,101024,,\n",
         'lr , size , layers , on\n 0.5 , 100000, "(64, 64)" , True\n0.0001,"1,024",[8],FALSE',
         "Study, first try\nlr;size;layers;on\n0,5;100.000;[64, 64];TRUE\n1,00E-04;1\u00a0024;[8];FALSE\n",
         "sep=;\nlr;size;layers;on\n0.5;1.00E+05;[64, 64];true\n1e-4;1024;[8];false\n",
@@ -114,6 +115,13 @@ def test_a_row_to_each_seed_and_environment(tmp_path):
     assert (document["env"], document["seeds"], document["configs"]) == (["A", "B"], [3, 4], [{"lr": 1}, {"lr": 2}])
     assert (document["steps"], document["overrides"]) == (10, [{"when": {"env": "B"}, "steps": 20}])
     assert "Each configuration gets all of them" in notes
+
+
+def test_headings_as_words_and_groups_that_look_alike(tmp_path):
+    text = "group,Batch Size\ncafé,1\ncafe\u0301,2\nCafé,3\n"
+    document, notes = table(tmp_path, text, agent="dqn", envs=("CartPole-v1",), steps=10)
+    assert document["groups"]["café"] == {"configs": [{"batch_size": 1}, {"batch_size": 2}]}
+    assert "café and Café are spelled differently" in notes
 
 
 def test_what_will_not_run_is_said(tmp_path):
