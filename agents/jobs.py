@@ -19,7 +19,7 @@ from sweep.agents.configs.tabular import QLearningConfig
 from sweep.agents.environments.envs import make_envs
 from sweep.agents.environments.errors import EnvError
 from sweep.agents.environments.spaces import Spaces
-from sweep.agents.fused.support import unsupported
+from sweep.agents.fused.support import outpaced, unsupported
 
 LARGEST_TABLE = 100_000_000
 
@@ -59,7 +59,7 @@ def choose_engine(job: Job, spaces: Spaces | None = None) -> str:
     reason = _beyond_fused(job, spaces)
     if reason and job.engine == "fused":
         raise ValueError(f"The fused engine can't do this run: {reason}. Set resources.engine to auto or torch.")
-    return "torch" if reason else "fused"
+    return "torch" if reason or (job.engine == "auto" and outpaced(job.config, spaces)) else "fused"
 
 
 def _beyond_fused(job: Job, spaces: Spaces | None) -> str | None:

@@ -32,7 +32,7 @@ def starter(agent: str) -> str:
     """A sweep that runs as it stands, listing every other hyperparameter as a comment with its default."""
     env, steps, params, grid = EXAMPLES[agent]
     config = AGENTS[agent].config
-    defaults, fields = config().values(), config.model_fields
+    defaults, fields = config.model_validate({}).values(), config.model_fields
     lines = [
         f"# {config.__doc__}",
         "# `sweep plan FILE` shows what would run, and `sweep run FILE` runs it.",

@@ -1,6 +1,7 @@
 """The training loop that every built-in agent shares: explore, learn, evaluate, checkpoint."""
 
 import importlib
+import math
 import time
 from collections.abc import Callable
 from contextlib import closing
@@ -52,6 +53,7 @@ def train(job: Job, interrupted: Callable[[], bool], progress: Callable[[int], N
             end = "interrupted"
         except Diverged as error:
             print(f"Diverged at step {run.steps:,}: {error}.", flush=True)
+            (job.dir / policy.NAME).unlink(missing_ok=True)  # that of an earlier look
             end = "diverged"
         return Trained(end, run.curves.metrics(), run.engine)
 
@@ -173,7 +175,10 @@ class Run:
         def act(observations: Observations, masks: Masks | None) -> Actions:
             if interrupted():
                 raise Interrupted
-            return greedy.act(observations, masks)
+            actions = greedy.act(observations, masks)
+            if math.isnan(actions.sum()):  # finite weights can overflow, and some environments raise on NaN
+                raise Diverged("a greedy action is not finite")
+            return actions
 
         self.curves.add_evaluation(self.steps, self.evaluator.returns(act, greedy.steps, greedy.reset))
 

@@ -84,8 +84,8 @@ class TorchEngine:
 
     @torch.no_grad()
     def infer(self, network: Any, observations: Observations) -> Floats:
-        chunks = [network(chunk.to(self.device)) for chunk in torch.from_numpy(observations).split(ROWS_AT_ONCE)]
-        return torch.cat(chunks).cpu().numpy()
+        chunks = torch.split(torch.from_numpy(observations), ROWS_AT_ONCE)
+        return torch.cat([network(chunk.to(self.device)) for chunk in chunks]).cpu().numpy()
 
     def act(self, observations: Observations) -> Floats:
         return self.infer(self.model.actor, observations)

@@ -6,7 +6,7 @@ import numpy as np
 
 from sweep.agents.configs.fields import Schedule
 from sweep.agents.engine import Actions, Masks, Observations, Weights
-from sweep.agents.environments.envs import Step
+from sweep.agents.environments.scenes import Step
 
 
 class Stateful(Protocol):

@@ -6,7 +6,7 @@ import numpy as np
 
 from sweep.agents.configs.tabular import QLearningConfig
 from sweep.agents.engine import Actions, Masks, Observations, Weights
-from sweep.agents.environments.envs import Step
+from sweep.agents.environments.scenes import Step
 from sweep.agents.environments.spaces import Spaces
 from sweep.agents.learners.base import Composite, remaining
 from sweep.agents.learners.exploration import ContinuousChoice, DiscreteChoice

@@ -7,7 +7,7 @@ import numpy as np
 
 from sweep.agents.configs.off_policy import ContinuousConfig
 from sweep.agents.engine import LOG_STD_RANGE, Actions, Diverged, Floats, Masks
-from sweep.agents.environments.envs import Step
+from sweep.agents.environments.scenes import Step
 from sweep.agents.fused.compiling import Doubles, Integers, Mask, Matrix, Vector, inner, kernel
 from sweep.agents.learners import streams
 from sweep.agents.learners.base import no_masks
@@ -130,7 +130,8 @@ class ContinuousChoice:
     """Chooses actions scaled to [-1, 1]. `kept` holds the latest choice."""
 
     def __init__(self, rows: int, size: int, seeds: np.random.SeedSequence) -> None:
-        self.uniforms, self.normals = map(streams.Stream, (streams.uniform, streams.normal), seeds.spawn(2))
+        self.uniforms = streams.Stream(streams.uniform, *seeds.spawn(1))
+        self.normals = streams.Stream(streams.normal, *seeds.spawn(1))
         self.kept, self.size = np.zeros((rows, size), np.float32), rows * size
 
     def at_random(self, masks: Masks | None = None) -> Actions:
@@ -173,7 +174,7 @@ class ActionNoise:
         return self.first + (self.final - self.first) * progress
 
     def draw(self) -> Floats:
-        draws = self.draws.take(len(self.level))
+        draws: Floats = self.draws.take(len(self.level))
         if not self.correlated:
             return draws
         self.level = self.keep * self.level + self.gain * draws

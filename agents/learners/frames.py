@@ -9,7 +9,7 @@ from sweep.agents.environments.spaces import Spaces
 
 
 class Frames:
-    """A slot lists the frames of an observation and of the next. Slots share frames, which live while one lists them."""
+    """A slot lists the frames of an observation and of the next. A frame lives while some slot lists it."""
 
     def __init__(self, spaces: Spaces, rows: int) -> None:
         self.depth = spaces.frame_stack

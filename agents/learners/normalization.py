@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from sweep.agents.engine import Floats, Weights
-from sweep.agents.environments.envs import Step
+from sweep.agents.environments.scenes import Step
 from sweep.agents.fused.compiling import Doubles, Matrix, Vector, inner, kernel
 from sweep.agents.learners.transitions import Flags
 from sweep.agents.policy import NORMALIZED_LIMIT

@@ -7,7 +7,7 @@ import numpy as np
 
 from sweep.agents.configs.off_policy import DQNConfig, OffPolicyConfig, SACConfig, TD3Config
 from sweep.agents.engine import Actions, Diverged, Floats, Masks, Observations, OffPolicyEngine, QEngine, Weights
-from sweep.agents.environments.envs import Step
+from sweep.agents.environments.scenes import Step
 from sweep.agents.environments.spaces import Spaces
 from sweep.agents.learners import streams
 from sweep.agents.learners.base import Composite, remaining

@@ -18,7 +18,7 @@ from sweep.agents.engine import (
     Rollout,
     Weights,
 )
-from sweep.agents.environments.envs import Step
+from sweep.agents.environments.scenes import Step
 from sweep.agents.environments.spaces import Spaces
 from sweep.agents.fused.compiling import Integers, Matrix, Vector, kernel
 from sweep.agents.learners.base import Composite, remaining
@@ -78,10 +78,11 @@ class OnPolicyLearner(Composite):
         return self.choice.sample(outputs, self.log_std)
 
     def learn(self, step: Step, steps: int) -> None:
-        seen = self.normalizer.after(step) if self.normalizer else (step.observations, step.next_observations)
-        self.stored.add(
-            step, *seen, self.choice.kept, step.masks, self.scaler.scale(step) if self.scaler else step.rewards
-        )
+        observations, next_observations = step.observations, step.next_observations
+        if self.normalizer:
+            observations, next_observations = self.normalizer.after(step)
+        rewards = self.scaler.scale(step) if self.scaler else step.rewards
+        self.stored.add(step, observations, next_observations, self.choice.kept, step.masks, rewards)
         if steps % self.period == 0:
             self.train(steps / self.total_steps)
             self.stored.clear()

@@ -1,11 +1,12 @@
 """Batches of stored transitions, drawn uniformly or by priority, with n-step returns."""
 
 import math
+from typing import Any
 
 import numpy as np
 
 from sweep.agents.configs.off_policy import OffPolicyConfig
-from sweep.agents.engine import Batches
+from sweep.agents.engine import Batches, Observations
 from sweep.agents.environments.spaces import Spaces
 from sweep.agents.fused.compiling import Doubles, Integers, Mask, Matrix, Vector, kernel
 from sweep.agents.learners import streams
@@ -65,11 +66,21 @@ class Sample:
 
     def __init__(self, count: int, batch_size: int, spaces: Spaces, stored: Transitions) -> None:
         rows = count * batch_size
-        observations, next_observations = (np.zeros((rows, *spaces.shape), spaces.dtype) for _ in range(2))
+        observations: Observations = np.zeros((rows, *spaces.shape), spaces.dtype)
+        next_observations = observations.copy()
         actions, masks = np.zeros((rows, stored.action_size), np.float32), np.zeros((rows, stored.mask_size), np.bool_)
         rewards, discounts, self.weights, self.errors = (np.ones(rows, np.float32) for _ in range(4))
         self.slots, self.last_slots = np.zeros(rows, np.int64), np.zeros(rows, np.int64)
-        flat = (observations, actions, rewards, discounts, next_observations, masks, self.weights, self.errors)
+        flat: tuple[Any, ...] = (
+            observations,
+            actions,
+            rewards,
+            discounts,
+            next_observations,
+            masks,
+            self.weights,
+            self.errors,
+        )
         self.batches = Batches(*(array.reshape(count, batch_size, *array.shape[1:]) for array in flat))
         if spaces.image:
             observations = next_observations = np.zeros((rows, 0), np.float32)

@@ -7,7 +7,7 @@ from numba import types
 from numpy.typing import NDArray
 
 from sweep.agents.engine import Floats, Masks, Observations
-from sweep.agents.environments.envs import Step
+from sweep.agents.environments.scenes import Step
 from sweep.agents.environments.spaces import Spaces
 from sweep.agents.fused.compiling import Integers, Mask, Matrix, Vector, kernel
 from sweep.agents.learners.base import no_masks
