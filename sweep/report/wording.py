@@ -51,8 +51,13 @@ def _no_leader(analysis: Analysis) -> str:
     return f"No leader: every {runs} {' or '.join(end for end, seen in ends.items() if seen)}."
 
 
+def _called(standing: Standing, labels: Labels, article: str = "the") -> str:
+    name = labels.name(standing.key)
+    return f"{article} {name}" if name == "baseline" else name
+
+
 def _claim(analysis: Analysis, leader: Standing, labels: Labels, figures: str) -> str:
-    name, finalists = labels.name(leader.key), analysis.finalists
+    name, finalists = _called(leader, labels, "The"), analysis.finalists
     others = "finalist" if len(finalists) < len(analysis.ranked) else "configuration"
     fewest = min(standing.sample.n for standing in finalists)
     so_far = "" if analysis.finished else " so far"
@@ -66,12 +71,12 @@ def _claim(analysis: Analysis, leader: Standing, labels: Labels, figures: str) -
     leads = f"{name} leads{so_far} ({figures})"
     if leader.sample.n == 1:
         return f"{leads}, but one seed gives no interval and no verdict."
-    if tested := [labels.name(rival.key) for rival in analysis.rivals if rival.sample.n > 1]:
+    if tested := [_called(rival, labels) for rival in analysis.rivals if rival.sample.n > 1]:
         return f"{leads}, but can't be told from {listed(tested)}."
     if not analysis.finished:
         return f"{leads}; there is no verdict until every run has finished."
     if analysis.rivals:
-        return f"{leads}, but {listed([labels.name(r.key) for r in analysis.rivals])} had too few results to test."
+        return f"{leads}, but {listed([_called(r, labels) for r in analysis.rivals])} had too few results to test."
     if analysis.passed_over:
         return f"{leads}, but is no winner."
     return f"{leads}, but {count(fewest, 'seed')} are too few to name a winner."
@@ -84,7 +89,7 @@ def _passed_over(best: Standing, labels: Labels) -> str:
         why = f"diverged in {sample.diverged} of {count(sample.diverged + sample.done, 'run')}"
     else:
         why = f"lacks {count(sample.missing, 'run')}" if sample.missing else "has not come as far in the race"
-    return f"{labels.name(best.key)} has a better mean, but {why}."
+    return f"{_called(best, labels, 'The')} has a better mean, but {why}."
 
 
 def _fresh(group: GroupResults, analysis: Analysis, leader: Standing) -> str:

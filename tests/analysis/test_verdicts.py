@@ -120,11 +120,11 @@ def test_without_bounds_the_scale_is_from_percentiles_even_when_rewards_are_spar
 
 def test_fresh_seeds_never_feed_back_into_the_ranking():
     scores = {"a": [10, 11, 12, 13, NAN], "b": [1, 2, 3, 4, 5]}
-    fresh = {"a": [-500, -400, NAN], "b": [900, 901, 902]}
+    fresh = {"a": [-500, -400, NAN, -300, -300], "b": [900, 901, 902, 901, 901]}
     confirmed = overall(group(scores, fresh=fresh, baseline="b"))
     assert replace(confirmed, fresh={}) == overall(group(scores, baseline="b"))
-    assert list(confirmed.fresh[key("a")].scores.values()) == [-500, -400, -500]
-    assert fresh_contrast(confirmed, key("b")).difference == approx(-1400 / 3 - 901)
+    assert list(confirmed.fresh[key("a")].scores.values()) == [-500, -400, -500, -300, -300]
+    assert fresh_contrast(confirmed, key("b")).difference == approx(-400 - 901)
 
 
 def random_scores(rng):

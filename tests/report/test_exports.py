@@ -26,9 +26,22 @@ def test_json_lists_every_run_once_with_its_groups():
     runs = json.loads(exports.runs_text(results, "json", curves=True, left_behind=[old]))
     run = first.runs[0].run
     assert runs[0] == {
-        "key": run.key, "groups": ["main", "again"], "config": key("a"), "label": "a", "trainer": "train.py:train",
-        "params": {"name": "a"}, "env": None, "seed": 0, "steps": 1000, "phase": "tune", "state": "diverged",
-        "score": None, "attempts": 1, "seconds": 0, "error": None, "dir": f"runs/{run.key}",
+        "key": run.key,
+        "groups": ["main", "again"],
+        "config": key("a"),
+        "label": "a",
+        "trainer": "train.py:train",
+        "params": {"name": "a"},
+        "env": None,
+        "seed": 0,
+        "steps": 1000,
+        "phase": "tune",
+        "state": "diverged",
+        "score": None,
+        "attempts": 1,
+        "seconds": 0,
+        "error": None,
+        "dir": f"runs/{run.key}",
         "curve": [[100, 1.5], [200, None]],
     }
     assert [(r["state"], r["phase"], r["score"], r["error"], r["groups"]) for r in runs[1:]] == [

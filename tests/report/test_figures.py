@@ -21,6 +21,17 @@ def test_every_seed_is_a_dot_beside_the_mean_and_its_interval():
     assert figures.stability(group({"a": [PENDING]}), None) is None
 
 
+def test_an_interval_on_two_seeds_does_not_set_the_axis():
+    assert drawn(group({"a": [0, 10], "b": [4, 5]}))["seeds"]["layout"]["xaxis"]["range"] == [-5, 15]
+    assert "range" not in drawn(group({"a": [0, 3, 5, 7, 10]}))["seeds"]["layout"]["xaxis"]
+
+
+def test_a_configuration_stopped_at_the_early_look_is_drawn_apart_from_the_means():
+    stopped = Outcome("stopped", {"return": curve([7])}, stopped_at=100)
+    rings, means = drawn(group({"a": [1], "b": [2], "c": [stopped]}))["by-name"]["data"]
+    assert (rings["x"], rings["y"], means["y"]) == ([2], [7], [1, 2])
+
+
 def test_the_mean_curve_interpolates_seeds_over_the_steps_that_they_share():
     first = Outcome("finished", {"return": curve([0, 10, 20], [0, 10, 20])})
     second = Outcome("finished", {"return": curve([100, 100], [5, 15])})

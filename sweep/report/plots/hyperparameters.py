@@ -10,7 +10,7 @@ from sweep.analysis.groups import Standing
 from sweep.analysis.scores import larger_is_better
 from sweep.report.labels import is_number, printable, shorten, value_text
 from sweep.report.numbers import precision
-from sweep.report.plots.seeds import means
+from sweep.report.plots.seeds import means, stopped_early
 from sweep.report.plots.style import GREY, Json, Plot, View, axis, figure, markers, plain, tidy
 
 MOST_LEVELS = 12  # beyond this, a hyperparameter's values are a range and no longer a few levels
@@ -68,9 +68,11 @@ def against_one(view: View, name: str) -> Plot | None:
         rows = [row for row in rows if labels.changes(row.key) in ([], [name])]
     if len({labels.text(row.key, name) for row in rows}) < 2:
         return None
-    scale = _scale(view, name, rows)
+    early = [row for row in view.analysis.ranked if row.sample.early is not None and name in labels.values[row.key]]
+    scale = _scale(view, name, [*rows, *early])
+    rings, about_rings = stopped_early(view, lambda row: scale.positions[labels.text(row.key, name)], early)
     x = [scale.positions[labels.text(row.key, name)] for row in rows]
-    traces, caption = [], "A diamond is a configuration's mean."
+    traces, caption = [rings], "A diamond is a configuration's mean."
     seeds = [(at, row, score) for at, row in zip(x, rows, strict=True) for score in row.sample.scores.values()]
     if len(rows) < len(seeds) <= MOST_DOTS:
         dot = {"color": [view.colour(row.key) for _, row, _ in seeds], "size": 5, "opacity": 0.35}
@@ -80,7 +82,7 @@ def against_one(view: View, name: str) -> Plot | None:
         traces.append(_trend(x, rows))
         caption += " The line averages over the other hyperparameters." * (len(rows) > len(scale.positions))
     drawn = figure([*traces, means(view, x, rows)], scale.axis, axis(view.score_title), 300)
-    return Plot(f"by-{name}", f"By {printable(name)}", caption, drawn, small=True)
+    return Plot(f"by-{name}", f"By {printable(name)}", caption + about_rings, drawn, small=True)
 
 
 def _trend(x: Sequence[float], rows: Sequence[Standing]) -> Json:

@@ -1,6 +1,6 @@
 """How a search went: the best so far, and which hyperparameters mattered."""
 
-from sweep.report.plots.seeds import means
+from sweep.report.plots.seeds import means, stopped_early
 from sweep.report.plots.style import PALETTE, Plot, View, axis, figure, markers, named_rows, tidy
 
 
@@ -17,12 +17,13 @@ def best_so_far(view: View) -> Plot | None:
     x = [*(order[row.key] for row in reversed(records)), len(order)]
     y = [tidy(row.sample.mean) for row in [*reversed(records), rows[0]]]
     line = markers(x, y, [], {}, mode="lines", line={"color": PALETTE[0], "shape": "hv"}, hoverinfo="skip")
-    traces = [line, means(view, [order[row.key] for row in rows], rows)]
+    rings, about_rings = stopped_early(view, lambda row: order[row.key], view.analysis.ranked)
+    traces = [line, rings, means(view, [order[row.key] for row in rows], rows)]
     caption = "Each configuration's mean, and the best ranked up to there."
     if view.group.eliminated:
         caption += " The line can pass a better mean that lost the race, or rested on fewer seeds."
     drawn = figure(traces, axis("configurations proposed"), axis(view.score_title), 320)
-    return Plot("best-so-far", "Best so far", caption, drawn, small=True)
+    return Plot("best-so-far", "Best so far", caption + about_rings, drawn, small=True)
 
 
 def importance(view: View) -> Plot | None:

@@ -1,6 +1,6 @@
 """Scores with their uncertainty: every seed, the gain over the baseline, and tuning against fresh seeds."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from sweep.analysis.groups import Standing
 from sweep.analysis.samples import OVERALL, Sample
@@ -25,8 +25,21 @@ def stability(view: View, most: int = MOST_ROWS) -> Plot | None:
     if any(row.sample.diverged for row in rows):
         caption += " A cross diverged, and counts at the group's worst score."
     if len(view.analysis.ranked) > most:
-        caption += f" These are the first {most} of {len(view.analysis.ranked):,} configurations."
-    return Plot("seeds", "Every seed", caption, figure(traces, axis(view.score_title), y_axis, height))
+        caption += f" These are the leading ones of {len(view.analysis.ranked):,} configurations."
+    limits = _limits([row.sample for row in rows])
+    caption += " The longest bars run off the axis." * bool(limits)
+    return Plot("seeds", "Every seed", caption, figure(traces, axis(view.score_title, **limits), y_axis, height))
+
+
+def _limits(samples: Sequence[Sample]) -> Json:
+    """An interval on two seeds is 13 times as long as the gap between them, and would squeeze all else into a line."""
+    dots = [score for sample in samples for score in (*sample.scores.values(), sample.mean or 0.0)]
+    ends = [end for sample in samples if sample.estimate for end in sample.estimate.ci or ()]
+    low, high = min(dots), max(dots)
+    span = high - low
+    if max([high, *ends]) - min([low, *ends]) <= 3 * span:
+        return {}
+    return {"range": [tidy(low - span / 2), tidy(high + span / 2)]}
 
 
 def _row(view: View, sample: Sample, y: float, colour: str, hover: str) -> list[Json]:
@@ -79,6 +92,15 @@ def means(view: View, x: Sequence[float | None], rows: Sequence[Standing], other
         "line": {"width": 0},
     }
     return markers(x[::-1], [tidy(row.sample.mean) for row in rows], [view.hover(row) for row in rows], marker)
+
+
+def stopped_early(view: View, x: Callable[[Standing], float], rows: Sequence[Standing]) -> tuple[Json, str]:
+    """A ring for each configuration that only has a score from the early look, and a caption if there are any."""
+    stopped = [row for row in rows if row.sample.early is not None and not row.sample.estimate]
+    ring = {"color": GREY, "size": 6, "symbol": "circle-open"}
+    y, texts = [tidy(row.sample.early) for row in stopped], [view.hover(row) for row in stopped]
+    caption = " A ring was stopped at the early look, and has its score from there."
+    return markers(list(map(x, stopped)), y, texts, ring), caption * bool(stopped)
 
 
 def against_baseline(view: View) -> Plot | None:

@@ -82,7 +82,7 @@ def tidy(value: float | None) -> float | None:
 
 def axis(title: str, **more: Any) -> Json:
     return {
-        "title": {"text": wrapped(shorten(title, 80), 44), "standoff": 8},
+        "title": {"text": wrapped(shorten(title, 80), 28), "standoff": 8},
         "automargin": True,
         "gridcolor": GRID,
         "zeroline": False,
