@@ -85,8 +85,8 @@ def _rescaler(space: spaces.Box) -> Decode:
     centred, flat, dtype = not centre.any(), len(space.shape) == 1, low.dtype
 
     def rescale(actions: NDArray[Any], _: Masks) -> NDArray[Any]:
-        scaled: NDArray[Any] = np.multiply(actions, scale, dtype=dtype)
-        scaled = np.minimum(np.maximum(scaled if centred else scaled + centre, low), high)
-        return scaled if flat else scaled.reshape(-1, *space.shape)
+        scaled = np.multiply(actions, scale, dtype=dtype)
+        clipped: NDArray[Any] = np.minimum(np.maximum(scaled if centred else scaled + centre, low), high)
+        return clipped if flat else clipped.reshape(-1, *space.shape)
 
     return rescale

@@ -182,7 +182,9 @@ def _load(path: Path) -> "Policy":
 
 def _keywords(texts: list[str]) -> dict[str, Any]:
     """NAME=VALUE, with the value read as in a sweep file, or a whole mapping."""
-    from sweep.agents.environments.options import EnvOptions
+    from pydantic import TypeAdapter
+
+    from sweep.agents.environments.options import Values
     from sweep.search_spaces.yaml_files import parse
 
     keywords: dict[str, Any] = {}
@@ -196,7 +198,7 @@ def _keywords(texts: list[str]) -> dict[str, Any]:
         if problems:
             raise Refused(problems)
         try:
-            keywords |= EnvOptions(env_kwargs=parsed if whole else {name.strip(): parsed}).env_kwargs
+            keywords |= TypeAdapter(Values).validate_python(parsed if whole else {name.strip(): parsed})
         except ValueError:
             raise Refused(f"--env-kwargs {text}: names must be text, and numbers finite.") from None
     return keywords
