@@ -156,10 +156,9 @@ def _params(
             for config, rows in by_config.items()
         }
 
-    if prefixed and len(columns.config) == 1 and _name(columns.config[0]) == columns.config[0]:
+    if ours:  # its `config` is a hash of the hyperparameters, and says nothing more if they are all here
         found = values(steady)
         if len({canonical(params) for params in found.values()}) == len(found):
-            note(f"{columns.config[0]} is left out, since the hyperparameters tell the configurations apart.")
             return found
     return values([*columns.config, *steady])
 

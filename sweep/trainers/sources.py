@@ -25,7 +25,8 @@ _SETTINGS = {"stdout": ("pattern",), "tensorboard": ("path",), "jsonl": ("path",
 _EXAMPLE = r"'return=(?P<value>\S+)'"
 # As Python, NumPy and torch print one number, with any punctuation that follows it.
 _PRINTED = re.compile(
-    r"(?:[\w.]+\()?[\[(\s]*([-+]?(?:(?:\d+(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?|nan|inf(?:inity)?))[\])\s,;.%]*", re.IGNORECASE
+    r"(?:[\w.]+\()?[\[(\s]*([-+]?(?:(?:\d+(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?|nan|inf(?:inity)?))[\])\s,;.%]*",
+    re.IGNORECASE,
 )
 
 

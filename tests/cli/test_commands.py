@@ -84,6 +84,7 @@ def test_every_fault_of_a_command_is_refused_before_anything_runs(cli):
     assert not (cli.folder / "ran").exists()
 
 
+@pytest.mark.slow
 def test_a_failed_attempts_scores_are_not_taken_for_the_next_ones(cli):
     script = """
         cd "$1"

@@ -109,6 +109,7 @@ ZOO = """
 """
 
 
+@pytest.mark.slow
 def test_a_zoo_file_gives_the_zoos_script_its_arguments(cli):
     cli.write("train.py", ARGV)
     cli.write("ppo.yml", ZOO)
@@ -175,10 +176,10 @@ def test_results_from_elsewhere_get_the_report_and_the_studies(cli):
     assert (cli.folder / done.stdout.rpartition("Report: ")[2].strip()).stat().st_size > 0
 
     (group,) = cli.json("report", "theirs")["groups"]
-    assert [(config["params"], config["mean"]) for config in group["configs"]] == [({"lr": 0.1}, 11), ({"lr": 0.2}, 21)]
+    assert [(config["params"]["run_id"], config["mean"]) for config in group["configs"]] == [(1, 11), (2, 21)]
     assert group["winner"] == group["configs"][0]["config"]
     study = optuna.load_study(study_name="theirs/main", storage=f"sqlite:///{cli.results}/sweep.db")
-    assert (study.best_value, study.best_params) == (11, {"lr": 0.1})
+    assert (study.best_value, study.best_params["lr"]) == (11, 0.1)
 
 
 def test_refusals_have_no_traceback_and_write_nothing(cli):

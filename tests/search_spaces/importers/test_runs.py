@@ -24,11 +24,11 @@ def test_curves_in_the_layout_of_arlbench(tmp_path):
         1,2000,,0.2,0.5,True,9
     """
     (first, second), notes = runs_of(tmp_path, text, config=("run_id",), score="performance", step="Budget")
-    assert first == ImportedRun({"lr": 0.1, "target": False}, None, 9, ((1000, -9.5), (2000, -5.5)), None)
-    assert second.params == {"lr": 0.2, "alpha": 0.5, "target": True}
+    assert first == ImportedRun({"run_id": 0, "lr": 0.1, "target": False}, None, 9, ((1000, -9.5), (2000, -5.5)), None)
+    assert second.params == {"run_id": 1, "lr": 0.2, "alpha": 0.5, "target": True}
     assert math.isnan(second.points[-1][1])
     assert "empty in 1 of the rows" in notes
-    assert runs_of(tmp_path, text, score="performance", step="budget")[0][0].params == first.params | {"run_id": 0}
+    assert runs_of(tmp_path, text, score="performance", step="budget")[0][0] == first
 
 
 def test_final_scores_from_a_spreadsheet(tmp_path):
