@@ -92,8 +92,10 @@ def warm_rival(library: str, case: Case) -> tuple[Callable[[], float], float]:
 
 def warm_ours(engine: str, case: Case) -> tuple[Callable[[], float], float]:
     """Times a whole run: building it, training, an episode of evaluation, and saving the policy."""
+    from sweep.agents.environments.sources import FASTER
     from sweep.agents.training import Job, preload, train
 
+    FASTER.clear()  # every side steps Gymnasium's own environment, so that only the trainers differ
     steps = case.steps * (case.longer if engine == "fused" else 1)
     total = steps + (case.agent != "ppo") * LEARNING_STARTS
 

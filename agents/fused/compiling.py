@@ -29,26 +29,25 @@ Mask = Annotated[NDArray[np.bool_], types.Array(types.boolean, 2, "C")]
 
 _SCALARS = {int: types.int64, float: types.float64, bool: types.boolean}
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
+_SHARED_SOURCES = [Path(__file__).with_name(name).read_bytes() for name in ("compiling.py", "lanes.py")]
+_TARGET = (numba.__version__, binding.get_host_cpu_name(), get_host_cpu_features())
 
 
-def _build_id() -> str:
+def _build_id(function: Callable[..., Any]) -> str:
     """What a cached kernel depends on beyond its own file, which is all the source that Numba watches.
 
-    With the CPU in it, unlike machines that share a folder never write the same file.
+    Its module's numbers, imported ones too, are compiled in. With the CPU in it, unlike machines that share a folder
+    never write the same file.
     """
-    sources = [Path(__file__).with_name(name).read_bytes() for name in ("compiling.py", "lanes.py")]
-    target = (numba.__version__, binding.get_host_cpu_name(), get_host_cpu_features())
-    return hashlib.sha256(repr((sources, target)).encode()).hexdigest()[:8]
-
-
-_BUILD = _build_id()
+    numbers = {name: value for name, value in function.__globals__.items() if isinstance(value, int | float)}
+    return hashlib.sha256(repr((_SHARED_SOURCES, numbers, _TARGET)).encode()).hexdigest()[:8]
 
 
 def kernel(function: Function) -> Function:
     """Compile `function` for its annotated types, or load it from the cache. Python may call the result."""
     hints = get_type_hints(function, include_extras=True)
     signature = tuple(_SCALARS.get(hint) or hint.__metadata__[0] for name, hint in hints.items() if name != "return")
-    function.__qualname__ += f"_{_BUILD}"  # the cache's files are named after it
+    function.__qualname__ += f"_{_build_id(function)}"  # the cache's files are named after it
     compiled: Any = numba.njit(**_OPTIONS)(function)
     with suppress(RuntimeError):  # no folder is writable, so each process compiles for itself
         compiled.enable_caching()

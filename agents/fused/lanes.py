@@ -24,11 +24,7 @@ class _Lanes(types.Type):
 
 
 _LANES = _Lanes("lanes")
-
-
-@register_model(_Lanes)
-def _model(manager: Any, kind: Any) -> Any:
-    return models.PrimitiveModel(manager, kind, _FLOATS)
+register_model(_Lanes)(lambda manager, kind: models.PrimitiveModel(manager, kind, _FLOATS))
 
 
 def _instruction(result: Any, *parameters: Any) -> Callable[[Callable[..., Any]], Callable[..., Any]]:

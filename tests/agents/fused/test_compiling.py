@@ -15,11 +15,13 @@ from sweep.agents.fused.compiling import Vector, kernel
 
 MODULE = """
 from installed.compiling import Vector, kernel
+from installed.constants import OFFSET
 from installed.lanes import add, address_of, load, store
 
 @kernel
 def double(values: Vector) -> None:
     store(address_of(values), add(load(address_of(values)), load(address_of(values))))
+    values[0] += OFFSET
 """
 SCRIPT = """
 import numpy as np
@@ -37,6 +39,7 @@ class Installation:
         for name in ("compiling.py", "lanes.py"):
             shutil.copy(Path(compiling.__file__).with_name(name), self.package)
         (self.package / "module.py").write_text(MODULE)
+        (self.package / "constants.py").write_text("OFFSET = 0")
 
     def make_read_only(self):
         (self.package / "__pycache__").touch()  # a file in the folder's place, since root ignores permissions
@@ -69,11 +72,13 @@ def test_with_nowhere_to_write_it_still_compiles(installation):
     assert installation.run() == "6.0 compiled"
 
 
-def test_an_edit_to_what_a_kernel_calls_in_another_file_is_noticed(installation):
+def test_an_edit_to_what_a_kernel_uses_from_another_file_is_noticed(installation):
     assert installation.run() == "6.0 compiled"
     lanes = installation.package / "lanes.py"
     lanes.write_text(lanes.read_text().replace("return builder.fadd(a, b)", "return builder.fmul(a, b)  # edited"))
     assert installation.run() == "9.0 compiled"
+    (installation.package / "constants.py").write_text("OFFSET = 10")
+    assert installation.run() == "19.0 compiled"
 
 
 @pytest.mark.slow
