@@ -184,6 +184,13 @@ class GroupResults:
     space: Mapping[str, Any] | None = None  # a search's dimensions by name
     rounds: tuple[Round, ...] = ()
     eliminated: Mapping[str, int] = field(default_factory=dict)  # configuration → index of its last round
+    configs_to_come: int = 0  # that a search has yet to propose
+    runs_to_come: int = 0  # that a search or race has yet to ask for
+
+    @property
+    def decided(self) -> bool:
+        """Whether it has asked for every run that it will."""
+        return not self.runs_to_come and all(each.entrants for each in self.rounds)
 
 
 @dataclass(frozen=True)

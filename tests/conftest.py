@@ -4,6 +4,7 @@ import shutil
 import pytest
 
 from tests.driver import Cli
+from tests.servers import Dask, Postgres
 
 # Tests run side by side, one to a core.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
@@ -35,3 +36,16 @@ def browser_page():
         page.on("pageerror", lambda error: page.errors.append(str(error)))
         yield page
         browser.close()
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    server = Postgres()
+    yield server
+    server.close()
+
+
+@pytest.fixture
+def dask(cli, tmp_path_factory):
+    """A Dask scheduler with no workers yet."""
+    return Dask(cli, tmp_path_factory.mktemp("dask"))

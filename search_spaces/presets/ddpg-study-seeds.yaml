@@ -3,9 +3,7 @@ extends: ddpg-study
 seeds: 5  # the stability group keeps its 25
 
 groups:
-  buffer_size:
-    include:
-      - {buffer_size: 1e3}
-      - {buffer_size: 1e4}
-      - {buffer_size: 1e5}
-      - {buffer_size: 1e8, batch_size: 4096}  # the study's own, since this list replaces it
+  buffer_size:  # in place of the study's buffers, which all exceed a run and so train alike
+    grid:
+      buffer_size: [1e3, 1e4, 1e5, 1e6]
+    include: []

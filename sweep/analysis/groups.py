@@ -89,7 +89,7 @@ def analyse_env(group: GroupResults, env: str | None) -> Analysis:
         )
         for config in order
     }
-    finished = not any(sample.pending for sample in tuning.values()) and all(r.entrants for r in group.rounds)
+    finished = not any(sample.pending for sample in tuning.values()) and group.decided
     winner = bool(p) and not unbeaten and finished and all(tuning[key].n >= SEEDS_FOR_A_VERDICT for key in finalists)
     merit = {key: sign * mean for key in finalists if (mean := tuning[key].mean) is not None}
     better = [key for key in merit if first and merit[key] > merit[first]]

@@ -42,9 +42,8 @@ def forecast(plan: Plan, results: SweepResults, findings: Findings, workers: int
     pairs = list(zip(plan.groups, results.groups, strict=True))
     sizes = [_size(group, seen) for group, seen in pairs]
     runs = [result for result in distinct_runs(results.groups).values() if result.phase == "tune"]
-    # A search has yet to propose some of its configurations.
-    unknown_runs = sum(size.runs - len(_tuning(seen)) for size, seen in zip(sizes, results.groups, strict=True))
-    unknown_configs = sum(size.configs - len(seen.configs) for size, seen in zip(sizes, results.groups, strict=True))
+    unknown_runs = sum(seen.runs_to_come for seen in results.groups)
+    unknown_configs = sum(seen.configs_to_come for seen in results.groups)
     warnings = [str(warning) for warning in plan.definition.warnings]
     for group in plan.groups:
         title = f"{group.name}: " if len(plan.definition.groups) > 1 else ""
@@ -59,17 +58,9 @@ def forecast(plan: Plan, results: SweepResults, findings: Findings, workers: int
     )
 
 
-def _tuning(seen: GroupResults) -> list[RunResult]:
-    return [result for result in seen.runs if result.phase == "tune"]
-
-
 def _size(group: GroupPlan, seen: GroupResults) -> GroupSize:
-    runs = _tuning(seen)
-    configs, total = len(seen.configs), len(runs)
-    if any(len(round.entrants) < round.size for round in seen.rounds):
-        before = [0, *(round.seeds for round in seen.rounds)]
-        planned = sum(round.size * (round.seeds - had) for round, had in zip(seen.rounds, before, strict=False))
-        configs, total = max(configs, seen.rounds[0].size), max(total, planned * len(seen.envs))
+    runs = [result for result in seen.runs if result.phase == "tune"]
+    configs, total = len(seen.configs) + seen.configs_to_come, len(runs) + seen.runs_to_come
     done = sum(result.state in HAS_RESULT for result in runs)
     return GroupSize(group.name, configs, total, done, group.group.confirm, seen.rounds)
 

@@ -57,6 +57,7 @@ def distinct_runs(groups: Iterable[GroupResults]) -> dict[str, RunResult]:
 
 def count_states(results: SweepResults) -> dict[str, int]:
     states = Counter(result.state for result in distinct_runs(results.groups).values())
+    states["pending"] += sum(group.runs_to_come for group in results.groups)
     return {"total": states.total()} | {state: states[state] for state in get_args(State)}
 
 

@@ -1,19 +1,20 @@
 """Which runs a group wants, given the results so far, and how each of them stands."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict, dataclass, replace
-from itertools import count
+from itertools import count, pairwise
 from statistics import fmean
 
 from sweep.analysis import groups as analysis
 from sweep.analysis.scores import judge, larger_is_better
-from sweep.model import FIRST_FRESH_SEED, GroupResults, Outcome, Phase, Run, RunResult, Scoring
+from sweep.model import FIRST_FRESH_SEED, GroupResults, Outcome, Phase, Round, Run, RunResult, Scoring
 from sweep.planning.groups import GroupPlan
 from sweep.planning.ledger import Ledger
 from sweep.storage.store import History
 from sweep.strategies.contest import Progress, Score
 from sweep.strategies.race import advance
+from sweep.strategies.rounds import plan_rounds
 
 FRESH_BLOCK = 16  # stored fresh seeds are looked for in blocks, since an interruption leaves gaps
 
@@ -42,6 +43,7 @@ class Tracker:
         self._ledger = ledger
         self._owed = owed
         self._progress: Progress | None = None
+        self._planned = (0, 0)  # the configurations and runs of a contest that is not over
         self._results: dict[tuple[str, str, int | None], RunResult] = {}
         self._runs: dict[tuple[str, str | None, int], Run] = {}
 
@@ -79,6 +81,7 @@ class Tracker:
         plan, progress = self.plan, self._progress
         keys = progress.entrants if progress else plan.entries
         baseline = plan.baseline.config.key if plan.baseline else None
+        configs, runs = self._planned
         return GroupResults(
             name=plan.name,
             envs=plan.group.envs,
@@ -89,6 +92,8 @@ class Tracker:
             space=plan.space,
             rounds=progress.rounds if progress else (),
             eliminated=progress.eliminated if progress else {},
+            configs_to_come=max(0, configs - len(keys)),
+            runs_to_come=max(0, runs - sum(want.phase == "tune" for want in self.wants)),
         )
 
     def _advance(self, scoring: Scoring, propose: bool) -> None:
@@ -103,6 +108,9 @@ class Tracker:
 
             progress = self._progress = advance(contest, history.proposals, plan.identify, score, propose=propose)
             asks = [(ask.config, ask.seed, ask.fraction) for ask in progress.wanted]
+            self._planned = (
+                (0, 0) if progress.finished else _size(progress.rounds or plan_rounds(contest), contest.envs)
+            )
             if propose:
                 budgets = dict.fromkeys([*history.budgets, *([contest.budget] if contest.budget else [])])
                 self.history = History(list(progress.proposals), asdict(scoring), list(budgets))
@@ -144,6 +152,11 @@ class Tracker:
             values.append(value)
             areas.append(_oriented(replace(outcome, value=None), whole, want) if outcome.metrics else value)
         return Score(fmean(values), fmean(areas))
+
+
+def _size(rounds: Sequence[Round], envs: int) -> tuple[int, int]:
+    runs = sum(after.size * (after.seeds - before.seeds) for before, after in pairwise([Round(0, 0), *rounds]))
+    return rounds[0].size, runs * envs
 
 
 def _is_short(outcome: Outcome, want: Want) -> bool:

@@ -4,8 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from sweep.model import Failure, RunResult, SweepResults
-from sweep.report.labels import Labels
-from sweep.report.markup import printable
+from sweep.report.labels import Labels, printable
 
 MOST_KINDS = 8
 TAIL_LINES = 6

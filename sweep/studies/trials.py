@@ -65,7 +65,7 @@ def plan(subject: Subject) -> Plan:
     group = subject.group
     group_axes, tuning = axes(group), samples(group, subject.env)
     shape = digest([LAYOUT, {name: axis.shape for name, axis in group_axes.items()}])
-    over = all(stage.entrants for stage in group.rounds) and not any(sample.pending for sample in tuning.values())
+    over = group.decided and not any(sample.pending for sample in tuning.values())
     trials = {}
     for config in group.configs:
         runs, sample = subject.runs.get(config.key, []), tuning[config.key]

@@ -48,9 +48,10 @@ def test_the_study_has_49_configurations_and_145_runs():
 
 def test_the_study_with_seeds_keeps_every_run_and_adds_seeds_and_small_buffers():
     before, after = runs("ddpg-study"), runs("ddpg-study-seeds")
-    assert before | {(group, params, seed) for group, params, _ in after for seed in range(5)} == after
+    kept = {run for run in before if run[0] != "buffer_size"}
+    assert kept | {(group, params, seed) for group, params, _ in after for seed in range(5)} == after
     buffers = {json.loads(params)["buffer_size"] for group, params, _ in after if group == "buffer_size"}
-    assert buffers == {10**power for power in range(3, 9)}
+    assert buffers == {10**power for power in range(3, 7)}
 
 
 @pytest.mark.parametrize("name", presets())

@@ -1,0 +1,102 @@
+"""What a run that does nothing costs, from command to exit, beside Optuna's GridSampler on SQLite. Two workers each.
+
+    python benchmarks/overhead.py [--large 10000]
+
+The marginal cost is the difference between two sizes, so it leaves start-up out.
+"""
+
+import argparse
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+EMPTY = "def train(run):\n    return run.params['x'] + run.seed\n"
+CURVE = "def train(run):\n    for step in range(1, 21):\n        run.report(step, run.params['x'] + step)\n"
+TORCH = "import torch\n" + EMPTY
+OPTUNA = """
+import multiprocessing, sys, optuna
+optuna.logging.set_verbosity("ERROR")
+values = list(range(int(sys.argv[1]) // 5))
+
+def work():
+    sampler = optuna.samplers.GridSampler({"x": values, "seed": list(range(5))})
+    study = optuna.load_study(study_name="grid", storage="sqlite:///optuna.db", sampler=sampler)
+    study.optimize(lambda trial: trial.suggest_int("x", 0, values[-1]) + trial.suggest_int("seed", 0, 4))
+
+optuna.create_study(study_name="grid", storage="sqlite:///optuna.db")
+workers = [multiprocessing.get_context("fork").Process(target=work) for _ in range(2)]
+for worker in workers:
+    worker.start()
+for worker in workers:
+    worker.join()
+sys.exit(any(worker.exitcode for worker in workers))
+"""
+
+
+@dataclass(frozen=True)
+class Cost:
+    seconds: float
+    megabytes: float  # the first process's peak
+    again: float = 0.0  # seconds to run the finished sweep again
+
+
+def measure(command: list[str], folder: str) -> Cost:
+    began, peak = time.perf_counter(), 0
+    process = psutil.Popen(command, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    while process.poll() is None:
+        peak = max(peak, process.memory_info().rss)
+        time.sleep(0.02)
+    assert process.returncode == 0, command
+    return Cost(time.perf_counter() - began, peak / 1e6)
+
+
+def ours(runs: int, function: str = EMPTY, seeds: int = 5, again: bool = False) -> Cost:
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "train.py").write_text(function)
+        Path(folder, "grid.yaml").write_text(
+            f"function: train.py:train\nseeds: {seeds}\ngrid:\n  x: {list(range(runs // seeds))}"
+        )
+        command = [sys.executable, "-m", "sweep", "run", "grid.yaml", "--workers", "2"]
+        cost = measure(command, folder)
+        return Cost(cost.seconds, cost.megabytes, measure(command, folder).seconds) if again else cost
+
+
+def optuna(runs: int) -> Cost:
+    with tempfile.TemporaryDirectory() as folder:
+        return measure([sys.executable, "-c", OPTUNA, str(runs)], folder)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--sizes", type=int, nargs=2, default=[100, 500], help="for the marginal cost")
+    parser.add_argument("--large", type=int, default=10_000, help="compared with a tenth of it; 0 leaves it out")
+    arguments = parser.parse_args()
+    few, many = arguments.sizes
+    cases = {
+        "Optuna's GridSampler": optuna,
+        "rl-sweep, five seeds": ours,
+        "rl-sweep, one seed and a 20-point curve": lambda runs: ours(runs, CURVE, seeds=1),
+        "rl-sweep, five seeds, torch loaded": lambda runs: ours(runs, TORCH),
+    }
+    print(f"Marginal wall time per run, from {few} to {many} runs, on {os.cpu_count()} cores")
+    for name, case in cases.items():
+        small, large = case(few).seconds, case(many).seconds
+        print(
+            f"  {name:42}{(large - small) / (many - few) * 1000:6.1f} ms   ({small:.1f} s, {large:.1f} s)", flush=True
+        )
+    for runs in (arguments.large // 10, arguments.large) if arguments.large else ():
+        cost = ours(runs, again=True)
+        print(
+            f"{runs} runs: {cost.seconds / runs * 1000:.1f} ms each, coordinator {cost.megabytes:.0f} MB, "
+            f"{cost.again:.1f} s to run again"
+        )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,128 @@
+"""One run can't hurt another, and every failure says why."""
+
+import os
+import subprocess
+
+import pytest
+
+from tests.cli.training import called, calls, states, write_function
+
+MISBEHAVING = """
+    import ctypes
+    match run.params["x"]:
+        case "raise": raise ValueError(f"bad value in {run.dir}")
+        case "segfault": ctypes.string_at(0)
+        case "killed": os.kill(os.getpid(), signal.SIGKILL)
+        case "exit": os._exit(3)
+        case "silent": return None
+        case "nan": return float("nan")
+        case "flaky" if not (run.dir / "tried").exists():
+            (run.dir / "tried").touch()
+            raise OSError("once")
+    return 1.0
+"""
+
+
+def test_each_failure_has_its_reason_and_is_tried_again_next_time(cli):
+    write_function(cli, MISBEHAVING, "seeds: 2\ngrid: {x: [fine, raise, segfault, killed, exit, silent, nan, flaky]}")
+    output = cli("run", "grid.yaml", code=1).stderr
+    assert output.count("2 of 16 runs failed with the same error") == 5
+    runs = {run["params"]["x"]: run for run in cli.export("grid")}
+    reasons = {
+        "raise": "ValueError: bad",
+        "segfault": "SIGSEGV",
+        "killed": "SIGKILL",
+        "exit": "code 3",
+        "silent": "no number",
+    }
+    for name, reason in reasons.items():
+        assert runs[name]["state"] == "failed"
+        assert reason in runs[name]["error"]
+        assert runs[name]["attempts"] == (1 if name == "silent" else 2)
+    assert [runs[name]["state"] for name in ("fine", "flaky", "nan")] == ["done", "done", "diverged"]
+    assert 'raise ValueError(f"bad value' in cli("logs", runs["raise"]["key"][:8]).stdout
+
+    (cli.folder / "calls.jsonl").unlink()
+    write_function(cli, "return 2.0", "seeds: 2\ngrid: {x: [fine, raise, segfault, killed, exit, silent, nan, flaky]}")
+    cli("run", "grid.yaml")
+    assert {name for name, _ in called(cli)} == set(reasons)
+    assert states(cli) == {"total": 16, "done": 14, "diverged": 2}
+
+
+def test_a_timeout_ends_the_whole_tree_and_the_slot_is_used_again(cli):
+    body = """
+        if run.params["x"] == "hang":
+            signal.signal(signal.SIGTERM, signal.SIG_IGN)
+            subprocess.Popen("trap '' TERM; sleep 600", shell=True)
+            subprocess.run("setsid sh -c 'sleep 600 & echo $! > orphan'", shell=True)
+            time.sleep(600)
+        if Path("/proc", Path("orphan").read_text().strip()).exists():
+            raise RuntimeError("the orphan is alive")
+        return 1.0
+    """
+    write_function(cli, body, "seeds: 1\ngrid: {x: [hang, next]}\nresources: {workers: 1, timeout: 3s, retries: 0}")
+    assert "Timed out after 3 seconds" in cli("run", "grid.yaml", code=1).stderr
+    assert [run["state"] for run in cli.export("grid")] == ["failed", "done"]
+    assert not cli.processes()
+
+
+def test_a_sweep_in_which_everything_fails_alike_stops_early(cli):
+    write_function(cli, "raise KeyError('lr')", "seeds: 20\ngrid: {x: [1, 2, 3]}\nresources: {retries: 0, workers: 1}")
+    output = cli("run", "grid.yaml", code=1).stderr
+    assert "all failed in the same way" in output
+    assert output.count("failed with the same error") == 1
+    assert len(calls(cli)) <= 8
+
+
+def test_a_bad_first_value_does_not_stop_the_sweep(cli):
+    write_function(cli, "return 1 / run.params['x']", "seeds: 12\ngrid: {x: [0, 1]}\nresources: {retries: 0}")
+    cli("run", "grid.yaml", code=1)
+    assert states(cli) == {"total": 24, "done": 12, "failed": 12}
+
+
+@pytest.mark.parametrize("runs, megabytes", [(12, 50), pytest.param(100, 200, marks=pytest.mark.slow)])
+def test_a_leak_ends_with_its_run(cli, runs, megabytes):
+    body = f"""
+        import psutil
+        sys.leak = getattr(sys, "leak", []) + [b"x" * {megabytes} * 2**20]
+        return sum(p.memory_info().rss for p in (psutil.Process(), psutil.Process().parent())) / 2**20
+    """
+    write_function(cli, body, f"seeds: {runs}")
+    cli("run", "grid.yaml")
+    sizes = [run["score"] for run in cli.export("grid")]
+    assert megabytes < min(sizes) <= max(sizes) < min(sizes) + 20
+
+
+def test_an_unwritable_results_folder_is_refused(cli):
+    write_function(cli, "return 1.0", "seeds: 1")
+    cli.write("file", "")
+    assert "Can't write to" in cli("run", "grid.yaml", "--results", "file/results", code=2).stderr
+    assert not calls(cli)
+
+
+@pytest.fixture
+def small_disk(cli):
+    cli.results.mkdir()
+    mount = ["mount", "-t", "tmpfs", "-o", "size=24m", "tmpfs", cli.results]
+    if os.geteuid() != 0 or subprocess.run(mount, capture_output=True).returncode:
+        pytest.skip("mounting a small disk needs root")
+    yield
+    subprocess.run(["umount", "--lazy", cli.results], check=True)
+
+
+def test_a_full_disk_stops_the_sweep_and_damages_nothing(cli, small_disk):
+    body = """
+        if run.params["x"] == 3 and not Path("freed").exists():
+            subprocess.run("cat /dev/zero > results/filler", shell=True)
+        return run.params["x"]
+    """
+    write_function(cli, body, "seeds: 1\ngrid: {x: [1, 2, 3, 4]}\nresources: {workers: 1}")
+    output = cli("run", "grid.yaml", code=1).output
+    assert "Can't write to" in output
+    assert "No space left" in output or "disk is full" in output
+    assert "Traceback" not in output
+    (cli.results / "filler").unlink()
+    cli.write("freed", "")
+    cli("run", "grid.yaml")
+    assert called(cli) == [(1, 0), (2, 0), (3, 0), (3, 0), (4, 0)]
+    assert [run["score"] for run in cli.export("grid")] == [1, 2, 3, 4]

@@ -1,0 +1,98 @@
+"""Real servers on loopback, each in a folder of its own."""
+
+import glob
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import tempfile
+import uuid
+from pathlib import Path
+
+import pytest
+
+from tests.driver import wait_for
+
+PASSWORD = "s3cr3t-pw"
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
+
+
+class Postgres:
+    def __init__(self):
+        pytest.importorskip("psycopg")
+        found = sorted(glob.glob("/usr/lib/postgresql/*/bin/initdb")) or [shutil.which("initdb")]  # noqa: PTH207
+        if found[-1] is None:
+            pytest.skip("no PostgreSQL server is installed")
+        self._bin = Path(found[-1]).resolve().parent
+        self._user = {"user": "postgres"} if os.geteuid() == 0 else {}  # it refuses to run as root
+        self._folder = Path(tempfile.mkdtemp())
+        self._folder.chmod(0o777)
+        self.port = free_port()
+        (self._folder / "password").write_text(PASSWORD)
+        self._do("initdb", "--no-sync", "-U", "sweeper", "-A", "scram-sha-256", "--pwfile", "password", "-E", "UTF8")
+        self.start()
+
+    def start(self):
+        self._do("pg_ctl", "start", "-w", "-l", "log", "-o", f"-h 127.0.0.1 -p {self.port} -k ''")
+
+    def crash(self):
+        self._do("pg_ctl", "stop", "-m", "immediate")
+
+    def new_database(self):
+        import psycopg
+
+        name, server = f"db{uuid.uuid4().hex}", f"postgresql://sweeper:{PASSWORD}@127.0.0.1:{self.port}"
+        with psycopg.connect(f"{server}/postgres", autocommit=True) as connection:
+            connection.execute(f"CREATE DATABASE {name}")
+        return f"{server}/{name}"
+
+    def close(self):
+        self.crash()
+        shutil.rmtree(self._folder)
+
+    def _do(self, program, *args):
+        command = [self._bin / program, "-D", "data", *args]
+        subprocess.run(command, cwd=self._folder, check=True, stdout=subprocess.DEVNULL, **self._user)
+
+
+class Dask:
+    """A scheduler and its workers. Their descendants carry the mark of `cli`."""
+
+    def __init__(self, cli, folder, protocol="tcp"):
+        pytest.importorskip("distributed")
+        self._cli, self._folder = cli, folder
+        self.address = f"{protocol}://127.0.0.1:{free_port()}"
+        self.workers = []
+        self.start_scheduler()
+
+    def start_scheduler(self):
+        flags = ["--host", self.address, "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+        self.scheduler = self._start("scheduler", flags, "Scheduler at:")
+
+    def add_worker(self, threads=1, hidden=None, env=None):
+        """With `hidden`, the worker lives in a mount namespace where that folder is empty."""
+        flags = [self.address, "--nthreads", str(threads), "--host", "127.0.0.1", "--no-nanny", "--no-dashboard"]
+        flags += ["--dashboard-address", "127.0.0.1:0", "--local-directory", "."]
+        hide = ["unshare", "-rm", "sh", "-c", 'mount -t tmpfs none "$0" && exec "$@"', hidden] if hidden else []
+        if hidden and subprocess.run([*hide, "true"], capture_output=True).returncode:
+            pytest.skip("mount namespaces are not allowed here")
+        self.workers.append(self._start("worker", flags, "Registered to:", hide, env))
+        return self.workers[-1]
+
+    def training_processes(self):
+        servers = {process.pid for process in (self.scheduler, *self.workers)}
+        return [process for process in self._cli.processes() if process.pid not in servers]
+
+    def _start(self, role, flags, ready, prefix=(), env=None):
+        folder = Path(tempfile.mkdtemp(dir=self._folder))
+        command = [*prefix, sys.executable, "-m", f"distributed.cli.dask_{role}", *flags]
+        with (folder / "log").open("w") as log:
+            process = subprocess.Popen(command, cwd=folder, env=self._cli.env | (env or {}), stdout=log, stderr=log)
+        wait_for(lambda: ready in (folder / "log").read_text() or process.poll() is not None)
+        assert process.poll() is None, (folder / "log").read_text()
+        return process
