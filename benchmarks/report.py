@@ -36,11 +36,10 @@ def noisy_sweep(configs: int, seeds: int, points: int) -> SweepResults:
     return SweepResults("large", (group,), Path("results"))
 
 
-def timed(what: str, action: Callable[[], object], cpu: bool = False) -> None:
-    wall, used = time.perf_counter(), time.process_time()
+def timed(what: str, action: Callable[[], object], cpu: Callable[[], float] = time.process_time) -> None:
+    wall, used = time.perf_counter(), cpu()
     action()
-    line = f"{what:<28}{time.perf_counter() - wall:6.2f} s"
-    print(line + f" ({time.process_time() - used:.2f} s of CPU)" * cpu)
+    print(f"{what:<28}{time.perf_counter() - wall:6.2f} s ({cpu() - used:.2f} s of CPU)")
 
 
 def browse(path: Path, chromium: str) -> None:
@@ -48,19 +47,25 @@ def browse(path: Path, chromium: str) -> None:
 
     with sync_playwright() as playwright:
         flags = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
-        tab = playwright.chromium.launch(executable_path=chromium, args=flags).new_page()
+        browser = playwright.chromium.launch(executable_path=chromium, args=flags)
+        tab, session = browser.new_page(), browser.new_browser_cdp_session()
         tab.set_default_timeout(120_000)
         painted = "new Promise(done => requestAnimationFrame(() => setTimeout(done)))"
+        first = "() => document.querySelector('.main-svg') !== null"
         drawn = "() => [...document.querySelectorAll('.plot')].every(plot => plot.querySelector('.main-svg'))"
 
+        def cpu() -> float:
+            processes = session.send("SystemInfo.getProcessInfo")["processInfo"]
+            return sum(process["cpuTime"] for process in processes if process["type"] == "renderer")
+
         def click(selector: str) -> None:
-            tab.locator(selector).last.dispatch_event("click")
+            tab.evaluate("selector => document.querySelector(selector).click()", selector)
             tab.evaluate(painted)
 
-        timed("open, to the first figure", lambda: (tab.goto(path.as_uri()), tab.wait_for_selector(".main-svg")))
-        timed("draw all the other figures", lambda: tab.wait_for_function(drawn))
-        timed("sort the table", lambda: click("th:has-text('mean') button"))
-        timed("add a configuration's curves", lambda: click(".tick input:not(:checked)"))
+        timed("open, to the first figure", lambda: (tab.goto(path.as_uri()), tab.wait_for_function(first)), cpu)
+        timed("draw all the other figures", lambda: tab.wait_for_function(drawn, polling=100), cpu)
+        timed("sort the table", lambda: click("th button[title^='The mean']"), cpu)
+        timed("add a configuration's curves", lambda: click(".tick input:not(:checked)"), cpu)
 
 
 def main() -> None:
@@ -74,8 +79,8 @@ def main() -> None:
     print(f"{len(results.groups[0].runs):,} runs of {options.points} points")
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "report.html"
-        timed("terminal summary", lambda: terminal.summary(results), cpu=True)
-        timed("write the page", lambda: page.write(results, path), cpu=True)
+        timed("terminal summary", lambda: terminal.summary(results))
+        timed("write the page", lambda: page.write(results, path))
         print(f"{'size':<28}{path.stat().st_size / 1e6:6.2f} MB")
         if not options.no_browser:
             browse(path, shutil.which("chromium") or parser.error("no chromium on PATH; pass --no-browser"))

@@ -32,6 +32,11 @@ def test_a_configuration_stopped_at_the_early_look_is_drawn_apart_from_the_means
     assert (rings["x"], rings["y"], means["y"]) == ([2], [7], [1, 2])
 
 
+def test_too_many_seeds_to_draw_become_a_band_from_the_lowest_to_the_highest():
+    band, means = drawn(group({f"c{i}": range(-i, 100 - i) for i in range(26)}))["ranking"]["data"]
+    assert (band["y"][:2], band["y"][-2:], len(means["y"])) == ([0, -1], [98, 99], 26)
+
+
 def test_the_mean_curve_interpolates_seeds_over_the_steps_that_they_share():
     first = Outcome("finished", {"return": curve([0, 10, 20], [0, 10, 20])})
     second = Outcome("finished", {"return": curve([100, 100], [5, 15])})

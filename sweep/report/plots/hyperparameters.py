@@ -10,11 +10,10 @@ from sweep.analysis.groups import Standing
 from sweep.analysis.scores import larger_is_better
 from sweep.report.labels import is_number, printable, shorten, value_text
 from sweep.report.numbers import precision
-from sweep.report.plots.seeds import means, stopped_early
+from sweep.report.plots.seeds import MOST_DOTS, means, stopped_early
 from sweep.report.plots.style import GREY, Json, Plot, View, axis, figure, markers, plain, tidy
 
 MOST_LEVELS = 12  # beyond this, a hyperparameter's values are a range and no longer a few levels
-MOST_DOTS = 2500
 MOST_CELLS = 40  # along a side of a heat map
 
 

@@ -9,6 +9,7 @@ from sweep.report.plots.style import GREY, INK, Json, Plot, View, axis, error_ba
 from sweep.report.tables import leading
 
 MOST_ROWS = 16
+MOST_DOTS = 2500  # a browser takes seconds to draw many more
 
 
 def stability(view: View, most: int = MOST_ROWS) -> Plot | None:
@@ -69,13 +70,17 @@ def whole_field(view: View) -> Plot | None:
     rows = [(rank, row) for rank, row in enumerate(view.analysis.ranked, 1) if row.sample.estimate]
     if len(rows) <= MOST_ROWS:
         return None
-    seeds = [(rank, tidy(score)) for rank, row in rows for score in row.sample.scores.values()]
-    dot = {"color": GREY, "size": 4 if len(seeds) < 2000 else 2.5, "opacity": 0.45}
-    traces = [
-        markers([rank for rank, _ in seeds], [score for _, score in seeds], [], dot, hoverinfo="skip"),
-        means(view, [rank for rank, _ in rows], [row for _, row in rows], others="#57606a"),
-    ]
-    caption = "Each configuration's mean, among its seeds in grey."
+    ranks, seeds = [rank for rank, _ in rows], [(rank, s) for rank, row in rows for s in row.sample.scores.values()]
+    if len(seeds) <= MOST_DOTS:
+        dot = {"color": GREY, "size": 3.5, "opacity": 0.45}
+        behind = markers([rank for rank, _ in seeds], [tidy(score) for _, score in seeds], [], dot, hoverinfo="skip")
+        caption = "Each configuration's mean, among its seeds in grey."
+    else:
+        low, high = ([tidy(end(row.sample.scores.values(), default=None)) for _, row in rows] for end in (min, max))
+        band = {"mode": "none", "fill": "toself", "fillcolor": "#d0d7de", "hoverinfo": "skip"}
+        behind = markers([*ranks, *ranks[::-1]], [*low, *high[::-1]], [], {}, **band)
+        caption = "Each configuration's mean, in a band from its lowest seed to its highest."
+    traces = [behind, means(view, ranks, [row for _, row in rows], others="#57606a")]
     if view.group.eliminated:
         caption += " Those that went further in the race rank first, whatever their mean."
     return Plot("ranking", "All configurations", caption, figure(traces, axis("rank"), axis(view.score_title), 340))
