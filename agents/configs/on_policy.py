@@ -35,6 +35,9 @@ class OnPolicyConfig(NetworkConfig):
     norm_obs: Switch = Field(False, description="Standardise observations, not images, by running statistics.")
     norm_reward: Switch = Field(False, description="Scale rewards by the running deviation of the discounted return.")
 
+    def inactive(self) -> dict[str, str]:
+        return super().inactive() | ({"norm_obs": "observation is pixels"} if self.observation == "pixels" else {})
+
     def warnings(self, steps: int) -> list[tuple[str, str]]:
         found = super().warnings(steps)
         if self.n_steps * self.n_envs > steps:

@@ -40,6 +40,7 @@ overrides:
       buffer_size: 10000
       learning_starts: 1000
       gamma: 0.98
+      n_steps: 5  # carries the goal's reward back faster, which networks this small need
       target_update_interval: 600
       train_freq: 16
       gradient_steps: 8

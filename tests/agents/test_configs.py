@@ -40,6 +40,7 @@ def test_defaults_never_change_and_are_no_part_of_the_key(agent):
             {"ent_coef": 1, "net_arch": {"pi": [8]}},
             '{"ent_coef": 1.0, "net_arch": {"pi": [8], "qf": [256, 256]}}',
         ),
+        ("a2c", {"observation": "pixels", "norm_obs": True}, '{"observation": "pixels"}'),
         ("dqn", {"max_grad_norm": None, "priority_beta": 1}, '{"max_grad_norm": null}'),
     ],
 )
