@@ -156,7 +156,7 @@ def test_plain_optuna_dashboard_shows_a_search_and_a_study_deleted_there_comes_b
 
 
 @pytest.mark.slow
-def test_a_trial_runs_while_its_seeds_train_and_is_completed_after_a_kill(cli, run):
+def test_a_trial_runs_while_its_seeds_train_and_waits_after_a_kill(cli, run):
     run(grid={"lr": [1, 2]}, seeds=1)
     hold = cli.write("hold", "")
     coordinator = cli.start("run", "demo.yaml", "--set", "grid.lr=[1, 2, 3]")
@@ -164,6 +164,8 @@ def test_a_trial_runs_while_its_seeds_train_and_is_completed_after_a_kill(cli, r
         wait_for(lambda: [state for _, state, _ in shelf.rows()] == ["COMPLETE", "COMPLETE", "RUNNING"], "a trial")
         coordinator.kill()
         coordinator.communicate()
+        assert cli.start("dashboard", "--port", 0).stdout.readline().startswith("Dashboard")
+        assert [state for _, state, _ in shelf.rows()] == ["COMPLETE", "COMPLETE", "WAITING"]
         hold.unlink()
         run(grid={"lr": [1, 2, 3]}, seeds=1)
         assert [state for _, state, _ in shelf.rows()] == ["COMPLETE"] * 3
