@@ -131,6 +131,5 @@ if __name__ == "__main__":
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        print(
-            f"Nothing lost, repeated or left running: {dict(crash_test(Path(scratch), arguments.kills, arguments.seed))}"
-        )
+        made = crash_test(Path(scratch), arguments.kills, arguments.seed)
+    print(f"Nothing lost, repeated or left running after these kills: {dict(made)}")

@@ -61,9 +61,7 @@ def main() -> None:
         times, cpu = spans(client, arguments.empty, 0)
     whole = max(ended for _, ended in times) - min(began for began, _ in times)
     print(f"{len(times)} empty runs: {len(times) / whole:.0f} a second with the workers on the same cores")
-    print(
-        f"Coordinator and scheduler: {cpu / len(times) * 1000:.1f} CPU ms a run, or {len(times) / cpu:.0f} a second on a core"
-    )
+    print(f"Coordinator and scheduler: {cpu / len(times) * 1000:.1f} CPU ms a run, {len(times) / cpu:.0f} a second")
 
 
 if __name__ == "__main__":

@@ -69,6 +69,11 @@ class Demand:
         return gather(self._plan, [tracker.results() for tracker in self._trackers])
 
     @property
+    def trained(self) -> int:
+        """The runs that got a result. One that a race stopped and continued counts once."""
+        return len({key for key, _ in self._tried} - self.failures.keys())
+
+    @property
     def exhausted(self) -> bool:
         """Whether every group has asked for all that it ever will."""
         return not self._waiting

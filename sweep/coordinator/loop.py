@@ -86,13 +86,14 @@ class Loop:
         if self._marked != list(self._started):
             self._marked = list(self._started)
             self._plan.store.mark(self._plan.name, running=self._marked)
-        self._view.refresh(self._snapshot)
+        long_ago = time.monotonic() - SHOWN_AS_RUNNING_AFTER
+        running = {key for key, began in self._started.items() if began < long_ago}
+        self._view.refresh((self.ended, running), lambda: self._snapshot(running))
         total, failed = self.ended + len(self._demand.tasks), len(self._demand.failures)
         self._progress.show(Tally(total, self.ended, failed, len(self._started), sum(self._reached.values())))
 
-    def _snapshot(self) -> SweepResults:
-        long_ago = time.monotonic() - SHOWN_AS_RUNNING_AFTER
-        self._demand.ledger.running = {key for key, began in self._started.items() if began < long_ago}
+    def _snapshot(self, running: set[str]) -> SweepResults:
+        self._demand.ledger.running = running
         try:
             return self._demand.results()
         finally:

@@ -68,13 +68,13 @@ def conduct(plan: Plan, options: Options, progress: Progress) -> Conclusion:
         view = StudyView(store, plan.left_out)
         if findings is None:
             demand.new_tasks()
-            return _conclude(plan, demand, view, progress, 0, None)
+            return _conclude(plan, demand, view, progress, None)
         loop = Loop(plan, demand, findings, executors.start(plan, options.placement), view, progress)
         loop.run(deadline)
         if loop.signals:
             _leave(plan, demand, view, progress)
             raise Interrupted(loop.signals[0])
-        return _conclude(plan, demand, view, progress, loop.ended, loop.halted)
+        return _conclude(plan, demand, view, progress, loop.halted)
 
 
 def _leave(plan: Plan, demand: Demand, view: StudyView, progress: Progress) -> None:
@@ -87,9 +87,7 @@ def _leave(plan: Plan, demand: Demand, view: StudyView, progress: Progress) -> N
     progress.say(f"Interrupted with {finished} of {states['total']} runs finished. Run the same command to go on.")
 
 
-def _conclude(
-    plan: Plan, demand: Demand, view: StudyView, progress: Progress, ended: int, halted: str | None
-) -> Conclusion:
+def _conclude(plan: Plan, demand: Demand, view: StudyView, progress: Progress, halted: str | None) -> Conclusion:
     results = demand.results()
     try:
         demand.ledger.save()
@@ -101,4 +99,4 @@ def _conclude(
     except (DBAPIError, OSError) as error:
         halted = halted or unwritable(plan.store.results, error)
     failed = {key: result for key, result in distinct_runs(results.groups).items() if result.state == "failed"}
-    return Conclusion(results, ended - len(demand.failures), tuple((failed | demand.failures).values()), halted)
+    return Conclusion(results, demand.trained, tuple((failed | demand.failures).values()), halted)

@@ -31,13 +31,15 @@ class StudyView:
         self._store = store
         self._left_out = left_out
         self._thread: threading.Thread | None = None
+        self._state: object = None
         self._cancel = threading.Event()
         self._due = time.monotonic() + LEAST_PAUSE
 
-    def refresh(self, snapshot: Callable[[], SweepResults]) -> None:
-        """Start an update in the background, if one is due."""
-        if time.monotonic() < self._due or (self._thread and self._thread.is_alive()):
+    def refresh(self, state: object, snapshot: Callable[[], SweepResults]) -> None:
+        """Start an update in the background, if one is due and `state` is not what it was at the last."""
+        if state == self._state or time.monotonic() < self._due or (self._thread and self._thread.is_alive()):
             return
+        self._state = state
         began = time.thread_time()
         results = snapshot()
         self._thread = threading.Thread(target=self._update, args=(results, time.thread_time() - began), daemon=True)

@@ -100,6 +100,10 @@ def _find(request: Request, shipped: dict[str, Shipped]) -> tuple[Definition, St
     name, store = str(request.sweep), open_store(request.results, request.storage)
     if stored := store.sweeps().get(name):
         definition = load(stored.document, here=folder_of(stored, store.results), **edits)
+        if name in presets() and stored.document != load(presets()[name]).document:
+            warning = f"{name} is the sweep as it was last run here, which differs from the preset."
+            cure = f"For the preset itself: sweep presets {name} > {name}.yaml"
+            definition = replace(definition, warnings=(*definition.warnings, Problem(None, f"{warning} {cure}")))
         return definition, store, replace(stored, name=definition.name, document=definition.document)
     if name in presets():
         definition = load(presets()[name], here=Path.cwd(), **edits)

@@ -109,5 +109,6 @@ def _notices(plan: Plan, groups: Iterable[GroupResults]) -> Iterator[str]:
     for cause, number in causes.items():
         yield (
             f"{number} {'result predates' if number == 1 else 'results predate'} {cause}. "
-            f"To train the sweep again: sweep run {plan.reference} --rerun. To keep the old results too, change `version`."
+            f"To train the sweep again: sweep run {plan.reference} --rerun. "
+            "To keep the old results too, change `version`."
         )

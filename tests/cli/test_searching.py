@@ -69,8 +69,8 @@ def test_an_early_look_stops_runs_and_continues_those_that_are_promoted(cli):
                 raise ValueError("seven")
             run.report(step, float("nan") if run.params["x"] == 8 else run.params["x"] / step)
     """
-    sweep = "steps: 10\nseeds: 2\ngrid: {x: [8, 7, 6, 5, 4, 3, 2, 1]}\nrace: {first_look: 0.3}\nscore: {direction: minimize}"
-    write_function(cli, body, sweep + "\nresources: {retries: 0}")
+    sweep = "steps: 10\nseeds: 2\ngrid: {x: [8, 7, 6, 5, 4, 3, 2, 1]}\nrace: {first_look: 0.3}"
+    write_function(cli, body, sweep + "\nscore: {direction: minimize}\nresources: {retries: 0}")
     cli("run", "grid.yaml", code=1)
     runs = cli.export("grid", "--curves")
     first_seed = {run["params"]["x"]: (run["state"], len(run["curve"])) for run in runs if run["seed"] == 0}
