@@ -1,17 +1,16 @@
-"""Tells which tool a file belongs to, and hands it to that tool's importer."""
+"""Hands a file to the importer of the tool that it belongs to."""
 
 import re
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from sweep.search_spaces import yaml_files
+from sweep.search_spaces.foreign import HYDRA, TABLE, WANDB, ZOO, is_table, kind_of
 from sweep.search_spaces.importers import configurations, hydra, tables, wandb, zoo
 from sweep.search_spaces.importers.draft import Draft, Options
 from sweep.search_spaces.loading import load
 from sweep.search_spaces.nodes import Node
 from sweep.search_spaces.problems import Place, Problem, Refused
-
-WANDB, HYDRA, ZOO, CSV = "a Weights & Biases sweep", "a Hydra sweep", "an RL Zoo hyperparameter file", "a table"
 
 _CONVERTERS: Mapping[str, Callable[[Node, Path, Options, Draft], None]] = {
     WANDB: wandb.convert,
@@ -22,7 +21,7 @@ _FLAGS = {
     WANDB: ("command", "env_param", "seed_param"),
     HYDRA: ("command", "env_param", "seed_param"),
     ZOO: ("agent", "command", "envs", "steps"),
-    CSV: ("agent", "function", "command", "envs", "steps"),
+    TABLE: ("agent", "function", "command", "envs", "steps"),
 }
 
 
@@ -38,20 +37,26 @@ def convert(path: Path, options: Options) -> Draft:
 
 
 def _convert(path: Path, options: Options) -> Draft:
-    if tables.is_table(path):
-        draft = _begin(path, CSV, options)
-        configurations.convert(tables.read(path, draft.note), options, draft)
-        return draft
+    if is_table(path):
+        return _from_table(path, options)
     problems: list[Problem] = []
     root = yaml_files.read(path, problems)
+    kind = kind_of(root)
+    if kind == TABLE:
+        return _from_table(path, options)
     if problems:
         raise Refused(problems)
-    kind = _kind(root)
     if kind is None:
         known = "W&B's parameters, Hydra's hydra.sweeper.params or RL Zoo's n_timesteps"
         raise Refused(Problem(Place(str(path)), f"This file has none of {known}, and its name doesn't end in .csv."))
     draft = _begin(path, kind, options)
     _CONVERTERS[kind](root, path, options, draft)
+    return draft
+
+
+def _from_table(path: Path, options: Options) -> Draft:
+    draft = _begin(path, TABLE, options)
+    configurations.convert(tables.read(path, draft.note), options, draft)
     return draft
 
 
@@ -61,11 +66,3 @@ def _begin(path: Path, kind: str, options: Options) -> Draft:
             flag = "--env" if name == "envs" else f"--{name.replace('_', '-')}"
             raise Refused(f"{path} is {kind}, for which {flag} has no meaning. Leave it out.")
     return Draft(f"{path.name}, {kind}")
-
-
-def _kind(root: Node) -> str | None:
-    if "parameters" in root.fields:
-        return WANDB
-    if "hydra" in root.fields:
-        return HYDRA
-    return ZOO if any(entry.fields.keys() & {"n_timesteps", "policy"} for entry in root.fields.values()) else None

@@ -47,10 +47,6 @@ def snake_case(heading: str) -> str:
     return heading.casefold().replace(" ", "_")
 
 
-def is_table(path: Path) -> bool:
-    return path.name.lower().removesuffix(".gz").endswith((".csv", ".tsv"))
-
-
 def read(path: Path, note: Callable[[str], None]) -> Table:
     file, text = str(path), _text(path)
     delimiter = max(";\t,|", key=lambda mark: _fit(list(islice(_lines(text[:100_000], mark, file), _SAMPLE))))
