@@ -34,13 +34,18 @@ _DEFAULT_TRIALS = 20
 
 
 def convert(root: Node, path: Path, options: Options, draft: Draft) -> None:
+    if "hydra" not in root.fields and "sweeper" in root.fields:  # a file of the config group hydra
+        root = root.without(*root.without("defaults").fields).updated({"hydra": root.without("defaults")})
     sweeper = root.at("hydra", "sweeper")
-    if not sweeper.at("params").fields:
+    space = "search_space" if sweeper.at("search_space").fields and not sweeper.has("params") else "params"
+    if not sweeper.at(space).fields:
         raise Refused(problem_at(sweeper.at("params").place, "is missing. List the sweep there, as in lr: 0.1,0.01."))
     plugin, sampler = _chosen(root, "sweeper"), _chosen(root, "sweeper", "sampler")
-    optuna = "optuna" in plugin or sweeper.has("n_trials")
-    roles = assign_roles(_specs(sweeper.at("params"), optuna, draft), options, draft)
-    searching = (optuna and "grid" not in sampler) or any(isinstance(spec, dict) for spec in roles.specs.values())
+    optuna = "optuna" in plugin or sweeper.has("n_trials") or space == "search_space"
+    # Optuna's ranges include their end, but the plugin drops it again for its grid sampler.
+    closed = optuna and "grid" not in sampler
+    roles = assign_roles(_specs(sweeper.at(space), space == "search_space", closed, draft), options, draft)
+    searching = closed or any(isinstance(spec, dict) for spec in roles.specs.values())
 
     _write_command(root, path, roles, options, draft)
     _write_score(sweeper.at("direction"), optuna, draft)
@@ -48,57 +53,71 @@ def convert(root: Node, path: Path, options: Options, draft: Draft) -> None:
         _write_search(sweeper, sampler, roles, draft)
     else:
         write_grid(roles, draft)
-    _note_the_rest(root, path, ("n_trials", "sampler") if searching else (), draft)
+    _note_the_rest(root, path, (space, "n_trials", "sampler") if searching else (space,), draft)
 
 
 def _chosen(root: Node, *path: str) -> str:
     """The lower-case name of what the file selects for hydra/`path`, through its defaults or a _target_."""
-    group = "/".join(("hydra", *path))
+    group = "/".join(path)
     entries = [entry for item in root.at("defaults").items for entry in item.fields.items()]
     picks = [str(node.plain()) for key, node in entries if key.endswith(group)]
     target = root.at("hydra", *path, "_target_").value
     return (str(target).rpartition(".")[2] if target else "".join(picks[-1:])).lower()
 
 
-def _specs(params: Node, optuna: bool, draft: Draft) -> dict[str, Spec]:
+def _specs(params: Node, described: bool, closed: bool, draft: Draft) -> dict[str, Spec]:
     specs, problems = {}, list[Problem]()
     for name, node in params.fields.items():
         text = node.spelling or node.value
         try:
-            parsed = parse(text) if isinstance(text, str) else node.plain()
+            parsed = _as_call(node) if described else parse(text) if isinstance(text, str) else node.plain()
             if isinstance(parsed, Call) and parsed.name == "glob":
                 draft.note(f"{name} ({text}) is left out, since only Hydra knows what it matches. List its values.")
             else:
-                specs[name] = _spec(parsed, name, optuna, draft)
+                specs[name] = _spec(parsed, name, closed, draft)
         except NotHydra as error:
             problems.append(problem_at(node.place, str(error)))
         except (TypeError, ValueError, ArithmeticError):
-            problems.append(problem_at(node.place, f"is {shown(text)}, whose arguments Hydra would refuse too."))
+            problems.append(
+                problem_at(node.place, f"is {shown(node.plain())}, whose arguments Hydra would refuse too.")
+            )
     if problems:
         raise Refused(problems)
     return specs
 
 
-def _spec(parsed: Any, name: str, optuna: bool, draft: Draft) -> Spec:
+def _as_call(node: Node) -> Call:
+    """An entry of `search_space`, which `params` replaced in Hydra 1.2, as `params` would give it."""
+    kind, low, high, step = (node.at(key).plain() for key in ("type", "low", "high", "step"))
+    if kind == "categorical":
+        return Call("choice", tuple(node.at("choices").plain()), {})
+    if kind not in ("int", "float"):
+        raise NotHydra(f"has the type {shown(kind)}; it must be int, float or categorical.")
+    log = node.at("log").value
+    values = Call("range", (low, high, step), {}) if step and not log else Call("interval", (low, high), {})
+    return Call(kind, (Call("tag", ("log", values), {}) if log else values,), {})
+
+
+def _spec(parsed: Any, name: str, closed: bool, draft: Draft) -> Spec:
     if not isinstance(parsed, Call):
         return [_value(parsed)]
     args, keywords = parsed.args, dict(parsed.keywords)
     if parsed.name == "choice" and args and not keywords:
         return [_value(arg) for arg in args]
     if parsed.name == "range":
-        return _range(name, optuna, draft, *args, **keywords)
+        return _range(name, closed, draft, *args, **keywords)
     if parsed.name == "interval":
         return _interval(*args, **keywords)
     args += tuple(keywords.pop(key) for key in ("sweep", "value") if key in keywords)
     if parsed.name == "tag" and args:
-        return _tagged(_spec(args[-1], name, optuna, draft), args[:-1], name, draft)
+        return _tagged(_spec(args[-1], name, closed, draft), args[:-1], name, draft)
     inner = args[0] if len(args) == 1 else Call("choice", args, {})
     if parsed.name in _CASTS:
-        converted: Spec = _cast(_CASTS[parsed.name], _spec(inner, name, optuna, draft))
+        converted: Spec = _cast(_CASTS[parsed.name], _spec(inner, name, closed, draft))
         return converted
     if parsed.name in ("sort", "shuffle") and isinstance(inner, Call):
         draft.note(f"The order that {parsed.name} gives the values of {name} is left out.")
-        return _spec(inner, name, False, draft)
+        return _spec(inner, name, closed and parsed.name == "sort", draft)  # a shuffled range is a list of choices
     raise NotHydra(f"calls {parsed.name} in a way that can't be imported. Write its values out.")
 
 
@@ -120,13 +139,13 @@ def _cast(convert: Callable[[Any], Any], value: Any) -> Any:
     return [_cast(convert, item) for item in value] if isinstance(value, list) else convert(value)
 
 
-def _range(name: str, optuna: bool, draft: Draft, /, start: Any, stop: Any = None, step: Any = 1) -> list[Any]:
+def _range(name: str, closed: bool, draft: Draft, /, start: Any, stop: Any = None, step: Any = 1) -> list[Any]:
     bounds = (0, start, step) if stop is None else (start, stop, step)
     first, last, stride = (Decimal(repr(bound)) for bound in bounds)
-    count = math.floor((last - first) / stride) + 1 if optuna else math.ceil((last - first) / stride)
+    count = math.floor((last - first) / stride) + 1 if closed else math.ceil((last - first) / stride)
     if not 0 < count <= MOST_VALUES:
         raise NotHydra(f"has {max(count, 0):,} values; a range must have from 1 to {MOST_VALUES:,}.")
-    if optuna:
+    if closed:
         draft.note(f"The range of {name} includes its end, as it does in Hydra's Optuna sweeper.")
     number = int if all(isinstance(bound, int) for bound in bounds) else float
     return [number(first + index * stride) for index in range(count)]
@@ -206,11 +225,11 @@ def _as_range(spec: Spec) -> Spec:
 
 
 def _note_the_rest(root: Node, path: Path, carried: tuple[str, ...], draft: Draft) -> None:
-    sweeper = root.at("hydra", "sweeper").without("params", "direction", "_target_", *carried)
+    sweeper = root.at("hydra", "sweeper").without("direction", "_target_", *carried)
     multirun = [node for key, node in root.at("hydra").fields.items() if key in ("launcher", "sweep", "run")]
     for node in (*sweeper.fields.values(), *multirun):
         draft.note(f"{node.place.path} ({shown(node.plain())}) is left out.")
     if launcher := _chosen(root, "launcher"):
         draft.note(f"The launcher {launcher} is not used. Set resources.workers or resources.cluster.")
     if others := list(root.without("hydra").fields):
-        draft.note(f"{listed(others, 'and')} remain in {path.name}, which the command must load as it did before.")
+        draft.note(f"The command must still load {path.name}, for its {listed(others, 'and')}.")

@@ -62,7 +62,7 @@ def test_the_basic_sweeper_gives_a_grid(tmp_path):
     assert document["command"] == "python app.py env={env} +seed={seed} {args} hydra.run.dir={dir}"
     assert (document["env"], document["seeds"]) == (["a", "b"], 3)
     assert (document["params"], document["grid"]) == ({"algo.lr": 0.1}, {"algo": ["ppo", "sac"]})
-    for named in ("db (glob(*))", "max_batch_size", "gamma remain", 'print(f"score={score}")'):
+    for named in ("db (glob(*))", "max_batch_size", "load config.yaml, for its gamma", 'print(f"score={score}")'):
         assert named in notes
     assert "Mend" not in notes
 
@@ -86,6 +86,48 @@ def test_the_optuna_sweeper_gives_a_search(tmp_path):
     assert document["score"]["direction"] == "minimize"
     assert "multivariate" in notes
     assert "Mend" not in notes
+
+
+@pytest.mark.parametrize(
+    ("text", "sampler", "values"),
+    [
+        ("range(1,3)", "TPESampler", [1, 2, 3]),
+        ("sort(range(1,3))", "TPESampler", [1, 2, 3]),
+        ("shuffle(range(1,3))", "TPESampler", [1, 2]),
+        ("range(1,3)", "GridSampler", [1, 2]),
+    ],
+)
+def test_where_a_range_of_the_optuna_sweeper_ends(tmp_path, text, sampler, values):
+    document, _ = sweeping(tmp_path, {"x": text}, n_trials=9, sampler={"_target_": f"optuna.samplers.{sampler}"})
+    assert (document.get("grid") or document["search"]["space"]) == {"x": values}
+
+
+def test_the_older_search_space_in_a_file_of_the_group_hydra(tmp_path):
+    text = """
+        defaults: [{override sweeper/sampler: random}]
+        sweeper:
+          search_space:
+            lr: {type: float, low: 1e-5, high: 1, log: true}
+            layers: {type: int, low: 1, high: 4}
+            width: {type: int, low: 32, high: 96, step: 32}
+            act: {type: categorical, choices: [relu, tanh]}
+    """
+    document, notes = imported(tmp_path, "default.yaml", text)
+    space = {
+        "lr": {"low": 1e-5, "high": 1.0, "log": True},
+        "layers": {"low": 1, "high": 4},
+        "width": [32, 64, 96],
+        "act": ["relu", "tanh"],
+    }
+    assert repr(document["search"]) == repr({"sampler": "random", "budget": 20, "space": space})
+    assert "left out" not in notes
+    with pytest.raises(Refused, match='act has the type "word"'):
+        imported(tmp_path, "default.yaml", text.replace("categorical", "word"))
+
+
+def test_keys_that_look_like_another_tools_dont_hide_hydra(tmp_path):
+    top = {"parameters": {"a": 1}, "algo": {"policy": "mlp"}, "grid": 5}
+    assert sweeping(tmp_path, {"x": "1,2"}, top)[0]["grid"] == {"x": [1, 2]}
 
 
 @pytest.mark.parametrize(
