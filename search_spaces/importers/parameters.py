@@ -15,8 +15,10 @@ Spec = list[Any] | dict[str, Any]
 MOST_VALUES = 10_000
 _RESERVED = ("seed", "env", "steps", "dir", "here", "args", "label")
 _SEED = re.compile(r"(^|[._+-])seeds?$", re.IGNORECASE)
+_COUNT = re.compile(r"(^|[._+-])(n|nb|nr|num|number|max|total)[._-](\w+[_-])?seeds?$", re.IGNORECASE)
 _ENV = re.compile(r"(^|[._+-])(env|environment|task|game|dataset|data_set|scenario)([._-]?(id|name))?$", re.IGNORECASE)
 _SEEDS_FROM_A_RANGE = 10
+_SEEDS = "whole numbers from 0 to 999,999,989"
 
 
 @dataclass(frozen=True)
@@ -36,12 +38,16 @@ def assign_roles(given: Mapping[str, Spec], options: Options, draft: Draft) -> R
     keys: dict[str, Any] = {}
     names: dict[str, str] = {}
     if env := _env_name(specs, options.env_param, draft):
+        if not all(isinstance(value, str) for value in specs[env]):
+            draft.note(f"The values of {env} become text, as every environment's name is.")
         keys["env"], names["env"] = one_or_list([str(value) for value in specs.pop(env)]), env
     if isinstance(steps := specs.get("steps"), list) and len(steps) == 1 and _are_whole(steps) and steps[0] > 0:
         keys["steps"], names["steps"] = steps[0], "steps"
         del specs["steps"]
     if seed := _seed_name(specs, options.seed_param, draft):
         keys["seeds"], names["seed"] = seeds_key(_seeds(seed, specs.pop(seed), draft)), seed
+        if seed.lstrip("+").lower() != "seed" and not options.seed_param:
+            draft.note(f"{seed} is taken to be the seed. --seed-param chooses another.")
     else:
         keys["seeds"] = 1
         draft.note(
@@ -88,12 +94,14 @@ def _are_seeds(spec: Spec) -> bool:
 
 def _seed_name(specs: Mapping[str, Spec], wanted: str | None, draft: Draft) -> str | None:
     if wanted and not _are_seeds(_chosen("--seed-param", wanted, specs)):
-        raise Refused(f"--seed-param is {wanted}, whose values are not whole numbers from 0 to 999,999,989.")
-    likely = [name for name, spec in specs.items() if _SEED.search(name) and _are_seeds(spec)]
+        raise Refused(f"--seed-param is {wanted}, whose values are not {_SEEDS}.")
+    named = [name for name in specs if _SEED.search(name) and not _COUNT.search(name)]
+    likely = [name for name in named if _are_seeds(specs[name])]
     chosen = wanted or min(likely, key=lambda name: (len(specs[name]) == 1, len(name)), default=None)
-    for name in likely:
+    for name in named:
         if name != chosen and len(specs[name]) > 1:
-            draft.note(f"{name} stays a hyperparameter, since {chosen} is the seed. --seed-param chooses another.")
+            reason = f"{chosen} is the seed" if name in likely else f"seeds are {_SEEDS}"
+            draft.note(f"{name} stays a hyperparameter, whose luckiest value would win, since {reason}.")
     return chosen
 
 

@@ -155,3 +155,19 @@ def test_a_flag_that_has_no_meaning_is_refused(tmp_path):
         wandb(tmp_path, "parameters: {x: {value: 1}}", agent="ppo")
     with pytest.raises(Refused, match="Did you mean task"):
         wandb(tmp_path, "parameters: {task: {value: a}}", env_param="tsk")
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "seeds", "noted"),
+    [
+        ("NUM_SEEDS", [5], 1, "No parameter is a seed"),
+        ("train.n_eval_seeds", [3, 5], 1, "No parameter is a seed"),
+        ("train_seed", [3, 5], [3, 5], "train_seed is taken to be the seed"),
+        ("seed", [1, 2345678901], 1, "seed stays a hyperparameter, whose luckiest value would win"),
+        ("env", [1, 2], 1, "The values of env become text"),
+    ],
+)
+def test_only_a_seed_becomes_seeds_and_no_role_is_given_in_silence(tmp_path, name, values, seeds, noted):
+    document, notes = imported(tmp_path, "w.yaml", f"parameters: {{{name}: {{values: {values}}}}}")
+    assert document["seeds"] == seeds
+    assert noted in notes
