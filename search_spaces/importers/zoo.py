@@ -11,6 +11,7 @@ from sweep.search_spaces.nodes import Node
 from sweep.search_spaces.problems import Refused, did_you_mean, problem_at, shown
 
 _ONLY_IN_THE_ZOO = ("ars", "crossq", "ppo_lstm", "qrdqn", "tqc", "trpo")
+_EVALUATION_PERIOD = 25_000  # the Zoo's own
 _EVALUATION = r"Eval num_timesteps=(?P<step>\d+), episode_reward=(?P<value>\S+)"
 
 
@@ -20,15 +21,16 @@ def convert(root: Node, path: Path, options: Options, draft: Draft) -> None:
     if algorithm not in (*options.agents, *_ONLY_IN_THE_ZOO) and not (options.agent and options.command):
         known = ", ".join([*options.agents, *_ONLY_IN_THE_ZOO])
         raise Refused(f"{path} doesn't say which algorithm it is for. Give --agent as one of {known}.")
-    entries = {env: _entry(root, env, path) for env in options.envs or _only_env(root, path)}
+    entries = {env: _entry(root, env, path, draft) for env in options.envs or _only_env(root, path)}
     settings = {env: draft.as_pyyaml_reads(entry.without("n_timesteps")) for env, entry in entries.items()}
+    steps = {env: options.steps or _steps(entry) for env, entry in entries.items()}
     if builtin:
         draft.document["agent"] = algorithm
         settings = {env: for_agent(algorithm, given, options, draft) for env, given in settings.items()}
     else:
-        _write_command(algorithm, path, options, draft)
+        _write_command(algorithm, min(steps.values()), path, options, draft)
     draft.document["env"] = one_or_list(entries)
-    _write_settings(settings, {env: options.steps or _steps(entry) for env, entry in entries.items()}, draft)
+    _write_settings(settings, steps, draft)
     draft.note("These are fixed settings. Add a grid or a search to tune from them.")
 
 
@@ -39,10 +41,12 @@ def _only_env(root: Node, path: Path) -> list[str]:
     return envs
 
 
-def _entry(root: Node, env: str, path: Path) -> Node:
+def _entry(root: Node, env: str, path: Path, draft: Draft) -> Node:
     is_atari = env.startswith("ALE/") or "NoFrameskip" in env
     for name in (env, "atari" if is_atari else env, "default"):
         if root.at(name).fields:
+            if name != env:
+                draft.note(f"{env} has no entry of its own, so it gets the settings under {name}.")
             return root.at(name)
     hint = did_you_mean(env, root.fields) or f" It has {', '.join(root.fields)}."
     raise Refused(f"{path} has no settings for {env}.{hint}")
@@ -55,19 +59,21 @@ def _steps(entry: Node) -> int:
     return int(steps.value)
 
 
-def _write_command(algorithm: str, path: Path, options: Options, draft: Draft) -> None:
+def _write_command(algorithm: str, steps: int, path: Path, options: Options, draft: Draft) -> None:
     if not options.command:
         draft.note(f"{algorithm} is not a built-in agent, so the Zoo's own script trains it: pip install rl_zoo3.")
     file = quoted("{here}/" + as_text(options.relative(path)))
+    every = max(1, min(_EVALUATION_PERIOD, steps // 10))  # or a short run would end without a score
     draft.document |= {
         "command": (
             f"{options.command or 'python -m rl_zoo3.train'} --algo {quoted(as_text(algorithm))} --env {{env}} "
-            f"--seed {{seed}} --n-timesteps {{steps}} --log-folder {{dir}} --conf-file {file} --hyperparams {{args}}"
+            f"--seed {{seed}} --n-timesteps {{steps}} --eval-freq {every} --log-folder {{dir}} --conf-file {file} "
+            "--hyperparams {args}"
         ),
         "args": "zoo",
         "score": {"from": "stdout", "pattern": _EVALUATION},
     }
-    draft.note("Scores are the Zoo's evaluations, every 25,000 steps. For shorter runs add --eval-freq to the command.")
+    draft.note(f"Scores are the Zoo's evaluations, every {every:,} steps (--eval-freq).")
 
 
 def _write_settings(settings: Mapping[str, dict[str, Any]], steps: Mapping[str, int], draft: Draft) -> None:

@@ -120,6 +120,7 @@ def test_a_zoo_file_gives_the_zoos_script_its_arguments(cli):
     assert calls(cli.folder) == [
         [
             *("--algo", "ppo", "--env", "CartPole-v1", "--seed", "4", "--n-timesteps", "100000"),
+            *("--eval-freq", "10000"),
             *("--log-folder", str(cli.results / run["dir"]), "--conf-file", str(cli.folder / "ppo.yml")),
             *("--hyperparams", "policy:'MlpPolicy'", "learning_rate:'lin_1e-3'", "n_steps:64"),
             "policy_kwargs:'dict(net_arch=[8])'",

@@ -60,6 +60,7 @@ def test_several_environments_share_what_they_can(tmp_path):
         "params": {"observation": "pixels", "frame_stack": 4},
     }
     assert "env_wrapper" in notes
+    assert "ALE/Pong-v5 has no entry of its own, so it gets the settings under atari" in notes
 
 
 @pytest.mark.parametrize(
@@ -85,6 +86,12 @@ def test_another_algorithm_goes_to_the_zoos_own_script(tmp_path):
     document, _ = imported(tmp_path, "tqc.yml", PPO, envs=("CartPole-v1",))
     assert document["command"].startswith("python -m rl_zoo3.train --algo tqc --env {env}")
     assert (document["args"], document["params"]["learning_rate"]) == ("zoo", "lin_7.3e-4")
+
+
+@pytest.mark.parametrize(("steps", "every"), [(2000, 200), (10**6, 25000)])
+def test_the_zoos_script_evaluates_even_a_short_run(tmp_path, steps, every):
+    document, _ = imported(tmp_path, "tqc.yml", PPO, envs=("CartPole-v1",), steps=steps)
+    assert f" --eval-freq {every} " in document["command"]
 
 
 @pytest.mark.parametrize(
