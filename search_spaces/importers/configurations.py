@@ -55,6 +55,16 @@ def convert(table: Table, options: Options, draft: Draft) -> None:
     draft.document |= common | ({"params": shared} if shared else {})
     parts = {name: _without(keys[name], common) | _configs(members, shared, draft) for name, members in groups.items()}
     draft.document |= {"groups": parts} if "group" in roles else parts["main"]
+    if options.command and "{" not in options.command:
+        _pass_values([draft.document, *keys.values()], draft)
+
+
+def _pass_values(parts: Sequence[Mapping[str, Any]], draft: Draft) -> None:
+    """Completes a command that only starts the script."""
+    names = ["seed", *(name for name in ("env", "steps") if any(name in part for part in parts))]
+    added = " ".join([*(f"--{name}={{{name}}}" for name in names), "{args}"])
+    draft.document["command"] += f" {added}"
+    draft.note(f"The command is given {added}. Change these to suit the script.")
 
 
 def _row(table: Table, line: int, cells: list[str], roles: Mapping[str, str], options: Options, draft: Draft) -> _Row:
@@ -125,7 +135,7 @@ def _note_columns(table: Table, roles: Mapping[str, str], rows: Sequence[_Row], 
         draft.note(f"The column {column} is left out.")
     if table.cells.decimal == ",":
         draft.note("A comma in a number is read as its decimal point.")
-    for column in table.columns:
+    for column in dict.fromkeys(name for row in rows for name in row.params):
         values = [(row.line, row.params[column]) for row in rows if column in row.params]
         words = [(line, value) for line, value in values if isinstance(value, str)]
         if any(value is None for _, value in values):

@@ -128,3 +128,15 @@ def test_what_will_not_run_is_said(tmp_path):
     _, notes = table(tmp_path, "gama,tau\n0.9,1\n0.8,99%\n", agent="td3")
     for named in ("td3 has no gama (did you mean gamma?)", '"99%" on line 3 is text', "Mend before running"):
         assert named in notes
+
+
+def test_a_bare_command_is_given_the_values_of_a_table_under_any_name(tmp_path):
+    document, notes = imported(tmp_path, "t.txt", "lr,env\n1,A\n2,A\n", command="python train.py")
+    assert document["command"] == "python train.py --seed={seed} --env={env} {args}"
+    assert "The command is given" in notes
+    assert imported(tmp_path, "t.csv", "lr\n1\n", command="t {seed} {lr}")[0]["command"] == "t {seed} {lr}"
+
+
+def test_an_empty_cell_is_noted_under_a_heading_in_words_too(tmp_path):
+    _, notes = imported(tmp_path, "t.csv", "Tau,Max Grad Norm\n0.1,\n0.2,1\n", agent="ddpg")
+    assert "Where max_grad_norm is empty, it is null." in notes
