@@ -10,10 +10,12 @@ from typer.main import get_command
 
 from sweep.cli import app
 from sweep.planning.plan import Request, make_plan
+from sweep.search_spaces.spaces import parse_space
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 TRAINERS = {"agent", "function", "command", "extends"}
+EXCERPTS = {"env", "params", "grid", "score", "search", "race", "resources"}
 BASE = {"agent": "ddpg", "env": "Pendulum-v1", "steps": 1000}
 
 
@@ -30,7 +32,10 @@ def sweep_files():
 @pytest.mark.parametrize("text", list(sweep_files()))
 def test_a_sweep_file_in_the_manual_loads(text, tmp_path):
     keys = yaml.safe_load(text).keys()
-    if not TRAINERS & keys:  # an excerpt
+    if not keys & {*TRAINERS, *EXCERPTS}:  # an agent's default space
+        assert parse_space(yaml.safe_load(text))
+        return
+    if not TRAINERS & keys:
         text += "".join(f"{key}: {value}\n" for key, value in BASE.items() if key not in keys)
     for teacher in re.findall(r"teacher: ([^\s,}]+)", text):
         (tmp_path / teacher).parent.mkdir(parents=True, exist_ok=True)

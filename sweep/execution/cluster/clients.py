@@ -2,6 +2,7 @@
 
 import logging
 import shutil
+import subprocess
 import sys
 from contextlib import ExitStack
 from pathlib import Path
@@ -13,6 +14,7 @@ from distributed import Client, LocalCluster
 from sweep.search_spaces.definition import Cluster
 from sweep.search_spaces.problems import Refused
 
+STATUS_PAGES = "127.0.0.1:0"  # Dask always serves some, by default on every interface
 OWN_CLIENT: dict[str, Any] = {"set_as_default": False}  # the user's own Dask code keeps its client
 
 
@@ -28,14 +30,15 @@ def connect(address: str, cleanup: ExitStack) -> Client:
 
 
 def start_local(workers: int, cleanup: ExitStack) -> Client:
-    """Threads are enough, since every run has a process of its own, and they open no port."""
+    """Threads are enough, since every run has a process of its own."""
     cluster = LocalCluster(
         n_workers=1,
         threads_per_worker=workers,
         processes=False,
-        dashboard_address=None,
+        dashboard_address=STATUS_PAGES,
+        worker_dashboard_address=STATUS_PAGES,
+        scheduler_kwargs={"dashboard": False},
         memory_limit=0,
-        host="127.0.0.1",
         silence_logs=logging.ERROR,
     )
     return cleanup.enter_context(Client(cleanup.enter_context(cluster), **OWN_CLIENT))
@@ -48,12 +51,10 @@ def start_slurm(wanted: Cluster, threads: int, results: Path, cleanup: ExitStack
     from dask_jobqueue import SLURMCluster
 
     cluster = cleanup.enter_context(SLURMCluster(**slurm_settings(wanted, threads, results)))
-    try:
-        cluster.scale(jobs=wanted.jobs)
-        cluster.sync(cluster._correct_state)  # or a job that SLURM rejects would be waited for in silence
-    except RuntimeError as error:
-        reason = str(error).partition("stderr:")[2].strip() or error
-        raise Refused(f"SLURM refused the job that resources.cluster describes: {reason}") from None
+    # dask-jobqueue would only log a rejected job, and we would wait for it for ever.
+    trial = subprocess.run(["sbatch", "--test-only"], input=cluster.job_script(), capture_output=True, text=True)
+    if trial.returncode:
+        raise Refused(f"SLURM refuses the job that resources.cluster describes:\n{trial.stderr.strip()}")
     cluster.adapt(minimum_jobs=wanted.jobs, maximum_jobs=wanted.jobs)  # replaces jobs that reach their wall time
     return cleanup.enter_context(Client(cluster, **OWN_CLIENT))
 
@@ -62,7 +63,7 @@ def slurm_settings(wanted: Cluster, threads: int, results: Path) -> dict[str, An
     """What isn't given here comes from dask-jobqueue's own configuration."""
     folder = results / "cluster"
     folder.mkdir(exist_ok=True)
-    scheduler = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
+    scheduler = {"dashboard": False, "dashboard_address": STATUS_PAGES}
     settings = {
         "name": "rl-sweep",
         "job_name": "rl-sweep",
