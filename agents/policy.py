@@ -44,7 +44,8 @@ class Policy:
                 f"The observation has the shape {observations.shape[1:]}, and this policy takes {self.spaces.shape}; "
                 "its make_env() gives the environment as it was seen in training."
             )
-        masks = np.asarray(mask, bool)[None] if mask is not None and self.spaces.masked else None
+        # As in training, a mask that allows nothing allows everything.
+        masks = np.asarray(mask, bool)[None] if self.spaces.masked and np.any(mask) else None
         return self._decode(self.act(observations, masks), masks)[0]
 
     def make_env(self, here: str | os.PathLike[str] = ".", **env_kwargs: Any) -> "gymnasium.Env[Any, Any]":
@@ -62,13 +63,13 @@ class Policy:
         self._memory.clear()
 
     def act(self, observations: Observations, masks: Masks | None = None) -> Actions:
-        """The greedy action for each row: an index, or numbers scaled to [-1, 1]."""
+        """The greedy action for each row: an index, or numbers on the scale on which the bounds are -1 and 1."""
         outputs = self._outputs(observations)
         if self.spaces.discrete:
             return np.asarray((outputs if masks is None else np.where(masks, outputs, -np.inf)).argmax(1))
         if self.agent in ("ddpg", "td3", "sac"):
             return np.tanh(outputs)
-        return np.minimum(np.maximum(outputs, -1), 1)
+        return np.minimum(np.maximum(outputs, -self._limits), self._limits)
 
     def forward(self, network: str, observations: Observations, actions: Floats | None = None) -> Floats:
         """The last layer of one of the networks, such as `critic0` for observations and actions."""
@@ -115,6 +116,13 @@ class Policy:
         from sweep.agents.environments.actions import decoding, described_actions  # imports Gymnasium
 
         return decoding(described_actions(self.spaces.env_actions), not self.spaces.discrete).decode
+
+    @cached_property
+    def _limits(self) -> Floats:
+        """Training clips only what has bounds: neither an unbounded action, nor the scores of discrete ones."""
+        described = self.spaces.env_actions
+        bounded = np.isfinite(described.get("low", -np.inf)) & np.isfinite(described.get("high", np.inf))
+        return np.where(bounded, 1, np.inf).astype(np.float32).ravel()
 
     @cached_property
     def _rng(self) -> np.random.Generator:

@@ -176,7 +176,7 @@ class Run:
             if interrupted():
                 raise Interrupted
             actions = greedy.act(observations, masks)
-            if math.isnan(actions.sum()):  # finite weights can overflow, and some environments raise on NaN
+            if not math.isfinite(actions.sum()):  # finite weights can overflow, and some environments raise on NaN
                 raise Diverged("a greedy action is not finite")
             return actions
 

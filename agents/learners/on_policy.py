@@ -83,7 +83,7 @@ class OnPolicyLearner(Composite):
             observations, next_observations = self.normalizer.after(step)
         rewards = self.scaler.scale(step) if self.scaler else step.rewards
         self.stored.add(step, observations, next_observations, self.choice.kept, step.masks, rewards)
-        if steps % self.period == 0:
+        if steps % self.period == 0 and len(self.stored):  # a vector environment's step may hold only resets
             self.train(steps / self.total_steps)
             self.stored.clear()
 

@@ -32,7 +32,8 @@ def test_numpy_computes_what_torch_does(agent, shape):
     from sweep.agents.algorithms.engines import build
 
     config = AGENTS[agent].config.model_validate({"net_arch": [7, 6]} | ({"dueling": True} if agent == "dqn" else {}))
-    spaces, rng = Spaces(shape, agent == "dqn", 3), np.random.default_rng(0)
+    spaces = Spaces(shape, agent == "dqn", 3, env_actions={"low": [-2] * 3, "high": [2] * 3})
+    rng = np.random.default_rng(0)
     weights = initial_weights(config, spaces, rng)
     observations = (rng.integers(256, size=(9, *shape)) if spaces.image else rng.normal(size=(9, 5))).astype(
         spaces.dtype
