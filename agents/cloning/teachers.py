@@ -50,7 +50,8 @@ def demonstrations(config: BCConfig, setting: Setting, spaces: Spaces, seeds: np
     tracks = teacher.tracks()
     numbers = teacher.columns["episodes"][[track.start for track in tracks]]
     training, held_out = (np.flatnonzero(np.isin(numbers, part)) for part in (order[held:], order[:held]))
-    return Demonstrations(teacher.columns, [tracks[each] for each in training], [tracks[each] for each in held_out])
+    columns = {name: column for name, column in teacher.columns.items() if name != "masks" or spaces.masked}
+    return Demonstrations(columns, [tracks[each] for each in training], [tracks[each] for each in held_out])
 
 
 def _read(path: Path, here: Path) -> Policy | Recording:

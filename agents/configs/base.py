@@ -33,6 +33,8 @@ class AgentConfig(EnvOptions):
 
     def warnings(self, steps: int) -> list[tuple[str, str]]:
         """Settings that can have no effect in a run of `steps`, each with the reason."""
+        if self.task_schedule and self.task_schedule[0].step > steps:
+            return [("task_schedule", f"a run of {steps:,} steps ends before its first stage")]
         return []
 
     def content(self, here: Path) -> dict[str, str]:

@@ -83,6 +83,8 @@ def test_a_bad_value_is_refused_once_under_its_name(agent, name, values):
         ("dqn", {"buffer_size": 10}, ["target_update_interval"]),
         ("ppo", {"n_steps": 500, "n_envs": 2}, []),
         ("ppo", {}, ["n_steps"]),
+        ("random", {"task_schedule": {"step": 1000, "set": {"g": 1}}}, []),
+        ("random", {"task_schedule": {"step": 1001, "set": {"g": 1}}}, ["task_schedule"]),
     ],
 )
 def test_settings_that_a_short_run_never_reaches_are_pointed_out(agent, params, names):

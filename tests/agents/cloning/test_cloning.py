@@ -90,6 +90,15 @@ def test_a_forbidden_action_takes_no_probability():
     assert imitation_losses(outputs, torch.tensor([0]), masks, discrete=True).item() == pytest.approx(np.log(2))
 
 
+@pytest.mark.parametrize("obeys", [True, False])
+def test_a_student_learns_with_a_recordings_masks_only_if_it_will_play_with_them(obeys, tmp_path):
+    teacher, student = (linear("Taxi-v4", max_episode_steps=3, action_masks=each) for each in (True, obeys))
+    record(teacher, Setting.of(teacher), 2, 0).save(tmp_path / "shown.npz")
+    config = BCConfig(teacher=str(tmp_path / "shown.npz"))
+    shown = demonstrations(config, Setting.of(student), student.spaces, np.random.SeedSequence(0))
+    assert ("masks" in shown.columns) == obeys
+
+
 def test_the_teachers_content_is_what_joins_the_key(tmp_path):
     config, digests = BCConfig(teacher="."), []
     for policy in (balancer(), balancer(), linear("CartPole-v1")):
