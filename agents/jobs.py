@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from contextlib import closing
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -16,7 +17,9 @@ from sweep.agents.configs.cloning import BCConfig
 from sweep.agents.configs.off_policy import OffPolicyConfig
 from sweep.agents.configs.on_policy import OnPolicyConfig
 from sweep.agents.configs.tabular import QLearningConfig
-from sweep.agents.environments.envs import make_envs
+from sweep.agents.engine import Actions
+from sweep.agents.environments.building import explained
+from sweep.agents.environments.envs import Envs, make_envs
 from sweep.agents.environments.errors import EnvError
 from sweep.agents.environments.spaces import Spaces
 from sweep.agents.fused.support import outpaced, unsupported
@@ -111,12 +114,13 @@ def memory_bytes(job: Job, spaces: Spaces, rows: int) -> int:
 
 
 def probe(job: Job) -> Probe:
-    """Makes one copy of the environment, and so runs the user's code: call it in a process that is thrown away."""
+    """Makes and steps one copy of the environment, which runs the user's code: call it in a throwaway process."""
     try:
         envs = make_envs(job.env, job.config, 1, np.random.SeedSequence(job.seed), job.here)
+        with closing(envs), explained(f"{job.env} fails at its first step"):
+            envs.step(_any_actions(envs))
     except EnvError as error:
         return Probe(str(error))
-    envs.close()
     try:
         engine = choose_engine(job, envs.spaces)
     except ValueError as error:
@@ -124,6 +128,12 @@ def probe(job: Job) -> Probe:
     if problem := misfit(job, envs.spaces) or _missing_device(job):
         return Probe(problem)
     return Probe(None, memory_bytes(job, envs.spaces, envs.n * job.config.n_envs), engine)
+
+
+def _any_actions(envs: Envs) -> Actions:
+    if not envs.spaces.discrete:
+        return np.zeros((envs.n, envs.spaces.action_size), np.float32)
+    return np.zeros(envs.n, np.int64) if envs.masks is None else envs.masks.argmax(1)
 
 
 def _missing_device(job: Job) -> str | None:

@@ -7,6 +7,7 @@ from typing import Any
 
 import gymnasium as gym
 
+from sweep.agents.environments.checking import Checked
 from sweep.agents.environments.errors import EnvError, missing_extra
 from sweep.agents.environments.families import extra_of_module
 from sweep.agents.environments.options import EnvOptions
@@ -23,7 +24,7 @@ _NOT_FOR_VECTORS = ("max_episode_steps", "frame_stack", "action_repeat", "observ
 def build_scene(env: str, options: EnvOptions, clock: Clock, here: Path, *, render: bool = False) -> Scene:
     made = create(env, options, here, render=render or options.observation == "pixels")
     if isinstance(made, gym.Env):
-        wrapped, frame = wrap(made, options, clock, here)
+        wrapped, frame = wrap(Checked(made, env) if ":" in env else made, options, clock, here)
         return (WrappedSolo if options.wrappers else Solo)(wrapped, 1, frame, wrapped.action_space)
     if isinstance(made, gym.vector.VectorEnv):
         return _vector_scene(made, options, here)

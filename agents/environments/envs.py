@@ -1,6 +1,5 @@
 """Copies of an environment behind one batch of rows, which can be saved and restored exactly."""
 
-import random
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,6 +9,7 @@ import numpy as np
 from gymnasium.spaces import Discrete
 from numpy.typing import NDArray
 
+from sweep.agents.environments import generators
 from sweep.agents.environments.actions import decoding, describe_actions
 from sweep.agents.environments.building import build_scene, explained
 from sweep.agents.environments.errors import NotRestorable
@@ -94,6 +94,9 @@ class Envs(Batch):
     """The training environments. A finished episode's successor starts within the same step."""
 
     def __init__(self, env: str, options: EnvOptions, copies: int, seeds: np.random.SeedSequence, here: Path) -> None:
+        self._users_code = bool(options.user_files(env))
+        if self._users_code:
+            generators.seed_all(int(seeds.generate_state(1)[0]))
         super().__init__(env, options, copies, here)
         self._seeds = np.random.PCG64(seeds)
         self._drawn = 0
@@ -128,7 +131,7 @@ class Envs(Batch):
             "actions": np.array([action for each in episodes for action in each.actions]),
             "observations": self.observations.copy(),
             "totals": np.array([scene.total for scene in self.scenes]),
-        }
+        } | ({"generators": np.array(generators.state())} if self._users_code else {})
 
     def restore(self, state: Mapping[str, NDArray[Any]]) -> None:
         """Brings newly made environments to `state`. After NotRestorable they are of no use."""
@@ -147,6 +150,8 @@ class Envs(Batch):
         now = self.state()
         if not all(np.array_equal(now[name], state[name], equal_nan=True) for name in ("observations", "totals")):
             raise NotRestorable("replaying an episode's actions from its seed led somewhere else")
+        if "generators" in state:
+            generators.restore(state["generators"].item())
 
     def _next_seed(self) -> int:
         self._drawn += 1
@@ -172,9 +177,4 @@ class Envs(Batch):
 
 def make_envs(env: str, options: EnvOptions, n: int, seeds: np.random.SeedSequence, here: Path) -> Envs:
     """`n` copies of the environment, reset and ready. Raises EnvError."""
-    if options.user_files(env):
-        # The user's code may draw from the global generators.
-        seed = int(seeds.generate_state(1)[0])
-        random.seed(seed)
-        np.random.seed(seed)
     return Envs(env, options, n, seeds, here)

@@ -9,6 +9,7 @@ import gymnasium as gym
 import numpy as np
 from numpy.typing import NDArray
 
+from sweep.agents.environments import generators
 from sweep.agents.environments.envs import Batch
 from sweep.agents.environments.options import EnvOptions
 from sweep.agents.environments.scenes import Scene, VectorScene
@@ -35,8 +36,9 @@ class Evaluator:
         while len(returns) < self._episodes:
             chosen = seeds[len(returns) :][: len(batch.scenes)]
             begin()
-            for _ in play(batch, act, chosen):
-                pass
+            with generators.apart(chosen[0]):
+                for _ in play(batch, act, chosen):
+                    pass
             returns += [score for scene in batch.scenes[: len(chosen)] for score in scene.scores()]
         return returns[: self._episodes]
 

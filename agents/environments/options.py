@@ -1,6 +1,7 @@
 """The hyperparameters that shape an environment. Every agent's configuration inherits them."""
 
 import json
+from collections.abc import Container
 from itertools import pairwise
 from typing import Annotated, Any, Literal
 
@@ -31,6 +32,13 @@ class Stage(BaseModel):
     step: Integer = Field(0, ge=0, description="The step of the run at which this stage begins.")
     set: Values = Field({}, description="Attribute → value.")
     draw: Choices = Field({}, description="Attribute → values, of which each episode draws one.")
+
+    def without(self, names: Container[str]) -> "Stage":
+        return Stage(
+            step=self.step,
+            set={name: value for name, value in self.set.items() if name not in names},
+            draw={name: values for name, values in self.draw.items() if name not in names},
+        )
 
 
 class EnvOptions(BaseModel):

@@ -34,6 +34,8 @@ def create(env: str, options: EnvOptions, here: Path, *, render: bool) -> Any:
         if name.isidentifier() and name not in gym.registry:
             raise EnvError(f"{source} defines no function or class named {name}.")
     spec = _find(name)
+    if "max_episode_steps" in options.env_kwargs:
+        raise EnvError("max_episode_steps is a hyperparameter of its own; move it out of env_kwargs.")
     keywords = _atari_keywords(options) if spec.entry_point == "ale_py.env:AtariEnv" else {}
     keywords |= options.env_kwargs | ({"render_mode": "rgb_array"} if render else {})
     limit = -1 if options.max_episode_steps else None  # ours goes on later, and may be the longer one

@@ -61,7 +61,9 @@ def _locate(target: object, path: str) -> tuple[object, str]:
     name, _, rest = path.partition(".")
     if not hasattr(target, name):
         close = difflib.get_close_matches(name, dir(target), n=1)
-        hint = f" Did you mean {close[0]}?" if close else ""
+        numbers = [each for each, value in getattr(target, "__dict__", {}).items() if type(value) in (int, float)]
+        numbers = [each for each in numbers if not each.startswith("_")]
+        hint = f" Did you mean {close[0]}?" if close else f" Its numbers are {', '.join(numbers)}." if numbers else ""
         raise EnvError(f"task_schedule names {name}, which is no attribute of {type(target).__name__}.{hint}")
     return _locate(getattr(target, name), rest) if rest else (target, name)
 

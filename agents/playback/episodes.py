@@ -9,6 +9,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
+from sweep.agents.environments import generators
 from sweep.agents.environments.building import explained
 from sweep.agents.environments.envs import Batch
 from sweep.agents.environments.errors import EnvError
@@ -31,17 +32,19 @@ class Setting:
     def of(cls, policy: Policy, here: Path = Path(), env_kwargs: Mapping[str, Any] | None = None) -> "Setting":
         """Where the policy finished training, with `env_kwargs` laid over its own."""
         values = {name: value for name, value in policy.params.items() if name in EnvOptions.model_fields}
-        values["env_kwargs"] = {**values.get("env_kwargs", {}), **(env_kwargs or {})}
-        return cls(policy.env, EnvOptions(**values), policy.steps, here)
+        options, changes = EnvOptions(**values), env_kwargs or {}
+        stages = tuple(stage.without(changes) for stage in options.task_schedule)  # or it would undo the change
+        changed = {"env_kwargs": {**options.env_kwargs, **changes}, "task_schedule": stages}
+        return cls(policy.env, options.model_copy(update=changed), policy.steps, here)
 
     @contextmanager
-    def opened(self, expected: Spaces, *, render: bool = False) -> Iterator[Batch]:
+    def opened(self, expected: Spaces, first_seed: int, *, render: bool = False) -> Iterator[Batch]:
         """One copy of the environment, which must still have the expected observations and actions."""
         with closing(Batch(self.env, self.options, 1, self.here, render=render)) as batch:
             if difference := mismatch(expected, batch.spaces):
                 raise EnvError(f"{self.env} no longer fits what was saved, which has {difference}.")
             batch.clock.step = self.step
-            with explained(f"{self.env} failed"):
+            with explained(f"{self.env} failed"), generators.apart(first_seed):
                 yield batch
 
     def single(self) -> gym.Env[Any, Any]:
@@ -75,9 +78,9 @@ def seeds_for(episodes: int, seed: int | np.random.SeedSequence) -> list[int]:
 
 def evaluate(policy: Policy, setting: Setting, episodes: int, seed: int) -> list[float]:
     """The return of each greedy episode."""
-    returns = []
-    with setting.opened(policy.spaces) as batch:
-        for episode_seed in seeds_for(episodes, seed):
+    returns, seeds = [], seeds_for(episodes, seed)
+    with setting.opened(policy.spaces, seeds[0]) as batch:
+        for episode_seed in seeds:
             policy.reset()
             for _ in play(batch, policy.act, [episode_seed]):
                 pass

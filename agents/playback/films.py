@@ -41,11 +41,12 @@ def film(
         raise EnvError(f"{path.name} must end in .gif or .mp4.")
     if not find_spec(MODULES[kind]):
         raise missing_extra("A video", "video")
-    with archives.replacing(path) as partial, setting.opened(policy.spaces, render=True) as batch:
+    seeds = seeds_for(episodes, seed)
+    with archives.replacing(path) as partial, setting.opened(policy.spaces, seeds[0], render=True) as batch:
         rate = (batch.scenes[0].env.metadata.get("render_fps") or 30) / setting.options.action_repeat
         every = int(np.ceil(rate / most_fps))
         fps = rate / every
-        frames = islice(_frames(policy, batch, seeds_for(episodes, seed), every), max(1, round(seconds * fps)))
+        frames = islice(_frames(policy, batch, seeds, every), max(1, round(seconds * fps)))
         count = _write_gif(frames, partial, fps, most_pixels) if kind == ".gif" else _write_mp4(frames, partial, fps)
     return float(count / fps)
 

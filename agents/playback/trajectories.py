@@ -51,8 +51,8 @@ class Recording:
 
 
 def record(policy: Policy, setting: Setting, episodes: int, seed: int | np.random.SeedSequence) -> Recording:
-    with setting.opened(policy.spaces) as batch:
-        seeds = seeds_for(episodes, seed)
+    seeds = seeds_for(episodes, seed)
+    with setting.opened(policy.spaces, seeds[0]) as batch:
         parts = [_episode(policy, batch, index, each) for index, each in enumerate(seeds)]
     return Recording(setting, batch.spaces, np.array(seeds), _joined(parts))
 
@@ -77,7 +77,7 @@ def load_recording(path: Path, here: Path = Path()) -> Recording:
 
 def first_difference(recording: Recording) -> str | None:
     """Takes the recorded actions again from the recorded seeds, and says where the outcome first differs."""
-    with recording.setting.opened(recording.spaces) as batch:
+    with recording.setting.opened(recording.spaces, int(recording.seeds[0])) as batch:
         [scene] = batch.scenes
         for episode, seed in enumerate(recording.seeds.tolist()):
             scene.reset(seed, batch.observations, batch.masks)

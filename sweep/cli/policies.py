@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from sweep.model import SweepResults
     from sweep.planning.plan import Plan
 
-_RUN = "A run's key, a unique prefix of one, a sweep (its leader's median run), or a policy.npz."
+_RUN = "A run's key, a unique prefix of one, a sweep (its leader's median run), or a policy.npz or its folder."
 RunName = Annotated[str, typer.Argument(metavar="RUN", help=_RUN)]
 Episodes = Annotated[
     int, typer.Option("--episodes", metavar="N", min=1, max=1_000_000, help="Greedy episodes to play.")
@@ -154,7 +154,7 @@ def _open(
     from sweep.agents.playback.episodes import Setting
 
     changes = _keywords(env_kwargs or [])
-    if run.endswith(".npz"):
+    if run.endswith(".npz") or Path(run, "policy.npz").is_file():
         key, policy, here = None, _load(Path(run)), Path.cwd()
     else:
         found = options.open_run(run, results, storage, groups)

@@ -45,7 +45,7 @@ def test_evaluate_prints_only_json_and_takes_changed_keywords(swept):
 
 def test_a_recording_is_checked_and_a_changed_one_fails(cli):
     linear("Pendulum-v1", max_episode_steps=10).save(cli.folder / "policy.npz")
-    assert "reproduces exactly" in cli("record", "policy.npz", "--output", "new/t.npz", "--check").stdout
+    assert "reproduces exactly" in cli("record", cli.folder, "--output", "new/t.npz", "--check").stdout
     arrays = dict(np.load(cli.folder / "new/t.npz"))
     arrays["rewards"][13] += 1
     np.savez(cli.folder / "changed.npz", **arrays)

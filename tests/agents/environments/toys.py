@@ -1,5 +1,6 @@
 """Small environments whose every value is known. Tests name them as users do, by `toys.py:name`."""
 
+import random
 from pathlib import Path
 
 import gymnasium as gym
@@ -138,3 +139,42 @@ class Recall(gym.Env):
         self.time += 1
         over = self.time == 4
         return np.array([0, self.time / 4], np.float32), float(over and action == self.cue), over, False, {}
+
+
+class Target(Counter):
+    """Pays the action, which has no bounds."""
+
+    def __init__(self):
+        super().__init__(low=-np.inf, high=np.inf)
+
+    def step(self, action):
+        observation, _, *rest = super().step(action)
+        return observation, float(action[0]), *rest
+
+
+class Globals(Counter):
+    """Pays from the global generators, at an episode's last step."""
+
+    def step(self, action):
+        observation, _, over, *rest = super().step(action)
+        return observation, np.random.normal() + random.gauss() if over else 0.0, over, *rest
+
+
+class Faulty(Counter):
+    def __init__(self, fault):
+        super().__init__()
+        self.fault = fault
+        if fault == "shape":
+            self.observation_space = spaces.Box(0, 1, (4,))
+
+    def reset(self, seed=None):
+        result = super().reset(seed=seed)
+        return result[0] if self.fault == "reset" else result
+
+    def step(self, action):
+        result = super().step(action)
+        return (*result[:3], result[4]) if self.fault == "step" else result
+
+
+def in_step():
+    return gym.vector.SyncVectorEnv([Counter] * 2)

@@ -4,6 +4,7 @@ import pytest
 
 from sweep.agents.environments.errors import EnvError
 from sweep.agents.playback.episodes import Setting, evaluate, seeds_for
+from sweep.agents.playback.trajectories import first_difference, record
 from sweep.agents.policy import load_policy
 from tests.agents.environments.toys import HERE
 from tests.agents.playback.policies import linear
@@ -70,3 +71,32 @@ def test_teams_and_vector_environments_give_the_episodes_asked_for():
     team, vector = linear("toys.py:Signals", np.eye(3)), linear("toys.py:vector")
     assert evaluate(team, Setting.of(team, HERE), 2, 0) == pytest.approx([4, 4])
     assert evaluate(vector, Setting.of(vector, HERE), 3, 0) == [2, 3, 2]
+
+
+def test_an_unbounded_action_is_not_clipped(tmp_path):
+    policy = saved(linear("toys.py:Target", [[3, 0, 0]]), tmp_path)
+    assert evaluate(policy, Setting.of(policy, HERE), 1, 0) == [0 + 3 + 6]
+
+
+def test_the_highest_score_wins_even_beyond_one():
+    assert linear("CartPole-v1", [[2, 0, 0, 0], [3, 0, 0, 0]], continuous_actions=True).predict([1, 0, 0, 0]) == 1
+
+
+def test_a_mask_that_allows_nothing_allows_everything():
+    policy = linear("toys.py:masked", [[0, 1], [0, 2], [0, 3]])
+    assert [policy.predict([0, 1], mask) for mask in ([1, 1, 0], [0, 0, 0], None)] == [6, 7, 7]
+
+
+@pytest.mark.parametrize("stage", [{"set": {"length": 5}}, {"draw": {"length": [4, 5]}}])
+def test_a_changed_keyword_beats_the_task_schedule(stage):
+    policy = linear("toys.py:Counter", task_schedule=stage)
+    assert evaluate(policy, Setting.of(policy, HERE, {"length": 9}), 2, 0) == [9, 9]
+
+
+def test_the_seed_also_chooses_what_the_global_generators_give():
+    policy = linear("toys.py:Globals")
+    setting = Setting.of(policy, HERE)
+    returns, recording = evaluate(policy, setting, 3, 0), record(policy, setting, 2, 0)
+    assert recording.columns["rewards"][2::3] == pytest.approx(returns[:2])
+    assert first_difference(recording) is None
+    assert len({*returns, *evaluate(policy, setting, 3, 1)}) == 6
