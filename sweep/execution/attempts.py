@@ -18,7 +18,8 @@ from sweep.trainers import script
 from sweep.trainers.base import backend
 from sweep.trainers.task import Task
 
-GRACE = {"agent": 30.0, "function": 3.0, "command": 3.0}  # an agent answers at once, but may have much to save
+GRACE = {"agent": 5.0, "function": 3.0, "command": 3.0}
+GRACE_WHILE_SAVING = 30.0  # an agent's replay may be gigabytes
 LEAST_FREE_BYTES = 64 * 1024
 
 
@@ -102,7 +103,7 @@ class Attempts:
             lambda: backend(self._kind).train(task, folder.path, progress),
             folder.log,
             task.timeout,
-            GRACE[self._kind],
+            lambda: grace(self._kind, folder),
             lambda: self._emit(Advanced(self._key, step[0])),
         )
 
@@ -134,6 +135,11 @@ class Attempts:
             outcome = script.read_scores(outcome, self._task.source, folder)
             folder.write_outcome(outcome)
         return outcome
+
+
+def grace(kind: str, folder: RunFolder) -> float:
+    """The seconds that a run has to end once asked. An agent stuck in its environment never begins to save."""
+    return GRACE_WHILE_SAVING if kind == "agent" and any(folder.path.glob("*.partial")) else GRACE[kind]
 
 
 def explain(ending: Ending, timeout: float | None, tail: str) -> Failure:

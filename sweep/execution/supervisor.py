@@ -5,6 +5,7 @@ import gc
 import os
 import pickle
 import select
+import shutil
 import signal
 import tempfile
 import time
@@ -67,11 +68,11 @@ class Supervisor:
         target: Callable[[], object],
         log: Path,
         timeout: float | None = None,
-        grace: float = 0.0,
+        grace: Callable[[], float] = lambda: 0.0,
         tick: Callable[[], None] = lambda: None,
     ) -> Ending:
-        """Call `target` with its output appended to `log`. It has `grace` seconds between SIGTERM and SIGKILL."""
-        with log.open("ab") as output, tempfile.TemporaryFile(dir=log.parent) as reply:
+        """Call `target` with its output appended to `log`. It has `grace()` seconds from SIGTERM to SIGKILL."""
+        with log.open("a+b") as output, tempfile.TemporaryFile(dir=log.parent) as reply:
             lifeline, held = os.pipe()
             started, cpu = time.monotonic(), _children_cpu()
             gc.freeze()  # or each child's first collection would copy every page
@@ -86,6 +87,7 @@ class Supervisor:
             finally:
                 _kill_tree(pid)
                 os.close(held)
+            _restore(log, output)
             return Ending(code, _read(reply), timed_out, time.monotonic() - started, _children_cpu() - cpu)
 
     def _become_child(
@@ -106,13 +108,16 @@ class Supervisor:
         finally:
             os._exit(1)
 
-    def _watch(self, pid: int, deadline: float, grace: float, tick: Callable[[], None]) -> tuple[int, bool]:
-        kill_at, timed_out, next_tick = inf, False, time.monotonic() + TICK
+    def _watch(
+        self, pid: int, deadline: float, grace: Callable[[], float], tick: Callable[[], None]
+    ) -> tuple[int, bool]:
+        asked_at, timed_out, next_tick = inf, False, time.monotonic() + TICK
         while (code := _reap(pid)) is None:
             now = time.monotonic()
-            if kill_at == inf and (self.stopping or now >= deadline):
-                kill_at, timed_out, deadline = now + grace, not self.stopping, inf
+            if asked_at == inf and (self.stopping or now >= deadline):
+                asked_at, timed_out, deadline = now, not self.stopping, inf
                 _signal_group(pid, signal.SIGTERM)
+            kill_at = asked_at + grace() if asked_at < inf else inf
             if now >= kill_at or KILL in self._signals:
                 _kill_descendants()
                 return os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]), timed_out
@@ -160,6 +165,15 @@ def _kill_tree(pid: int, patience: float = 10.0) -> None:
             if os.waitpid(-1, os.WNOHANG)[0] == 0:
                 _kill_descendants()
                 time.sleep(0.005)
+
+
+def _restore(log: Path, output: IO[bytes]) -> None:
+    """Many scripts begin by deleting their output folder, and the log with it."""
+    if not log.exists():
+        log.parent.mkdir(parents=True, exist_ok=True)
+        output.seek(0)
+        with log.open("wb") as restored:
+            shutil.copyfileobj(output, restored)
 
 
 def _read(reply: IO[bytes]) -> Reply | None:

@@ -6,7 +6,7 @@ import json
 import math
 import sys
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, SupportsFloat, TextIO
 
@@ -70,7 +70,7 @@ def train(task: Task, dir: Path, progress: Progress) -> Outcome:
     function = user_code.import_function(task.run.trainer.name, task.here, task.shipped)
     seed_loaded(task.run.seed)
     returned = None
-    with (dir / JOURNAL).open("a", encoding="utf-8", buffering=1) as journal:
+    with (dir / JOURNAL).open("a+", encoding="utf-8", errors="replace", buffering=1) as journal:
         journal.write("\n\n")  # ends a line that a kill cut short, and marks a new call
         run = TrainingRun(task, dir, journal, progress)
         try:
@@ -80,7 +80,8 @@ def train(task: Task, dir: Path, progress: Progress) -> Outcome:
         except SystemExit as exit:
             if exit.code:
                 raise
-    metrics = read_journal(dir / JOURNAL)
+        journal.seek(0)  # not opened again, since the function may have emptied its folder
+        metrics = read_journal(journal)
     if run._stopped:
         return Outcome("stopped", metrics)
     value = _returned_score(returned)
@@ -89,22 +90,21 @@ def train(task: Task, dir: Path, progress: Progress) -> Outcome:
     return Outcome("finished", metrics, value)
 
 
-def read_journal(path: Path) -> dict[str, Curve]:
+def read_journal(lines: Iterable[str]) -> dict[str, Curve]:
     """Every call's reports as one curve per metric. A call overwrites earlier ones from its first step on."""
     points: defaultdict[str, dict[float, float]] = defaultdict(dict)
     reported: set[str] = set()
-    with path.open(encoding="utf-8", errors="replace") as journal:
-        for line in journal:
-            try:
-                step, values = json.loads(line)
-            except ValueError:
-                reported.clear()
-                continue
-            for name, value in values.items():
-                if name not in reported:
-                    reported.add(name)
-                    points[name] = {earlier: old for earlier, old in points[name].items() if earlier < step}
-                points[name][step] = value
+    for line in lines:
+        try:
+            step, values = json.loads(line)
+        except ValueError:
+            reported.clear()
+            continue
+        for name, value in values.items():
+            if name not in reported:
+                reported.add(name)
+                points[name] = {earlier: old for earlier, old in points[name].items() if earlier < step}
+            points[name][step] = value
     return {name: Curve(*zip(*sorted(curve.items()), strict=True)) for name, curve in points.items()}
 
 
