@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from sweep.coordinator.views import StudyView, page_path
-from sweep.planning.plan import Plan, make_stored_plan
+from sweep.planning.plan import Plan, make_file_plan, make_stored_plan
+from sweep.planning.probing import refuse_if_faulty
 from sweep.planning.survey import distinct_runs, survey
 from sweep.storage.claims import Claimed, claim
 from sweep.storage.folders import size_on_disk
@@ -63,7 +64,10 @@ def remove(plan: Plan, litter: Litter, everything: bool) -> None:
 
 def _wanted(plan: Plan) -> set[str]:
     """By the sweep as it was last run and as its file now has it, so that an edit not yet run deletes nothing."""
-    plans = (plan, make_stored_plan(plan.store, plan.name))
+    plans = [plan, make_stored_plan(plan.store, plan.name)]
+    if plan.definition.path is None and (filed := make_file_plan(plan.store, plan.name)):
+        refuse_if_faulty(filed)
+        plans.append(filed)
     return {key for each in plans for key in distinct_runs(survey(each).groups)}
 
 

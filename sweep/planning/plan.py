@@ -56,7 +56,7 @@ def open_store(results: Path | None, storage: str | None, beside: Path | None = 
         results = Path("results")
         if beside is not None and not (results / FILE).exists() and (beside / "results" / FILE).exists():
             results = beside / "results"
-    results = results.expanduser().resolve()
+    results = Path(os.path.expanduser(results)).resolve()  # noqa: PTH111 (never raises)
     if results.exists() and not results.is_dir():
         raise Refused(f"{results} is a file. Give a folder for the results with --results.")
     return Store(connect(results, storage))
@@ -72,6 +72,13 @@ def make_stored_plan(store: Store, name: str) -> Plan:
     """The sweep as it was last run, even if a file here has the same name."""
     stored = store.sweeps()[name]
     return _plan(Request(name), load(stored.document, here=folder_of(stored, store.results)), store, stored, {})
+
+
+def make_file_plan(store: Store, name: str) -> Plan | None:
+    """A stored sweep as its file now stands, if it still has one."""
+    stored = store.sweeps()[name]
+    file = folder_of(stored, store.results) / (stored.file or "")
+    return _plan(Request(name), load(file), store, stored, {}) if file.is_file() else None
 
 
 def _plan(
