@@ -4,7 +4,7 @@ import contextlib
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from importlib.metadata import version
 from math import inf
 from pathlib import Path
@@ -15,7 +15,7 @@ from sweep.planning.plan import make_stored_plan
 from sweep.planning.survey import survey
 from sweep.search_spaces.problems import Refused
 from sweep.storage.database import Held
-from sweep.storage.locks import sweep_lock_name
+from sweep.storage.locks import repair_lock_name, sweep_lock_name
 from sweep.storage.store import Store
 from sweep.studies.stamps import in_line, subjects
 
@@ -77,10 +77,10 @@ class StudyView:
 def catch_up(store: Store) -> Iterator[str]:
     """Put right the studies of every sweep whose coordinator died. Yields warnings."""
     for name in store.sweeps():
-        with contextlib.suppress(Held, Refused), store.database.lock(sweep_lock_name(name), wait=0):
-            plan = make_stored_plan(store, name)
-            if not plan.problems:
-                yield from StudyView(store).finish(survey(plan))
+        has_writer = partial(store.database.is_locked, sweep_lock_name(name))
+        with contextlib.suppress(Held, Refused), store.database.lock(repair_lock_name(name), wait=0):
+            if not has_writer() and not (plan := make_stored_plan(store, name)).problems:
+                yield from StudyView(store).finish(survey(plan), stop=has_writer)
 
 
 def _stability(group: GroupResults, env: str | None) -> Any:

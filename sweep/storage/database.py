@@ -1,5 +1,6 @@
 """What a database must do for us, whichever kind it is, and the migration of our tables in it."""
 
+import fcntl
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -87,13 +88,15 @@ class Database(ABC):
             lock.release()
 
     def is_locked(self, name: str) -> bool:
-        if not self.lock_file(name).exists():
-            return False
+        """Asked with a shared lock, which needs no right to write, and which another asker doesn't see."""
         try:
-            with self.lock(name, wait=0):
-                return False
-        except Held:
+            with self.lock_file(name).open("rb") as file:
+                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except FileNotFoundError:
+            return False
+        except BlockingIOError:
             return True
+        return False
 
     def lock_file(self, name: str) -> Path:
         return self.results / "locks" / digest(name)

@@ -8,10 +8,16 @@ from sweep.storage.database import Held
 from sweep.storage.store import Store
 
 WAIT = 1.0  # `status` takes the lock for an instant, to see whether anyone holds it
+WAIT_FOR_REPAIR = 600.0
 
 
 def sweep_lock_name(sweep: str) -> str:
     return f"sweep {sweep}"
+
+
+def repair_lock_name(sweep: str) -> str:
+    """Held by a command that puts an idle sweep's studies right. It gives way once it sees a writer."""
+    return f"repair {sweep}"
 
 
 @contextmanager
@@ -22,6 +28,8 @@ def writing(store: Store, sweep: str) -> Iterator[None]:
             (store.results / "runs").mkdir(parents=True, exist_ok=True)
             store.create()
             stack.enter_context(store.database.lock(sweep_lock_name(sweep), WAIT))
+            with store.database.lock(repair_lock_name(sweep), WAIT_FOR_REPAIR):
+                pass
         except Held:
             raise Refused(
                 f"{sweep} is already running in {store.results}. `sweep status` shows how far it is."
