@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import signal
 import sys
 from collections.abc import Callable
 from typing import Annotated, NoReturn
@@ -58,14 +59,40 @@ def sweep(
 def main() -> None:
     # The coordinator's own arithmetic is tiny; idle BLAS threads would only slow its start.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
+    # By the line, so that a closed pipe is met here and not while Python exits.
+    sys.stdout.reconfigure(errors="replace", line_buffering=True)  # type: ignore[union-attr]
+    signals: list[int] = []
+
+    def leave(number: int) -> NoReturn:
+        signals.append(number)
+        sys.exit(128 + number)
+
     try:
-        with on_interrupt(lambda number: sys.exit(128 + number)):
+        with on_interrupt(leave):
             app(prog_name="sweep")
-    except Refused as refusal:
-        _fail(str(refusal), 2)
-    except OSError as error:
+    except (Exception, SystemExit) as error:
+        if signals:  # a library that was being imported may have turned the exit into an error of its own
+            sys.exit(128 + signals[0])
+        _explain(error)
+        raise
+
+
+def _explain(error: BaseException) -> None:
+    """Exits, unless the error is a fault of ours."""
+    if isinstance(error, SystemExit):
+        if isinstance(error.__context__, BrokenPipeError):  # typer would exit 1, which means that a run failed
+            sys.exit(128 + signal.SIGPIPE)
+        return
+    if isinstance(error, Refused):
+        _fail(str(error), 2)
+    if isinstance(error, OSError):
         _fail(f"{error.filename}: {error.strerror}." if error.filename else f"{error}.", 1)
+    from sqlalchemy.exc import DBAPIError
+
+    from sweep.storage.database import reason
+
+    if isinstance(error, DBAPIError):
+        _fail(f"The results database can't be used: {reason(error)}.", 1)
 
 
 def _fail(message: str, code: int) -> NoReturn:

@@ -4,7 +4,8 @@ import json
 import shlex
 import shutil
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -85,10 +86,15 @@ def deliver(text: str, output: Path | None, *, overwrite: bool = True) -> None:
     if output is None or str(output) == "-":
         sys.stdout.write(text)
         return
+    with writing_to(output), output.open("w" if overwrite else "x", encoding="utf-8", newline="") as file:
+        file.write(text)
+    print_aside(f"Wrote {output}")
+
+
+@contextmanager
+def writing_to(output: Path) -> Iterator[None]:
     try:
         output.parent.mkdir(parents=True, exist_ok=True)
-        with output.open("w" if overwrite else "x", encoding="utf-8", newline="") as file:
-            file.write(text)
+        yield
     except OSError as error:
         raise Refused(f"Can't write {output}: {error.strerror}. Choose another file with --output.") from None
-    print_aside(f"Wrote {output}")

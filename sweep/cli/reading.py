@@ -115,6 +115,7 @@ def logs(run: RunName, group: Groups = None, results: ResultsFolder = None, stor
 
     with newest_log(options.open_run(run, results, storage, group).folder).open("rb") as log:
         shutil.copyfileobj(log, sys.stdout.buffer)
+    sys.stdout.flush()
 
 
 def dashboard(
@@ -141,9 +142,10 @@ def _write_page(plan: "Plan", found: "SweepResults", output: Path | None, videos
     from sweep.report import page
 
     path = output or page_path(found.folder, found.name)
-    path.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory() as scratch:
-        page.write(found, path, _films(plan, found, Path(scratch)) if videos else {})
+        films = _films(plan, found, Path(scratch)) if videos else {}
+        with options.writing_to(path):
+            page.write(found, path, films)
     return path
 
 

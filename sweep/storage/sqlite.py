@@ -1,7 +1,9 @@
 """The database as a SQLite file."""
 
+import os
 import sqlite3
 from contextlib import AbstractContextManager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +24,10 @@ class SQLite(Database):
         url = URL.create("sqlite", database=str(file))
         super().__init__(results, url, create_engine(url, connect_args={"timeout": BUSY_SECONDS}))
         self._file = file
-        event.listen(self.engine, "connect", self._choose_journal)
+        if self.exists() and not os.access(file.parent, os.W_OK):
+            event.listen(self.engine, "do_connect", self._connect_to_read)
+        else:
+            event.listen(self.engine, "connect", self._choose_journal)
 
     def __str__(self) -> str:
         return str(self._file)
@@ -38,6 +43,17 @@ class SQLite(Database):
 
     def _begin_migration(self, connection: Connection) -> None:
         connection.exec_driver_sql("BEGIN IMMEDIATE")  # Python's sqlite3 would open none for CREATE TABLE
+
+    def _connect_to_read(self, *_: object) -> sqlite3.Connection:
+        """In a folder that isn't ours to write, such as a colleague's or an archive."""
+        connect = partial(sqlite3.connect, uri=True, timeout=BUSY_SECONDS, check_same_thread=False)
+        connection = connect(f"{self._file.as_uri()}?mode=ro")
+        try:
+            connection.execute("PRAGMA schema_version")
+        except sqlite3.OperationalError:  # it would have to create the write-ahead log, so no writer has it open
+            connection.close()
+            return connect(f"{self._file.as_uri()}?immutable=1")
+        return connection
 
     def _choose_journal(self, connection: sqlite3.Connection, _: object) -> None:
         """A write-ahead log needs shared memory, which hosts lack. Chosen on every connection, as folders move."""

@@ -3,6 +3,7 @@
 import math
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from alembic.autogenerate import compare_metadata
@@ -10,6 +11,8 @@ from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
 from sqlalchemy import text
 
+from sweep.cli import main
+from sweep.coordinator import views
 from sweep.model import Curve, Failure, Outcome, Provenance, Run, Trainer
 from sweep.search_spaces.problems import Refused
 from sweep.storage import migrations, sqlite, tables
@@ -102,6 +105,40 @@ def test_a_sweep_has_one_writer_until_that_process_dies(store, url, tmp_path):
         with writing(store, "another"):
             holder.kill()
     wait_for(lambda: not store.database.is_locked(sweep_lock_name(NAME)))
+
+
+def test_a_writer_waits_for_a_repair_of_the_studies_which_gives_way(store, monkeypatch):
+    order, writers = [], []
+
+    def write():
+        with writing(store, "s"):
+            order.append("written")
+
+    def repair(view, results, stop):
+        assert not stop()
+        writers.append(pool.submit(write))
+        wait_for(stop)
+        order.append("given way")
+        return []
+
+    with writing(store, "s"):
+        store.save_sweep(StoredSweep("s", {"name": "s", "function": "f.py:f"}))
+        monkeypatch.setattr(views.StudyView, "finish", repair)
+        assert list(views.catch_up(store)) == []
+    with ThreadPoolExecutor(1) as pool:
+        list(views.catch_up(store))
+    writers[0].result()
+    assert order == ["given way", "written"]
+
+
+def test_a_damaged_table_is_explained(tmp_path, monkeypatch, capsys):
+    store = Store(connect(tmp_path, None))
+    with writing(store, NAME), store.database.engine.begin() as connection:
+        connection.execute(text("DROP TABLE sweep_sweeps"))
+    monkeypatch.setattr(sys, "argv", ["sweep", "status", "--results", str(tmp_path)])
+    with pytest.raises(SystemExit, match="1"):
+        main()
+    assert capsys.readouterr().err == "The results database can't be used: no such table: sweep_sweeps.\n"
 
 
 def test_processes_can_create_the_tables_at_the_same_moment(url, tmp_path):
