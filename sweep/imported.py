@@ -1,13 +1,14 @@
 """Stores results that were trained elsewhere, so that they get the report and the dashboard."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from sweep.coordinator.views import StudyView, refresh_page
-from sweep.model import Config, Curve, Outcome, Params, Run, SweepResults, Trainer
+from sweep.model import Config, Curve, Outcome, Run, SweepResults, Trainer
 from sweep.planning.plan import make_stored_plan, open_store
 from sweep.planning.survey import survey
+from sweep.search_spaces.importers.runs import ImportedRun
 from sweep.search_spaces.loading import load
 from sweep.search_spaces.problems import Refused
 from sweep.storage.locks import writing
@@ -16,32 +17,25 @@ from sweep.storage.store import StoredSweep
 TRAINER = Trainer("imported", "imported")
 
 
-@dataclass(frozen=True)
-class Row:
-    """One run. A `value` is its score, whatever its curve says; one that is not finite means that it diverged."""
-
-    params: Params
-    env: str | None
-    seed: int
-    metrics: Mapping[str, Curve] = field(default_factory=dict)
-    value: float | None = None
-
-
 def store(
-    name: str, rows: Iterable[Row], results: Path | None, storage: str | None, sets: Sequence[str] = ()
+    name: str, rows: Sequence[ImportedRun], results: Path | None, storage: str | None, sets: Sequence[str] = ()
 ) -> SweepResults:
     """Add the rows to the imported sweep `name`. `sets` are edits such as score.direction=minimize."""
     target = open_store(results, storage)
     stored = target.sweeps().get(name)
     if stored and not stored.imported:
         raise Refused(f"{target.results} already has a sweep called {name}. Choose another name with --name.")
-    # Only its name and `score` are ever read, but a sweep file needs a trainer.
-    definition = load(stored.document if stored else {"name": name, "function": "imported:runs"}, sets=sets)
+    # Nothing is ever trained, but a sweep file needs a trainer.
+    document = stored.document if stored else {"name": name, "function": "imported:runs"}
+    runs = [Run(TRAINER, row.params, row.params, row.env, row.seed, row.steps, owner=name) for row in rows]
+    configs = {run.key: Config(TRAINER, run.params, run.identity).key for run in runs}
+    labels = {configs[run.key]: row.label for run, row in zip(runs, rows, strict=True) if row.label}
+    members = [(group, run.key) for run, row in zip(runs, rows, strict=True) for group in row.groups]
+    definition = load(_with_layout(document, labels, members), sets=sets)
     if definition.problems:
         raise Refused(definition.problems)
-    runs = [(_run(name, row), Outcome("finished", row.metrics, row.value)) for row in rows]
     with writing(target, name):
-        target.record(name, runs, {run.key: Config(TRAINER, run.params, run.identity).key for run, _ in runs})
+        target.record(name, zip(runs, map(_outcome, rows), strict=True), configs)
         target.save_sweep(StoredSweep(name, definition.document, imported=True))
         found = survey(make_stored_plan(target, name))
         StudyView(target).finish(found)
@@ -49,5 +43,17 @@ def store(
     return found
 
 
-def _run(name: str, row: Row) -> Run:
-    return Run(TRAINER, row.params, row.params, row.env, row.seed, None, owner=name)
+def _outcome(row: ImportedRun) -> Outcome:
+    return Outcome("finished", {"return": Curve(*zip(*row.points, strict=True))} if row.points else {}, row.score)
+
+
+def _with_layout(
+    document: Mapping[str, Any], labels: Mapping[str, str], members: Sequence[tuple[str, str]]
+) -> dict[str, Any]:
+    """The document with labels by configuration in `params.labels`, and each group's runs in its `params.runs`."""
+    groups = {name: set(group["params"]["runs"]) for name, group in document.get("groups", {}).items()}
+    for name, key in members:
+        groups.setdefault(name, set()).add(key)
+    listed = {name: {"params": {"runs": sorted(keys)}} for name, keys in groups.items()}
+    params = {"labels": {**document.get("params", {}).get("labels", {}), **labels}}
+    return {**document, "params": params} | ({"groups": listed} if listed else {})

@@ -30,6 +30,11 @@ def looks_numeric(cell: str) -> bool:
     return re.fullmatch(r"[-+−]?[.,]?\d[\d.,]*(?:[eE][-+]?\d+)?", cell) is not None
 
 
+def unmarked(cell: str) -> str:
+    """Without the mark that keeps a spreadsheet from seeing a formula."""
+    return re.sub(r"^'(?=\s*[-+=@])", "", cell)
+
+
 @dataclass(frozen=True)
 class Cells:
     decimal: str | None  # the table's decimal mark, if it shows one
@@ -65,8 +70,8 @@ class Cells:
         """A hyperparameter's value: null, a boolean, a number, a list, a mapping or text."""
         if cell.startswith(("[", "{", "(")):
             return _collection(cell)
-        if re.match(r"'\s*[-+=@]", cell):  # the mark that keeps a spreadsheet from seeing a formula
-            return cell[1:]
+        if unmarked(cell) != cell:
+            return unmarked(cell)
         signed = _signed(cell)
         could_be_list = re.fullmatch(r"[1-9]\d{0,4}([, ])[1-9]\d{0,4}(\1[1-9]\d{0,4})*", cell) is not None
         if could_be_list and not ("," in cell and self.decimal == "," and cell.count(",") == 1):
@@ -75,6 +80,10 @@ class Cells:
         if number is not None and not math.isfinite(number):
             return cell
         return resolve(cell) if number is None else number
+
+    def exported(self, cell: str) -> Any:
+        """A hyperparameter in our own export, which writes no number with a leading zero or a gap."""
+        return cell if self.decimal == "." and re.fullmatch(r"0\d+|\d+([, ]\d+)+", cell) else self.value(cell)
 
     def _number(self, cell: str) -> float | None:
         if _EITHER_WAY.fullmatch(cell) and self.decimal is None:

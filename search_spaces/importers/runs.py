@@ -3,11 +3,11 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
 
-from sweep.search_spaces.importers.cells import Unclear
+from sweep.search_spaces.importers.cells import Unclear, looks_numeric, unmarked
 from sweep.search_spaces.importers.tables import UNNAMED, Line, Table
 from sweep.search_spaces.problems import did_you_mean, listed, shown
 from sweep.search_spaces.spaces import canonical
@@ -15,7 +15,9 @@ from sweep.search_spaces.spaces import canonical
 Note = Callable[[str], None]
 
 _PREFIXES = ("params.", "hp_config.", "config.", "params_")
-_OUR_EXPORT = {"key", "groups", "config", "label", "trainer", "seed", "state", "score"}
+_OUR_EXPORT = {"key", "groups", "config", "label", "trainer", "env", "seed", "steps", "state", "score"}
+_SEED_LIMIT = 10**9  # from here on, a seed is one of a confirmation's
+_PRIME = 999_999_937
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,9 @@ class ImportedRun:
     seed: int
     points: tuple[tuple[float, float], ...]  # steps and values
     score: float | None  # stands in place of the curve's; not finite if the run diverged
+    label: str | None = None  # its configuration's
+    steps: int | None = None
+    groups: tuple[str, ...] = ()
 
 
 class _Reader:
@@ -44,7 +49,7 @@ class _Reader:
     def __init__(self, table: Table) -> None:
         self._table = table
         self._index = {column: index for index, column in enumerate(table.columns)}
-        self._ways = {way: cache(getattr(table.cells, way)) for way in ("number", "whole", "value")}
+        self._ways = {way: cache(getattr(table.cells, way)) for way in ("number", "whole", "value", "exported")}
 
     def text(self, row: Line, column: str | None) -> str:
         return row[1][self._index[column]] if column else ""
@@ -62,7 +67,7 @@ class _Reader:
 
 def read_runs(table: Table, wanted: Columns, note: Note) -> list[ImportedRun]:
     ours = _OUR_EXPORT.issubset(table.columns)
-    columns, reader = _resolved(table, wanted, ours), _Reader(table)
+    columns, reader = _resolved(table, wanted, note), _Reader(table)
     assert columns.seed and columns.score
     by_config: defaultdict[tuple[str, ...], list[Line]] = defaultdict(list)
     for row in _finished(table, reader, note) if ours else table.rows:
@@ -71,22 +76,47 @@ def read_runs(table: Table, wanted: Columns, note: Note) -> list[ImportedRun]:
 
     identities = {config: canonical(values) for config, values in params.items()}  # 1e-3 and 0.001 are one
     described = {identities[config]: values for config, values in params.items()}
-    by_run: defaultdict[tuple[str, str, int], list[Line]] = defaultdict(list)
+    note_once = cache(note)
+    by_run: defaultdict[tuple[str, str, int, str], list[Line]] = defaultdict(list)
     for config, rows in by_config.items():
         for row in rows:
-            by_run[identities[config], reader.text(row, columns.env), reader.read("whole", row, columns.seed)].append(
-                row
-            )
-    runs = [
-        ImportedRun(described[identity], env or None, seed, *_measured(table, rows, columns, reader, ours))
-        for (identity, env, seed), rows in by_run.items()
-    ]
-    if not ours and (empty := sum(reader.read("number", row, columns.score) is None for row in table.rows)):
+            env, seed = reader.text(row, columns.env), reader.read("whole", row, columns.seed)
+            seed = seed if ours else _tuning_seed(seed, note_once)
+            by_run[identities[config], env, seed, reader.text(row, "steps") if ours else ""].append(row)
+    runs = []
+    for (identity, env, seed, _), rows in by_run.items():
+        points, score = _measured(table, rows, columns, reader, ours)
+        run = ImportedRun(described[identity], env or None, seed, points, score)
+        runs.append(_as_exported(run, rows[0], reader) if ours else _labelled(run, rows[0], columns, reader))
+    if ours:
+        note("An export doesn't say whether less is better. If so, add --set score.direction=minimize.")
+    elif empty := sum(reader.read("number", row, columns.score) is None for row in table.rows):
         note(f"{columns.score} is empty in {empty:,} of the rows, which are taken to have diverged.")
     return runs
 
 
-def _resolved(table: Table, wanted: Columns, ours: bool) -> Columns:
+def _as_exported(run: ImportedRun, row: Line, reader: _Reader) -> ImportedRun:
+    steps = reader.read("whole", row, "steps") if reader.text(row, "steps") else None
+    groups = reader.read("value", row, "groups")
+    names = tuple(map(str, groups if isinstance(groups, list) else [groups or "main"]))
+    return replace(run, label=unmarked(reader.text(row, "label")) or None, steps=steps, groups=names)
+
+
+def _labelled(run: ImportedRun, row: Line, columns: Columns, reader: _Reader) -> ImportedRun:
+    """Under the name that the table has for its configuration, if one column holds that."""
+    if len(columns.config) != 1 or not (text := reader.text(row, columns.config[0])):
+        return run
+    return replace(run, label=f"{_name(columns.config[0])}={text}" if looks_numeric(text) else unmarked(text))
+
+
+def _tuning_seed(seed: int, note: Note) -> int:
+    """A remainder, unlike a count, is the same in every table that is added to the sweep."""
+    if seed >= _SEED_LIMIT:
+        note(f"Seeds from {_SEED_LIMIT:,} up are kept for confirmations, so yours are taken modulo {_PRIME:,}.")
+    return seed if seed < _SEED_LIMIT else seed % _PRIME
+
+
+def _resolved(table: Table, wanted: Columns, note: Note) -> Columns:
     def find(role: str, given: str | None, *usual: str, needed: bool = False) -> str | None:
         column = table.find(given) if given else table.find(*usual)
         if column is None and (given or needed):
@@ -100,9 +130,11 @@ def _resolved(table: Table, wanted: Columns, ours: bool) -> Columns:
     named = [find("config", name) for name in wanted.config] or [table.find("config", "configuration")]
     others = [column for column in table.columns if column not in (seed, score, step, env, UNNAMED)]
     config = [name for name in named if name] or [c for c in others if _name(c) != c] or others
-    if not wanted.config and not any(named) and config and _one_run_each(table, config, seed):
-        hint = f"Each run differs in {listed(config)}. Name the columns that identify a configuration"
-        raise table.refuse(None, f"{hint}, each with --config-column.")
+    if config and not any(named):
+        if _one_run_each(table, config, seed):
+            hint = f"Each run differs in {listed(config)}. Name the columns that identify a configuration"
+            raise table.refuse(None, f"{hint}, each with --config-column.")
+        note(f"Configurations are told apart by {', '.join(config)}. --config-column chooses other columns.")
     return Columns(tuple(config), seed, score, step, env)
 
 
@@ -114,15 +146,14 @@ def _one_run_each(table: Table, config: Sequence[str], seed: str | None) -> bool
 
 
 def _finished(table: Table, reader: _Reader, note: Note) -> list[Line]:
-    rows = [row for row in table.rows if reader.text(row, "state") in ("done", "diverged")]
-    states = {reader.text(row, "key"): reader.text(row, "state") for row in table.rows}
-    for state, count in Counter(states.values()).items():
+    current = [row for row in table.rows if reader.text(row, "groups") != "[]"]
+    if len(current) < len(table.rows):
+        note("Runs that edits left behind belong to no group, and are left out.")
+    rows = [row for row in current if reader.text(row, "state") in ("done", "diverged")]
+    states = {reader.text(row, "key"): reader.text(row, "state") for row in current}
+    for state, number in Counter(states.values()).items():
         if state not in ("done", "diverged"):
-            note(f"Runs whose state is {state} have no result, and are left out: {count:,}.")
-    if len({reader.text(row, "groups") for row in rows}) > 1:
-        note("The export's groups become one. To keep one apart, export it alone with --group.")
-    if any(reader.text(row, "label") for row in rows):
-        note("The labels are left out.")
+            note(f"Runs whose state is {state} have no result, and are left out: {number:,}.")
     if not rows:
         raise table.refuse(None, "No run in this export has a result.")
     return rows
@@ -150,9 +181,11 @@ def _params(
     if left_out := [column for column in others if column not in steady]:
         note(f"Columns that don't describe a configuration are left out: {', '.join(left_out)}.")
 
+    way = "exported" if ours else "value"
+
     def values(chosen: Sequence[str]) -> dict[tuple[str, ...], dict[str, Any]]:
         return {
-            config: {_name(c): reader.read("value", rows[0], c) for c in chosen if reader.text(rows[0], c)}
+            config: {_name(c): reader.read(way, rows[0], c) for c in chosen if reader.text(rows[0], c)}
             for config, rows in by_config.items()
         }
 

@@ -112,16 +112,13 @@ def _store_runs(
 
     from sweep import imported
     from sweep.coordinator.views import page_path
-    from sweep.model import Curve
     from sweep.report import terminal
 
     name = name or Path(file.name.removesuffix(".gz")).stem
-    curves = ({"return": Curve(*zip(*run.points, strict=True))} if run.points else {} for run in runs)
-    rows = [
-        imported.Row(run.params, run.env, run.seed, curve, run.score) for run, curve in zip(runs, curves, strict=True)
-    ]
-    stored = imported.store(name, rows, results, storage, sets)
-    options.print_aside(f"Stored {len(rows):,} runs as {shlex.quote(name)} in {stored.folder}.")
+    stored = imported.store(name, runs, results, storage, sets)
+    total = len({result.run.key for group in stored.groups for result in group.runs})
+    earlier = f" With those imported before, it has {total:,}." if total > len(runs) else ""
+    options.print_aside(f"Stored {len(runs):,} runs as {shlex.quote(name)} in {stored.folder}.{earlier}")
     print(f"\n{terminal.summary(stored, options.width())}\n\nReport: {page_path(stored.folder, name)}")
 
 

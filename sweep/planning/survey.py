@@ -24,7 +24,7 @@ def open_plan(request: Request) -> Plan:
 
 def survey(plan: Plan) -> SweepResults:
     if plan.record.imported:
-        return gather(plan, [_imported(plan)])
+        return gather(plan, list(_imported(plan)))
     ledger = Ledger(plan.store, plan.name)
     if is_running(plan):
         ledger.running = set(plan.store.activity(plan.name).running)
@@ -82,12 +82,18 @@ def _stored_results(plan: Plan, members: dict[str, str], scoring: Scoring) -> li
     return sorted(results, key=lambda result: (result.config, result.run.env or "", result.run.seed))
 
 
-def _imported(plan: Plan) -> GroupResults:
-    group = plan.groups[0]
-    runs = _stored_results(plan, plan.store.members(plan.name), group.scoring)
-    configs = {r.config: Config(r.run.trainer, r.run.params, r.run.identity) for r in runs}
-    envs = tuple(sorted({result.run.env for result in runs}, key=str))
-    return GroupResults(group.name, envs, tuple(configs.values()), tuple(runs), group.scoring)
+def _imported(plan: Plan) -> Iterator[GroupResults]:
+    """The groups and labels as `sweep.imported` keeps them. Runs that no group lists belong to the first."""
+    document, members = plan.record.document, plan.store.members(plan.name)
+    labels = document.get("params", {}).get("labels", {})
+    listed = {name: set(group["params"]["runs"]) for name, group in document.get("groups", {}).items()}
+    listed.setdefault(plan.definition.groups[0].name, set()).update(set(members).difference(*listed.values()))
+    for group in plan.groups:
+        own = {key: config for key, config in members.items() if key in listed.get(group.name, ())}
+        runs = _stored_results(plan, own, group.scoring)
+        configs = {r.config: Config(r.run.trainer, r.run.params, r.run.identity, labels.get(r.config)) for r in runs}
+        envs = tuple(sorted({result.run.env for result in runs}, key=str))
+        yield GroupResults(group.name, envs, tuple(configs.values()), tuple(runs), group.scoring)
 
 
 def _notices(plan: Plan, groups: Iterable[GroupResults]) -> Iterator[str]:

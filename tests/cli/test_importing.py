@@ -167,6 +167,20 @@ def test_a_table_runs_and_its_export_is_imported_with_the_same_scores(cli):
     assert {run["params"]["text"] for run in runs} == {"=a b"}
 
 
+def test_an_export_keeps_its_groups_and_labels_and_more_runs_can_be_added(cli):
+    rows = ['k1,"[""z"", ""a""]",c1,low,t,,0,10,done,1,0.1', 'k2,"[""a""]",c2,high,t,,0,10,done,2,0.2']
+    cli.write("e.csv", "\n".join(["key,groups,config,label,trainer,env,seed,steps,state,score,params.lr", *rows]))
+    cli.write("more.csv", "config,seed,score\nnew,0,3")
+    cli("import", "--runs", "e.csv")
+    assert "it has 3" in cli("import", "--runs", "more.csv", "--name", "e").stderr
+    assert sorted((run["label"], run["groups"], run["steps"]) for run in cli.export("e")) == [
+        ("high", ["a"], 10),
+        ("low", ["z", "a"], 10),
+        ("new", ["z"], None),
+    ]
+    assert sorted(run["label"] for run in cli.export("e", "--group", "a")) == ["high", "low"]
+
+
 def test_results_from_elsewhere_get_the_report_and_the_studies(cli):
     import optuna
 

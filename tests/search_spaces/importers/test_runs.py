@@ -4,6 +4,7 @@ import textwrap
 
 import pytest
 
+from sweep.model import FIRST_FRESH_SEED
 from sweep.search_spaces.importers import tables
 from sweep.search_spaces.importers.runs import Columns, ImportedRun, read_runs
 from sweep.search_spaces.problems import Refused
@@ -24,11 +25,12 @@ def test_curves_in_the_layout_of_arlbench(tmp_path):
         1,2000,,0.2,0.5,True,9
     """
     (first, second), notes = runs_of(tmp_path, text, config=("run_id",), score="performance", step="Budget")
-    assert first == ImportedRun({"run_id": 0, "lr": 0.1, "target": False}, None, 9, ((1000, -9.5), (2000, -5.5)), None)
+    points = ((1000, -9.5), (2000, -5.5))
+    assert first == ImportedRun({"run_id": 0, "lr": 0.1, "target": False}, None, 9, points, None, "run_id=0")
     assert second.params == {"run_id": 1, "lr": 0.2, "alpha": 0.5, "target": True}
     assert math.isnan(second.points[-1][1])
     assert "empty in 1 of the rows" in notes
-    assert runs_of(tmp_path, text, score="performance", step="budget")[0][0] == first
+    assert runs_of(tmp_path, text, score="performance", step="budget")[0][0].points == points
 
 
 def test_final_scores_from_a_spreadsheet(tmp_path):
@@ -37,16 +39,44 @@ def test_final_scores_from_a_spreadsheet(tmp_path):
     )
     runs, notes = runs_of(tmp_path, text)
     assert runs[:2] == [
-        ImportedRun({"Config": "big", "lr": 0.1}, "A", seed, (), s) for seed, s in enumerate((1234.5, -2.5))
+        ImportedRun({"Config": "big", "lr": 0.1}, "A", seed, (), s, "big") for seed, s in enumerate((1234.5, -2.5))
     ]
     assert math.isnan(runs[2].score)
     assert "left out: seconds" in notes
 
 
 def test_without_a_configuration_column_the_others_are_the_configuration(tmp_path):
-    runs, _ = runs_of(tmp_path, ",lr,net,seed,score\n0,1e-3,[8],0,1\n1,0.001,[8],1,2\n2,0.1,[8],0,3\n3,0.1,[8],1,3\n")
+    runs, notes = runs_of(
+        tmp_path, ",lr,net,seed,score\n0,1e-3,[8],0,1\n1,0.001,[8],1,2\n2,0.1,[8],0,3\n3,0.1,[8],1,3\n"
+    )
     assert [(run.params["lr"], run.seed) for run in runs] == [(0.001, 0), (0.001, 1), (0.1, 0), (0.1, 1)]
     assert runs[0].params == {"lr": 0.001, "net": [8]}
+    assert "told apart by lr, net." in notes
+
+
+def test_large_seeds_are_not_taken_for_a_confirmations(tmp_path):
+    seeds = (4_000_000_000, 1, FIRST_FRESH_SEED, FIRST_FRESH_SEED - 1)
+    runs, notes = runs_of(tmp_path, "config,seed,score\n" + "".join(f"{c},{s},1\n" for c in "ab" for s in seeds))
+    assert [run.seed for run in runs] == [252, 1, 63, FIRST_FRESH_SEED - 1] * 2
+    assert notes.count("taken modulo 999,999,937") == 1
+
+
+def test_our_export_keeps_its_labels_groups_lengths_fresh_seeds_and_text(tmp_path):
+    text = f"""\
+        key,groups,config,label,trainer,env,seed,steps,state,score,params.net,params.tag
+        k1,"[""a"", ""b""]",c,'-x,ppo,A,0,10,done,1.5,"64,64",007
+        k2,"[""c""]",c,,ppo,A,0,20,done,2,"64,64",007
+        k3,"[""c""]",c,,ppo,A,{FIRST_FRESH_SEED},20,done,3,"64,64",007
+        k4,[],c,,ppo,A,0,30,done,4,"64,64",007
+    """
+    runs, notes = runs_of(tmp_path, text)
+    params = {"net": "64,64", "tag": "007"}
+    assert runs == [
+        ImportedRun(params, "A", 0, (), 1.5, "-x", 10, ("a", "b")),
+        ImportedRun(params, "A", 0, (), 2, None, 20, ("c",)),
+        ImportedRun(params, "A", FIRST_FRESH_SEED, (), 3, None, 20, ("c",)),
+    ]
+    assert "left behind" in notes
 
 
 @pytest.mark.parametrize(
