@@ -43,7 +43,7 @@ class Analysis:
     ranked: tuple[Standing, ...]  # best first
     leader: Standing | None
     winner: bool
-    rivals: tuple[Standing, ...]  # those that the leader can't be told from, best first
+    rivals: tuple[Standing, ...]  # those that the leader can't be told from; first the best that denies it a win
     seeds_needed: int | None  # to settle the leader against the first of them; None if no number up to 1,000 would
     passed_over: Standing | None  # has a better mean than the leader, but ranks lower for its diverged or missing runs
     finished: bool
@@ -94,6 +94,7 @@ def analyse_env(group: GroupResults, env: str | None) -> Analysis:
     merit = {key: sign * mean for key in finalists if (mean := tuning[key].mean) is not None}
     better = [key for key in merit if first and merit[key] > merit[first]]
     close = [key for key in p if (key in unbeaten or key not in dismissed) and key not in better]
+    close.sort(key=lambda key: key not in unbeaten)
     rivals = () if winner else tuple(standings[key] for key in close)
     return Analysis(
         env=env,

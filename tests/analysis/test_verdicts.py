@@ -103,6 +103,13 @@ def test_an_unresolved_difference_says_how_many_seeds_would_settle_it():
     assert overall(group(around(a=np.std(NOISE, ddof=1), b=0))).seeds_needed == 17
 
 
+def test_the_seeds_needed_are_for_a_rival_that_denies_the_win():
+    # b and c are contenders, but only c survives the two-sided test: it is 0.45 standard deviations behind.
+    analysis = overall(group(around(a=0, b=-2.4, d=-50, e=-50) | {"c": (5 * NOISE - 2.55).tolist()}))
+    assert [rival.config.label for rival in analysis.rivals] == ["c", "b"]
+    assert analysis.seeds_needed == 80
+
+
 def test_environments_are_scaled_and_weigh_the_same():
     scores = {"a": {"big": [900, 1100], "small": [0, 0.2]}, "b": {"big": [700, 900], "small": [0.8, 1.0]}}
     scoring = Scoring(normalize={"big": (0, 1000), "small": (0, 1)})
