@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 from sweep.analysis.estimates import ALPHA
 from sweep.analysis.groups import SEEDS_FOR_A_FIRM_VERDICT, SEEDS_FOR_A_VERDICT, Analysis, Standing, fresh_contrast
-from sweep.analysis.samples import OVERALL, runs_by_config, scales
+from sweep.analysis.samples import OVERALL, Sample, runs_by_config, scales
 from sweep.analysis.scores import larger_is_better
 from sweep.analysis.stability import ignores_seed
-from sweep.model import GroupResults, Scoring, SweepResults
+from sweep.model import GroupResults, RunResult, Scoring, SweepResults
 from sweep.report.labels import Labels, printable
 from sweep.report.numbers import count, precision
 
@@ -33,6 +33,8 @@ def verdict(group: GroupResults, analysis: Analysis, labels: Labels) -> str:
         return _no_leader(analysis)
     sentences = [
         _claim(analysis, leader, labels, precision(analysis).estimate(leader.sample.estimate)),
+        f"It {_divergence(leader.sample)}." if leader.sample.diverged else "",
+        _rough(analysis),
         _passed_over(analysis.passed_over, labels) if analysis.passed_over else "",
         _fresh(group, analysis, leader),
     ]
@@ -66,12 +68,11 @@ def _claim(analysis: Analysis, leader: Standing, labels: Labels, figures: str) -
     if len(finalists) == 1:
         return f"{name} is the race's only finalist ({figures})."
     if analysis.winner:
-        rough = " On fewer than 10 seeds this is a rough verdict." if fewest < SEEDS_FOR_A_FIRM_VERDICT else ""
-        return f"{name} wins ({figures}): it beats every other {others}.{rough}"
+        return f"{name} wins ({figures}): it beats every other {others}."
     leads = f"{name} leads{so_far} ({figures})"
     if leader.sample.n == 1:
         return f"{leads}, but one seed gives no interval and no verdict."
-    if tested := [_called(rival, labels) for rival in analysis.rivals if rival.sample.n > 1]:
+    if tested := [_rival(rival, labels) for rival in analysis.rivals if rival.sample.n > 1]:
         return f"{leads}, but can't be told from {listed(tested)}."
     if not analysis.finished:
         return f"{leads}; there is no verdict until every run has finished."
@@ -82,11 +83,26 @@ def _claim(analysis: Analysis, leader: Standing, labels: Labels, figures: str) -
     return f"{leads}, but {count(fewest, 'seed')} are too few to name a winner."
 
 
+def _rival(rival: Standing, labels: Labels) -> str:
+    """Diverged runs count at the worst score, and that alone can keep a test from telling two apart."""
+    return _called(rival, labels) + f" (which {_divergence(rival.sample)})" * rival.sample.unstable
+
+
+def _divergence(sample: Sample) -> str:
+    return f"diverged in {sample.diverged} of {count(sample.diverged + sample.done, 'run')}"
+
+
+def _rough(analysis: Analysis) -> str:
+    seeds = [standing.sample.n for standing in analysis.finalists]
+    rough = analysis.finished and len(seeds) > 1 and SEEDS_FOR_A_VERDICT <= min(seeds) < SEEDS_FOR_A_FIRM_VERDICT
+    return "On fewer than 10 seeds this is a rough verdict." if rough else ""
+
+
 def _passed_over(best: Standing, labels: Labels) -> str:
     """Why a better mean in the table doesn't lead."""
     sample = best.sample
     if sample.unstable:
-        why = f"diverged in {sample.diverged} of {count(sample.diverged + sample.done, 'run')}"
+        why = _divergence(sample)
     else:
         why = f"lacks {count(sample.missing, 'run')}" if sample.missing else "has not come as far in the race"
     return f"{_called(best, labels, 'The')} has a better mean, but {why}."
@@ -96,6 +112,8 @@ def _fresh(group: GroupResults, analysis: Analysis, leader: Standing) -> str:
     fresh, digits = analysis.fresh.get(leader.key), precision(analysis)
     if fresh is None or fresh.estimate is None:
         return ""
+    if fresh.unstable:  # its mean is then mostly the worst score that stands in for those runs
+        return f"On fresh seeds it {_divergence(fresh)}, so there is no figure to quote."
     flaws = {"diverged": fresh.diverged, "failed": fresh.failed, "still to finish": fresh.pending}
     details = [f"95% interval {digits.interval(fresh.estimate.ci)}"] if fresh.estimate.ci else []
     details += [f"{number} {flaw}" for flaw, number in flaws.items() if number]
@@ -117,13 +135,15 @@ def advice(results: SweepResults, group: GroupResults, analysis: Analysis) -> li
     if any(config.trainer.kind == "imported" for config in group.configs):
         return []  # there is nothing to train them with
     sweep = results.reference or shlex.quote(results.name)
-    if len(results.groups) > 1:
+    if len(results.groups) > 1 or group.name != "main":  # --group may have left this one alone
         sweep += f" --group {shlex.quote(group.name)}"
     samples = [standing.sample for standing in analysis.ranked]
     if not analysis.finished:
         pending = sum(sample.pending for sample in samples)
         left = f"{count(pending, 'run')} still to finish." if pending else "The race has rounds to go."
         return [Advice(f"{left} If the sweep has stopped, resume it:", f"sweep run {sweep}")]
+    if all(result.failure and result.failure.reason == "no score" for result in group.runs):
+        return []  # the same command would fail alike, and a caution has the cure
     if failed := sum(standing.sample.failed for standing in analysis.finalists):
         return [Advice(f"{count(failed, 'run')} failed. With the cause mended, try again:", f"sweep run {sweep}")]
     if analysis.leader is None:
@@ -138,7 +158,10 @@ def _more_seeds(analysis: Analysis, sweep: str) -> list[Advice]:
     have = min(standing.sample.n for standing in analysis.finalists)
     needed = analysis.seeds_needed if analysis.rivals else SEEDS_FOR_A_VERDICT
     if len(analysis.ranked) == 1:
-        return [Advice("More seeds would give an interval:", f"sweep run {sweep} --min-seeds 5")] if have == 1 else []
+        command = f"sweep run {_with_min_seeds(sweep, SEEDS_FOR_A_VERDICT)}"
+        return [Advice("More seeds would give an interval:", command)] if have == 1 else []
+    if analysis.rivals and analysis.rivals[0].sample.unstable and have >= SEEDS_FOR_A_VERDICT:
+        return []  # it ranks lower whatever the difference
     if needed is None or needed > 100:
         size = "No affordable number of seeds" if needed is None else f"About {needed} seeds each"
         text = f"{size} would settle so small a difference. Take the leader, and check it on fresh seeds:"
@@ -146,13 +169,21 @@ def _more_seeds(analysis: Analysis, sweep: str) -> list[Advice]:
         return [] if confirmed else [Advice(text, f"sweep confirm {sweep}")]
     if needed <= have:
         return []
-    sweep += f" --min-seeds {needed}"
+    sweep = _with_min_seeds(sweep, needed)
     if have == 1 or not analysis.rivals:
         return [Advice(f"A verdict takes at least {needed} seeds each:", f"sweep run {sweep}")]
     return [
         Advice(f"About {needed} seeds each would settle a difference of this size:", f"sweep run {sweep}"),
         Advice("Each new look gives luck another chance, so then check on fresh seeds:", f"sweep confirm {sweep}"),
     ]
+
+
+def _with_min_seeds(sweep: str, seeds: int) -> str:
+    words = shlex.split(sweep)
+    if "--min-seeds" in words:
+        at = words.index("--min-seeds")
+        del words[at : at + 2]
+    return shlex.join([*words, "--min-seeds", str(seeds)])
 
 
 def cautions(group: GroupResults, labels: Labels) -> list[str]:
@@ -175,9 +206,22 @@ def cautions(group: GroupResults, labels: Labels) -> list[str]:
             f"{count(censored, 'run')} never reached {group.scoring.threshold:g}. "
             "Each counts at its last step, which flatters it."
         )
+    found += _lost_runs([result for result in group.runs if result.phase == "tune"])
     scaled = scales(group)
     if scaled and (absent := [printable(str(env)) for env in group.envs if env not in scaled]):
         found.append(f"The average leaves out {listed(absent)}, where no run has a score.")
+    return found
+
+
+def _lost_runs(runs: Sequence[RunResult]) -> list[str]:
+    """Their configurations rank last, and so are the first that a short table leaves out."""
+    found = []
+    if any(result.state == "done" for result in runs) and (diverged := sum(r.state == "diverged" for r in runs)):
+        found.append(f"Diverged runs ({diverged:,}) count at the group's worst score, which flatters them.")
+    if failures := [result.failure for result in runs if result.failure]:
+        # A change of `score` fails runs that trained well, so no `sweep run` has reported this cause.
+        cause = next((f" {printable(failure.message)}" for failure in failures if failure.reason == "no score"), "")
+        found.append(f"Failed runs ({len(failures):,}) are left out.{cause}")
     return found
 
 

@@ -26,7 +26,7 @@ def names(configs, **more):
 def test_an_open_question_is_a_sentence_a_table_and_what_to_do():
     assert terminal.summary(sweep(group({"slow": LOW, "fast": CLOSE}))).splitlines() == [
         "fast leads (1.60, 95% interval -0.36 to 3.56, 5 seeds), but can't be told from",
-        "slow.",
+        "slow. On fewer than 10 seeds this is a rough verdict.",
         "",
         "  configuration  name  seeds  mean   95% interval   IQM  worst    sd",
         "  fast           fast      5  1.60  -0.36 to 3.56  1.60  -0.40  1.58  leader",
@@ -44,7 +44,7 @@ def test_an_open_question_is_a_sentence_a_table_and_what_to_do():
     ("scores", "present", "absent"),
     [
         ({"a": [1], "b": [2]}, ["no interval and no verdict", "--min-seeds 5"], ["95%", "contender"]),
-        ({"a": LOW[:3], "b": HIGH[:3]}, ["too few to name a winner", "8.00, 9.00, 10.00"], ["wins", "IQM"]),
+        ({"a": LOW[:3], "b": HIGH[:3]}, ["too few to name a winner", "8.00, 9.00, 10.00"], ["wins", "IQM", "rough"]),
         ({"a": LOW, "b": HIGH}, ["b wins", "rough", "sweep confirm demo.yaml"], ["--min-seeds"]),
         ({"a": LOW * 2, "b": HIGH * 2}, ["b wins"], ["rough"]),
         ({"a": LOW, "b": LOW}, ["No affordable number of seeds"], ["--min-seeds"]),
@@ -53,6 +53,8 @@ def test_an_open_question_is_a_sentence_a_table_and_what_to_do():
             ["a leads", "b has a better mean, but diverged in 3 of 5"],
             ["seeds each"],
         ),
+        ({"a": [1] * 5, "b": [NAN] * 5}, ["from b (which diverged in 5 of 5 runs)"], ["so small a difference"]),
+        ({"a": [NAN, 90, 91, 92, 93], "b": LOW}, ["a wins", "It diverged in 1 of 5 runs."], []),
         ({"a": HIGH, "b": [PENDING] * 5}, ["leads so far", "5 runs still to finish"], ["wins"]),
         ({"a": HIGH, "b": [FAILED] * 5}, ["b had too few results", "5 runs failed"], ["wins"]),
         ({"a": [NAN], "b": [NAN]}, ["No leader: every run diverged."], ["sweep"]),
@@ -76,6 +78,30 @@ def test_the_fresh_estimate_is_the_one_to_quote():
     assert "On 5 fresh seeds it scores 1.6 (95% interval -0.4 to 3.6): quote this figure." in text
     assert "can't be told from the baseline (+1.6, 95% interval -0.7 to +3.9)" in text
     assert "sweep confirm" not in text
+
+
+def test_a_leader_that_diverges_on_fresh_seeds_has_no_figure_to_quote():
+    text = said(group({"a": LOW, "b": HIGH}, fresh={"a": LOW, "b": [NAN, NAN, NAN, 9, 9]}, baseline="a"))
+    assert "On fresh seeds it diverged in 3 of 5 runs, so there is no figure to quote." in text
+    assert "quote this" not in text
+
+
+def test_lost_runs_are_told_of_though_their_rows_are_cut():
+    text = said(group({f"c{i}": [i, i + 3] for i in range(20)} | {"lost": [NAN, NAN], "broken": [FAILED, 1]}))
+    assert "broken" not in text
+    assert "Diverged runs (2) count at the group's worst score" in text
+    assert "Failed runs (1) are left out." in text
+
+
+def test_a_mistyped_metric_is_named_and_no_training_is_advised():
+    text = said(group({"a": [[1, 2]]}, scoring=Scoring(metric="retrun")))
+    assert "no values of 'retrun'; set score.metric to one that it did: return." in text
+    assert "sweep run" not in text
+
+
+def test_a_command_keeps_a_chosen_group_and_raises_its_seeds_once():
+    results = sweep(group({"a": [1]}, name="speed"), reference="'my file.yaml' --min-seeds 1 --results out")
+    assert terminal.summary(results).endswith("sweep run 'my file.yaml' --results out --group speed --min-seeds 5")
 
 
 def test_commands_name_the_group_and_none_is_offered_for_imported_runs():
