@@ -26,6 +26,13 @@ _LATEX = {char: f"\\{char}" for char in "&%$#_{}"} | {
     "×": r"$\times$",
     "→": r"$\to$",
 }
+# Labels often hold these, and pdfLaTeX stops at each.
+_GREEK = "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΦΨΩ"
+_GREEK_NAMES = (
+    "alpha beta gamma delta varepsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau upsilon phi chi psi "
+    "omega Gamma Delta Theta Lambda Xi Pi Sigma Phi Psi Omega"
+)
+_LATEX |= {letter: f"$\\{name}$" for letter, name in zip(_GREEK, _GREEK_NAMES.split(), strict=True)}
 
 
 @dataclass(frozen=True)

@@ -154,18 +154,18 @@ def _progress(runs: Sequence[RunResult]) -> str:
 
 
 def _mishaps(sections: Sequence[_Section]) -> list[_Mishap]:
-    alike: dict[str | None, dict[str, tuple[str, RunResult]]] = defaultdict(dict)
+    alike: dict[tuple[str, str] | None, dict[str, tuple[str, RunResult]]] = defaultdict(dict)
     for section in sections:
         labels: Labels = section.parts[0].view.labels
         prefix = f"{section.group.name}: " if len(sections) > 1 else ""
         for result in section.group.runs:
             if result.state in ("diverged", "failed"):
-                cause = None if result.state == "diverged" else result.failure.message if result.failure else ""
+                cause = result.failure.kind if result.failure else None
                 alike[cause].setdefault(result.run.key, (prefix + labels.name(result.config), result))
     found = []
-    for cause, runs in sorted(alike.items(), key=lambda item: (item[0] is not None, -len(item[1]))):
+    for _, runs in sorted(alike.items(), key=lambda item: (item[0] is not None, -len(item[1]))):
         _, first = next(iter(runs.values()))
-        title = f"{count(len(runs), 'run')} {'diverged' if cause is None else f'failed: {cause}'}"
+        title = f"{count(len(runs), 'run')} {f'failed: {first.failure.message}' if first.failure else 'diverged'}"
         found.append(_Mishap(title, first.failure.tail if first.failure else "", list(runs.values())))
     return found
 

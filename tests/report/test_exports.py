@@ -116,6 +116,10 @@ def test_latex_keeps_names_as_text():
     assert r"a\_b=$-$1 & $-$1 & 5" in text
 
 
+def test_latex_spells_greek_letters_as_pdflatex_needs():
+    assert r"GAE $\lambda$ $\omega$$\Omega$" in markup.latex(sweep(group({"GAE λ ωΩ": [1], "b": [0]})))
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(("format", "start"), [("svg", b"<svg"), ("pdf", b"%PDF"), ("png", b"\x89PNG")])
 def test_figures_are_written_as_files(tmp_path, format, start):

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -78,6 +80,11 @@ def test_a_configuration_has_one_colour_on_every_environment():
     assert x == y
     assert x["a"] != x["b"]
     assert found["main-y-seeds"].data[0].marker.color == x["b"]
+
+
+def test_a_search_whose_scores_all_tie_has_no_importances():
+    searched = race()
+    assert "importance" not in drawn(replace(searched, runs=tuple(replace(r, score=0.0) for r in searched.runs)))
 
 
 def test_a_search_adds_importances_and_a_best_so_far_that_ends_at_the_leader():

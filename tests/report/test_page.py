@@ -1,5 +1,6 @@
 import base64
 
+from sweep.model import Failure, Outcome
 from sweep.report import page
 from tests.analysis.sweeps import group, half_done, sweep
 from tests.report.awkward import MARKUP, with_markup
@@ -16,6 +17,11 @@ def visit(browser_page, results, folder, **options):
     browser_page.wait_for_function(ALL_DRAWN)
     assert [url for url in requests if not url.startswith("data:")] == [path.as_uri()]
     assert list(path.parent.iterdir()) == [path]
+
+
+def test_failures_that_differ_only_in_a_runs_folder_share_a_heading():
+    failed = [Outcome("failed", failure=Failure("exception", f"OSError: runs/{digit * 32}")) for digit in "12"]
+    assert "<summary>2 runs failed: OSError" in page.render(sweep(group({"a": failed})))
 
 
 def test_a_half_done_sweep_draws_offline_sorts_and_fits_a_phone(browser_page, tmp_path):

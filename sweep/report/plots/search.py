@@ -30,6 +30,8 @@ def importance(view: View) -> Plot | None:
     from sweep.analysis.importance import importances  # Optuna takes a second to import, and a grid has no need of it
 
     tried = [r for r in view.analysis.ranked if r.sample.estimate or r.sample.early is not None or r.sample.diverged]
+    if len({(r.sample.mean if r.sample.estimate else r.sample.early, r.sample.unstable) for r in tried}) < 2:
+        return None  # all tie, as when no run finds a sparse reward, so their order means nothing
     shares = importances([view.labels.values[row.key] for row in tried], view.group.space or {})
     if not shares:
         return None
