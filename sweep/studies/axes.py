@@ -58,12 +58,13 @@ def _leaves(params: Params, prefix: str = "") -> Iterator[tuple[str, Any]]:
 
 
 def _searched_axes(configs: Sequence[Config], space: Mapping[str, Dimension]) -> dict[str, Axis]:
-    found = {}
+    found: dict[str, Axis] = {}
     for name, dimension in space.items():
+        needed = [found[other].values for other in dimension.when if other in space]  # each may have a condition too
         column = {
             config.key: value
             for config in configs
-            if _active(_settings(config), dimension)
+            if _active(_settings(config), dimension) and all(config.key in values for values in needed)
             for value in _at(_settings(config), name)
         }
         found[name] = _ranged(column, dimension) if dimension.choices is None else _chosen(column, dimension.choices)

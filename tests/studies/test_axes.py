@@ -64,6 +64,16 @@ SPACE = {
 PROPOSAL = {"lr": 1e-3, "layers": 2, "env_kwargs": {"g": 0.3}, "batch": 64, "net_arch": [64], "scale": 1.0}
 
 
+def test_a_name_is_not_searched_where_the_name_that_it_needs_is_not():
+    space = {
+        "a": ["on", "off"],
+        "b": {"choices": [1, 2], "when": {"a": "on"}},
+        "c": {"choices": [3, 4], "when": {"b": 1}},
+    }
+    rows = [({"a": a, "b": 1, "c": 3}, [1]) for a in ("on", "off")]
+    assert [len(axis.values) for axis in axes(group(rows, space=parse_space(space))).values()] == [2, 1, 1]
+
+
 def test_a_search_takes_its_distributions_from_its_space(shelf):
     rows = [(PROPOSAL | {"replay": replay, "alpha": 0.6, "fixed": 1}, [1]) for replay in ("prioritized", "uniform")]
     shelf.show(group(rows, space=parse_space(SPACE)))
