@@ -17,12 +17,12 @@ class Backlog:
     the backlog: a bad first value of an axis must not stop the sweep.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, trusted: bool = False) -> None:
         self._tasks: deque[Task] = deque()
         self._first: dict[str, Failure | None] = {}  # the runs on trial, and how each failed
         self._scouts = deque(SCOUTS)
         self._opening = 0
-        self._trusted = False
+        self._trusted = trusted
 
     def __len__(self) -> int:
         return len(self._tasks)

@@ -41,6 +41,21 @@ class Demand:
             tracker.add_fresh(self._fresh_seeds(tracker))
         return all(tracker.decided and not self._owed(tracker) for tracker in self._trackers)
 
+    def is_proven(self) -> bool:
+        """Whether some runs have worked and the rest are only being tried again, so that their failing is no news.
+
+        Giving up on those would keep a resumed search from ever reaching its next round. Ask after `is_met`.
+        """
+        tuning = ((tracker, want) for tracker in self._trackers for want in tracker.wants if want.phase == "tune")
+        runs = [(tracker.result(want).state, self._is_owed(tracker, want)) for tracker, want in tuning]
+        untried = any(state == "pending" for state, _ in runs)
+        return not untried and any(state != "failed" and not owed for state, owed in runs)
+
+    def unscored(self) -> list[Failure]:
+        """Why each finished run that is to be trained again has no score. Ask after `is_met`."""
+        owed = {want.run.key: t.result(want) for t in self._trackers for want in self._owed(t)}
+        return [r.failure for r in owed.values() if r.failure and r.outcome and r.outcome.end == "finished"]
+
     def new_tasks(self) -> list[Task]:
         """The next batch of each group whose last batch has ended. Runs that failed before come last."""
         tasks: list[Task] = []

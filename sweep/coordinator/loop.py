@@ -42,7 +42,7 @@ class Loop:
         self._executor = executor
         self._view = view
         self._progress = progress
-        self._backlog = Backlog()
+        self._backlog = Backlog(trusted=demand.is_proven())
         self._started: dict[str, float] = {}
         self._reached: dict[str, float] = {}  # the part of each running run that is done
         self._marked: list[str] = []
@@ -63,6 +63,9 @@ class Loop:
             self._backlog.extend(self._demand.new_tasks())
             if self._demand.exhausted:
                 return
+            if time.monotonic() >= deadline:
+                self.halted = "Stopped at the time limit. Run the same command to go on."
+                return
             self._hand_over()
             if time.monotonic() >= next_tick:
                 self._tick()
@@ -70,8 +73,6 @@ class Loop:
             self._receive(TICK)
             if self._backlog.hopeless:
                 self.halted = f"Stopped early, since the first {self.ended} runs all failed in the same way."
-            elif time.monotonic() >= deadline:
-                self.halted = "Stopped at the time limit. Run the same command to go on."
 
     def _wait_for_database(self) -> bool:
         self._progress.say(f"Waiting for the database {self._plan.store.database}, while training goes on.")

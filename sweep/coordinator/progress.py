@@ -52,7 +52,7 @@ class Progress:
             self._began, self._last_line = now, now - LINE_EVERY + 5
         if self._quiet:
             return
-        if sys.stderr.isatty():
+        if self._bar is not None or sys.stderr.isatty():  # a bar puts a stand-in in standard error's place
             with contextlib.suppress(OSError):
                 self._draw(tally, self._words(tally, now))
         elif self._began is not None and now - self._last_line >= LINE_EVERY:

@@ -60,10 +60,15 @@ def conduct(plan: Plan, options: Options, progress: Progress) -> Conclusion:
         for warning in plan.definition.warnings:
             progress.say(f"Warning: {warning}")
         token = reruns.token(store, plan.name, options.rerun)
+        if token is not None and token == store.activity(plan.name).generation:
+            progress.say("Going on with the unfinished rerun. To begin another, first run once without --rerun.")
         demand = Demand(plan, token, options.confirming)
         if not demand.is_met():
             findings = findings or probe(plan, remote)
+            if unscored := demand.unscored():  # perhaps only for a mistyped metric: there is time for Ctrl-C
+                progress.say(f"Warning: finished runs with no score are trained again. {unscored[0].message}")
         store.save_sweep(plan.record)
+        demand.ledger.save()  # what an unfinished rerun replaced is looked for only until the next line
         store.mark(plan.name, generation=token)
         view = StudyView(store, plan.left_out)
         if findings is None:

@@ -5,10 +5,14 @@ import subprocess
 
 import pytest
 
+from sweep.agents import archives, checkpoint
+from sweep.execution.attempts import grace
+from sweep.storage.folders import RunFolder
 from tests.cli.training import called, calls, states, write_function
+from tests.driver import SWEEP
 
 MISBEHAVING = """
-    import ctypes
+    import ctypes, shutil
     match run.params["x"]:
         case "raise": raise ValueError(f"bad value in {run.dir}")
         case "segfault": ctypes.string_at(0)
@@ -16,6 +20,7 @@ MISBEHAVING = """
         case "exit": os._exit(3)
         case "silent": return None
         case "nan": return float("nan")
+        case "fine": shutil.rmtree(run.dir); print("starting clean"); return run.report(1, 1.0)
         case "flaky" if not (run.dir / "tried").exists():
             (run.dir / "tried").touch()
             raise OSError("once")
@@ -40,6 +45,7 @@ def test_each_failure_has_its_reason_and_is_tried_again_next_time(cli):
         assert reason in runs[name]["error"]
         assert runs[name]["attempts"] == (1 if name == "silent" else 2)
     assert [runs[name]["state"] for name in ("fine", "flaky", "nan")] == ["done", "done", "diverged"]
+    assert (cli.results / runs["fine"]["dir"] / "output.log").read_text() == "starting clean\n"
     assert 'raise ValueError(f"bad value' in cli("logs", runs["raise"]["key"][:8]).stdout
 
     (cli.folder / "calls.jsonl").unlink()
@@ -79,6 +85,10 @@ def test_a_bad_first_value_does_not_stop_the_sweep(cli):
     cli("run", "grid.yaml", code=1)
     assert states(cli) == {"total": 24, "done": 12, "failed": 12}
 
+    # Nor does it on coming back, when only those failures stand before the next stage.
+    assert "Stopped early" not in cli("run", "grid.yaml", "--set", "confirm=2", code=1).stderr
+    assert sum(call["seed"] >= 10**9 for call in calls(cli)) == 2
+
 
 @pytest.mark.parametrize("runs, megabytes", [(12, 50), pytest.param(100, 200, marks=pytest.mark.slow)])
 def test_a_leak_ends_with_its_run(cli, runs, megabytes):
@@ -98,6 +108,36 @@ def test_an_unwritable_results_folder_is_refused(cli):
     cli.write("file", "")
     assert "Can't write to" in cli("run", "grid.yaml", "--results", "file/results", code=2).stderr
     assert not calls(cli)
+
+
+def test_an_agent_gets_long_to_stop_only_while_it_saves(tmp_path):
+    folder = RunFolder(tmp_path)
+    assert grace("agent", folder) == 5
+    with archives.replacing(tmp_path / checkpoint.NAME):
+        assert (grace("agent", folder), grace("function", folder)) == (30, 3)
+
+
+def test_results_that_cannot_be_written_can_be_read_and_a_closed_pipe_is_no_failure(cli):
+    write_function(cli, "print('trained'); return 1.0", "seeds: 1")
+    cli("run", "grid.yaml")
+    for command in ("status", "logs"):
+        with cli.start(command, "grid") as process:
+            process.stdout.close()
+            assert (process.stderr.read(), process.wait()) == ("", 141)
+
+    def without_writing(*args):
+        as_anyone = ["setpriv", "--bounding-set=-dac_override", "--inh-caps=-dac_override"] * (os.geteuid() == 0)
+        done = subprocess.run([*as_anyone, SWEEP, *args], cwd=cli.folder, capture_output=True, text=True)
+        return done.returncode, done.stdout + done.stderr
+
+    subprocess.run(["chmod", "-R", "a-w", cli.results], check=True)
+    try:
+        assert without_writing("status", "grid") == (0, "grid: 1 of 1 runs done\n")
+        for command, cure in (("run", "--results"), ("report", "--output")):
+            code, output = without_writing(command, "grid")
+            assert (code, "Can't write" in output, cure in output) == (2, True, True), output
+    finally:
+        subprocess.run(["chmod", "-R", "u+w", cli.results], check=True)
 
 
 @pytest.fixture

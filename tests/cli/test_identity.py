@@ -40,7 +40,8 @@ def test_a_rerun_keeps_each_old_result_until_its_replacement_has_finished(cli):
     assert [(cli.results / run["dir"] / "model").read_text() for run in cli.export("grid")] == ["new", "old"]
 
     cli.write("gate", "")
-    assert "predate" not in cli("run", "grid.yaml", "--rerun").output
+    output = cli("run", "grid.yaml", "--rerun").output
+    assert ("predate" in output, "unfinished rerun" in output) == (False, True)
     assert scores(cli) == [2, 2]
     assert called(cli) == [(1, 0)] * 2 + [(2, 0)] * 3
     assert len(list((cli.results / "runs").iterdir())) == 2
@@ -56,6 +57,8 @@ def test_a_version_starts_afresh_and_clean_removes_only_what_was_left_behind(cli
     cli("run", "grid.yaml", "--set", "version=1.10")
     assert (scores(cli), scores(cli, "--set", "version=1.10")) == ([1, 2], [3, 4])
 
+    assert "Nothing to remove" in cli("clean", "grid").stdout  # its file still wants the first two
+    cli.write("grid.yaml", (cli.folder / "grid.yaml").read_text() + "\nversion: 1.10")
     assert "2 runs" in cli("clean", "grid", input="n\n", code=1).stdout
     assert len(cli.export("grid", "--all")) == 4
     cli("clean", "grid", input="y\n")
