@@ -4,6 +4,7 @@ import json
 import tarfile
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import sweep
@@ -37,4 +38,4 @@ def test_it_opens_reports_and_resumes_without_training_again(cli, archive):
     assert then["actions"]
     for folder, (observation, action) in then["actions"].items():
         policy = sweep.load_policy(cli.results / folder / "policy.npz")
-        assert policy.predict(observation).tolist() == pytest.approx(action, abs=1e-5)
+        assert np.asarray(policy.predict(observation)).tolist() == pytest.approx(action, abs=1e-5)
