@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from enum import Enum
 from typing import Any
 
 from sweep.search_spaces.problems import Place, Problem, Refused, problem_at, shown
@@ -70,7 +71,7 @@ def too_many_values(place: Place) -> Refused:
 
 
 def from_python(data: object, problems: list[Problem]) -> Node:
-    """Nodes for data given in Python. Tuples, ranges, paths and NumPy's values become their JSON equivalents."""
+    """Nodes for data given in Python. Tuples, ranges, paths, enums and NumPy's values become those of JSON."""
     count = 0
 
     def convert(value: object, place: Place, depth: int) -> Node:
@@ -80,6 +81,8 @@ def from_python(data: object, problems: list[Problem]) -> Node:
             raise too_deep(place)
         if count > MAX_VALUES:
             raise too_many_values(place)
+        if isinstance(value, Enum) and isinstance(value, str | int | float):
+            value = value.value
         if hasattr(value, "tolist") and not isinstance(value, type):
             value = value.tolist()
         if isinstance(value, os.PathLike):
@@ -92,8 +95,11 @@ def from_python(data: object, problems: list[Problem]) -> Node:
             return Node(fields, place)
         if isinstance(value, list | tuple | range):
             return Node([convert(item, place.inside(index), depth + 1) for index, item in enumerate(value)], place)
-        if value is None or isinstance(value, bool | int | float | str):
+        if value is None:
             return Node(value, place)
+        for kind in (bool, int, float, str):
+            if isinstance(value, kind):
+                return Node(kind(value), place)  # a subclass could be neither written nor sent to a worker
         cure = "it must be a number, text, a boolean, None, or a list or mapping of these"
         problems.append(problem_at(place, f"is the {type(value).__name__} {shown(str(value))}; {cure}."))
         return Node(None, place, refused=True)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from sweep.coordinator.executors import Placement
 from sweep.coordinator.progress import Progress
-from sweep.coordinator.session import Conclusion, Options, conduct
+from sweep.coordinator.session import Conclusion, Options, conduct, limit_in_seconds
 from sweep.model import SweepResults
 from sweep.planning.plan import Request
 from sweep.planning.survey import count_states, open_plan, survey
@@ -84,7 +84,7 @@ def run(
     set: Texts = (),
     workers: int | None = None,
     rerun: bool = False,
-    time_limit: float | None = None,
+    time_limit: float | str | None = None,
     executor: Literal["local", "dask"] | None = None,
     scheduler: str | None = None,
     client: Any = None,
@@ -92,7 +92,8 @@ def run(
 ) -> Results:
     """Train what is missing, as `sweep run` does. Failed runs raise nothing: see `Results.complete`."""
     request = _request(sweep, results, storage, group, min_seeds, set)
-    return _conduct(request, Options(Placement(workers, executor, scheduler, client), rerun, time_limit), quiet)
+    limit = limit_in_seconds(time_limit, "time_limit")
+    return _conduct(request, Options(Placement(workers, executor, scheduler, client), rerun, limit), quiet)
 
 
 def confirm(
@@ -139,7 +140,7 @@ def _request(
         None if results is None else Path(results),
         storage,
         [group] if isinstance(group, str) else group,
-        seeds,
+        None if seeds is None else int(seeds),  # NumPy's integers can't be stored
         [sets] if isinstance(sets, str) else sets,
     )
 

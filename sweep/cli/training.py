@@ -9,7 +9,6 @@ from sweep.cli import options
 from sweep.cli.options import Groups, Json, MinSeeds, ResultsFolder, Sets, Storage, Sweep, Workers, open_sweep
 from sweep.coordinator.interrupts import Interrupted
 from sweep.coordinator.progress import Progress, duration
-from sweep.search_spaces.problems import Place, Problem, Refused
 
 if TYPE_CHECKING:
     from sweep.coordinator.session import Options
@@ -33,9 +32,9 @@ def run(
 ) -> None:
     """Train what is missing, print the summary and write the report."""
     from sweep.coordinator.executors import Placement
-    from sweep.coordinator.session import Options
+    from sweep.coordinator.session import Options, limit_in_seconds
 
-    settings = Options(Placement(workers, executor, scheduler), rerun, _seconds(time_limit))
+    settings = Options(Placement(workers, executor, scheduler), rerun, limit_in_seconds(time_limit, "--time-limit"))
     _conduct(open_sweep(sweep, results, storage, group, min_seeds, sets), settings, json)
 
 
@@ -85,20 +84,6 @@ def plan(
         options.print_json({"name": opened.name, **totals, "groups": groups})
     else:
         print("\n".join(_describe(opened, found, workers)))
-
-
-def _seconds(text: str | None) -> float | None:
-    from sweep.search_spaces.nodes import Node
-    from sweep.search_spaces.scalars import resolve
-    from sweep.search_spaces.structure import Duration
-
-    if text is None:
-        return None
-    problems: list[Problem] = []
-    seconds = Duration().check(Node(resolve(text), Place("", path="--time-limit")), problems).value
-    if problems:
-        raise Refused(problems)
-    return float(seconds)
 
 
 def _conduct(plan: "Plan", settings: "Options", json: bool) -> None:

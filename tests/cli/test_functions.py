@@ -111,7 +111,7 @@ def test_a_function_that_cannot_be_imported_is_refused_once(cli, source, reason)
 
 
 NOTEBOOK = """
-import pickle, sweep
+import enum, pickle, numpy, sweep
 print("top level")
 
 class Model:
@@ -120,8 +120,9 @@ class Model:
 def train(run):
     return pickle.loads(pickle.dumps(Model())).scale * run.params["x"] + run.seed
 
-definition = {"name": "cell", "function": train, "seeds": 2, "grid": {"x": [1, 2]}}
-results = sweep.run(definition)
+definition = {"name": "cell", "function": train, "seeds": 2, "grid": {"x": numpy.arange(1, 3)}}
+definition["version"] = enum.Enum("Version", {"FIRST": "first"}, type=str).FIRST
+results = sweep.run(definition | {"seeds": 1}, min_seeds=numpy.int64(2), time_limit="1h")
 assert results.complete and [run["score"] for run in results.runs()] == [3, 4, 6, 7]
 assert sweep.load("cell").runs() == sweep.run(definition).runs() == results.runs()
 assert results.best()["params"] == {"x": 2}
