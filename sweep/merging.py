@@ -4,6 +4,7 @@ import contextlib
 import math
 import os
 import shutil
+import stat
 import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -27,7 +28,10 @@ class Merged:
 
 def merge(source: Store, target: Store) -> Iterator[Merged]:
     if not source.database.exists():
-        raise Refused(f"There are no results in {source.database}. Name the folder that holds sweep.db.")
+        cure = "Name the folder that holds sweep.db, or its database with --from-storage."
+        raise Refused(f"There are no results in {source.database}. {cure}")
+    if source.results != target.results and not source.results.is_dir():
+        raise Refused(f"There is no folder {source.results}. To merge a database alone, give only its URL.")
     if source.database.url == target.database.url:
         raise Refused(f"{source.database} is where these results would go. Name another with --results or --storage.")
     theirs, ours = source.sweeps(), target.sweeps()
@@ -64,14 +68,21 @@ def _merge_runs(name: str, source: Store, target: Store) -> Merged:
                 added += offered.end != "failed"
             else:
                 kept += _reach(offered) > 0
+                if _is_same(offered, standing) and not RunFolder.of(target.results, key).path.exists():
+                    _copy(key, source.results, target.results)  # its row came earlier, from the database alone
         target.record(name, rows, {key: members[key] for key in chunk})
     return Merged(name, added, kept)
 
 
 def _furthest(recorded: Outcome | None, store: Store, key: str) -> Outcome | None:
-    if _reach(recorded) == math.inf:
-        return recorded
-    return max(recorded, RunFolder.of(store.results, key).outcome(), key=_reach)
+    """A folder is ahead of its row if the coordinator died, in a rerun too."""
+    filed = RunFolder.of(store.results, key).outcome()
+    return recorded if _is_same(recorded, filed) else max(filed, recorded, key=_reach)
+
+
+def _is_same(one: Outcome | None, other: Outcome | None) -> bool:
+    """Whether both are of one training, however its scores were read."""
+    return one is not None and other is not None and (one.end, one.seconds) == (other.end, other.seconds)
 
 
 def _reach(outcome: Outcome | None) -> float:
@@ -90,7 +101,11 @@ def _copy(key: str, source: Path, target: Path) -> bool:
         if theirs.outcome() is None and ours.path.exists():  # their failure must not cost our checkpoint
             return False
         with tempfile.TemporaryDirectory(dir=target, prefix=".incoming-") as incoming:
-            ours.replace_with(RunFolder(shutil.copytree(theirs.path, Path(incoming, key), symlinks=True)))
+            copy = shutil.copytree(theirs.path, Path(incoming, key), symlinks=True)
+            for path in (copy, *copy.rglob("*")):  # from a read-only archive, it could be neither moved nor continued
+                if not path.is_symlink():
+                    path.chmod(path.stat().st_mode | stat.S_IWUSR)
+            ours.replace_with(RunFolder(copy))
         return True
     return False
 

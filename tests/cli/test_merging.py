@@ -1,3 +1,5 @@
+import shutil
+import stat
 import urllib.request
 
 import pytest
@@ -21,6 +23,25 @@ def test_merge_adds_what_is_missing_overwrites_nothing_and_can_be_repeated(cli):
     assert cli("logs", cli.export("grid.yaml")[2]["key"]).stdout == "hello\n"
     assert "Nothing to train" in cli("run", "grid.yaml").stderr
     assert "no results in" in cli("merge", "nowhere", code=2).stderr
+
+
+@pytest.mark.slow
+def test_a_folder_follows_its_row_and_a_rerun_that_was_never_recorded_comes_whole(cli):
+    write_function(cli, COUNTING, "seeds: 1")
+    laptop = cli.folder / "laptop"
+    cli("run", "grid.yaml", "--results", laptop)
+    recorded = f"sqlite:///{shutil.copytree(laptop, cli.folder / 'before')}/sweep.db"
+    assert "no folder" in cli("merge", "typo", "--from-storage", recorded, code=2).stderr
+    cli("merge", recorded)
+    [folder] = cli.folder.glob("before/runs/*")
+    folder.chmod(0o555)
+    cli("merge", "before")
+    assert (cli.results / "runs" / folder.name / "output.log").read_text() == "hello\n"
+    assert (cli.results / "runs" / folder.name).stat().st_mode & stat.S_IWUSR
+
+    cli("run", "grid.yaml", "--results", laptop, "--rerun")
+    cli("merge", laptop, "--from-storage", recorded, "--results", "whole")
+    assert scores(cli, "--results", "whole") == [2]
 
 
 @pytest.mark.slow
