@@ -10,7 +10,7 @@ from typing import Any
 
 from sqlalchemy import URL, Connection, Table, create_engine, inspect, text
 from sqlalchemy.dialects.postgresql import insert
-from sqlalchemy.exc import DBAPIError, OperationalError
+from sqlalchemy.exc import ArgumentError, DBAPIError, OperationalError
 
 from sweep.model import digest
 from sweep.search_spaces.problems import Refused
@@ -20,16 +20,24 @@ PATIENCE = 600.0  # seconds to wait for a server that has gone away
 PAUSE = 0.5
 # So that the server frees, within two minutes, the lock of a coordinator whose machine has vanished.
 KEEPALIVES = {"tcp_keepalives_idle": 60, "tcp_keepalives_interval": 10, "tcp_keepalives_count": 6}
+# So that we notice, within a minute, a server whose machine has vanished. The URL may say otherwise.
+TIMEOUTS = {"connect_timeout": "10", "keepalives_idle": "20", "keepalives_interval": "5", "tcp_user_timeout": "60000"}
 
 
 class PostgreSQL(Database):
     def __init__(self, results: Path, url: URL) -> None:
         url = url.set(drivername="postgresql+psycopg")
         try:
-            engine = create_engine(url, pool_pre_ping=True, connect_args={"connect_timeout": 10})
+            engine = create_engine(_with_timeouts(url), pool_pre_ping=True)
         except ImportError:
             raise Refused('PostgreSQL needs its driver: run pip install ".[postgres]" in the rl-sweep clone.') from None
+        except ArgumentError:
+            raise Refused("The host or port after the ? in the database's URL is not valid.") from None
         super().__init__(results, url, engine)
+
+    @property
+    def address(self) -> str:
+        return _with_timeouts(self.url).render_as_string(hide_password=False)
 
     def __str__(self) -> str:
         return self.public_address
@@ -119,6 +127,10 @@ class _AdvisoryLock:
             self._connection.invalidate()  # never back to the pool with a lock on it
             self._connection.close()
             self._connection = None
+
+
+def _with_timeouts(url: URL) -> URL:
+    return url.set(query={**TIMEOUTS, **url.query})
 
 
 def _key(name: str) -> int:
