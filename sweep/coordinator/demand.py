@@ -89,6 +89,11 @@ class Demand:
         return len({key for key, _ in self._tried} - self.failures.keys())
 
     @property
+    def remaining(self) -> int:
+        """The runs handed out, and those that later rounds will ask for."""
+        return len(self.tasks) + sum(tracker.runs_to_come for tracker in self._trackers)
+
+    @property
     def exhausted(self) -> bool:
         """Whether every group has asked for all that it ever will."""
         return not self._waiting

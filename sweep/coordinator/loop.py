@@ -90,7 +90,7 @@ class Loop:
         long_ago = time.monotonic() - SHOWN_AS_RUNNING_AFTER
         running = {key for key, began in self._started.items() if began < long_ago}
         self._view.refresh((self.ended, running), lambda: self._snapshot(running))
-        total, failed = self.ended + len(self._demand.tasks), len(self._demand.failures)
+        total, failed = self.ended + self._demand.remaining, len(self._demand.failures)
         self._progress.show(Tally(total, self.ended, failed, len(self._started), sum(self._reached.values())))
 
     def _snapshot(self, running: set[str]) -> SweepResults:

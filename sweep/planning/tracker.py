@@ -52,6 +52,11 @@ class Tracker:
         """Whether a search or race will ask for nothing more."""
         return self._progress is None or self._progress.finished
 
+    @property
+    def runs_to_come(self) -> int:
+        """Those that a search or race has yet to ask for, confirmation apart."""
+        return 0 if self.decided else max(0, self._planned[1] - sum(want.phase == "tune" for want in self.wants))
+
     def follow(self) -> None:
         """Work the wants out as the last `run` did, proposing nothing: for commands that only look."""
         self._advance(Scoring(**self.history.scoring) if self.history else self.plan.scoring, propose=False)
@@ -81,7 +86,6 @@ class Tracker:
         plan, progress = self.plan, self._progress
         keys = progress.entrants if progress else plan.entries
         baseline = plan.baseline.config.key if plan.baseline else None
-        configs, runs = self._planned
         return GroupResults(
             name=plan.name,
             envs=plan.group.envs,
@@ -92,8 +96,8 @@ class Tracker:
             space=plan.space,
             rounds=progress.rounds if progress else (),
             eliminated=progress.eliminated if progress else {},
-            configs_to_come=max(0, configs - len(keys)),
-            runs_to_come=max(0, runs - sum(want.phase == "tune" for want in self.wants)),
+            configs_to_come=max(0, self._planned[0] - len(keys)),
+            runs_to_come=self.runs_to_come,
         )
 
     def _advance(self, scoring: Scoring, propose: bool) -> None:
