@@ -3,8 +3,8 @@
 import io
 import os
 import shutil
+import tarfile
 import tempfile
-import zipfile
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,7 +22,10 @@ class Code:
 
     def is_here(self) -> bool:
         files = self.files or {}
-        return bool(files) and all(path.is_file() and path.read_bytes() == content for path, content in files.items())
+        try:
+            return bool(files) and all(path.read_bytes() == content for path, content in files.items())
+        except OSError:
+            return False
 
     def unpack(self, root: Path) -> None:
         for path, content in (self.files or {}).items():
@@ -56,10 +59,19 @@ def _modules(folder: Path) -> Iterator[Path]:
 
 
 def pack_run(results: Path, folders: Iterable[Path]) -> bytes:
+    """With links, modes and times, by which a script may find its latest checkpoint."""
+    runs = results.resolve() / "runs"
+
+    def portable(entry: tarfile.TarInfo) -> tarfile.TarInfo:
+        entry.uid, entry.gid, entry.uname, entry.gname = 0, 0, "", ""  # or root would give the files away
+        if entry.issym() and Path(entry.linkname).is_relative_to(runs):
+            entry.linkname = os.path.relpath(entry.linkname, (runs / entry.name).parent)
+        return entry
+
     packed = io.BytesIO()
-    with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED, compresslevel=1, strict_timestamps=False) as archive:
-        for path in (path for folder in folders for path in folder.rglob("*") if path.is_file()):
-            archive.write(path, path.relative_to(results / "runs"))
+    with tarfile.open(fileobj=packed, mode="w:gz", compresslevel=1) as archive:
+        for folder in folders:
+            archive.add(folder, folder.name, filter=portable)
     return packed.getvalue()
 
 
@@ -67,7 +79,8 @@ def unpack_run(results: Path, packed: bytes) -> None:
     """Each folder appears whole or not at all. The caller holds the run's claim."""
     (results / "runs").mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=results, prefix=".incoming-") as incoming:
-        with zipfile.ZipFile(io.BytesIO(packed)) as archive:
+        with tarfile.open(fileobj=io.BytesIO(packed)) as archive:
+            archive.extraction_filter = lambda entry, _: entry  # trusted, like the pickle that it came in
             archive.extractall(incoming)
         for folder in Path(incoming).iterdir():
             RunFolder(results / "runs" / folder.name).replace_with(RunFolder(folder))
