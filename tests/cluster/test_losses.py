@@ -1,5 +1,6 @@
 """Whatever is killed in mid-sweep, the same command completes it with the results of a local run."""
 
+import signal
 import subprocess
 import sys
 
@@ -39,8 +40,16 @@ def test_a_run_lost_with_its_worker_moves_to_one_that_joins_however_often(cli, d
         wait_for_calls(cli, 4 + 2 * losses)
         worker.kill()
         wait_for(lambda: [process.pid for process in dask.training_processes()] == [coordinator.pid])
+        if not losses:
+            wait_for(lambda: cli.json("status", "grid.yaml")["runs"]["running"] == 0, "lost runs to show as pending")
         worker = dask.add_worker(2)
+    wait_for_calls(cli, 12)
+    coordinator.send_signal(signal.SIGSTOP)  # so that answers too are lost, before they are fetched
     cli.write("gate", "")
+    wait_for(lambda: len(list(cli.results.glob("runs/*/outcome.json"))) == 6)
+    worker.kill()
+    coordinator.send_signal(signal.SIGCONT)
+    dask.add_worker(2)
     finish(coordinator, 0)
     wait_for(lambda: not dask.training_processes())
     assert_as_a_local_run(cli)
@@ -65,6 +74,23 @@ def test_no_run_outlives_the_scheduler_or_the_coordinator(cli, dask, gated, vict
     cli(*command)
     wait_for(lambda: not dask.training_processes())
     assert_as_a_local_run(cli)
+
+
+def test_ctrl_c_stops_although_the_cluster_hangs(cli, dask, gated):
+    command = ["run", "grid.yaml", "--scheduler", dask.address]
+    assert "--scheduler is empty" in cli(*command[:-1], "", code=2).stderr
+    worker = dask.add_worker()
+    coordinator = cli.start(*command)
+    wait_for_calls(cli, 3)
+    for server in (worker, dask.scheduler):
+        server.send_signal(signal.SIGSTOP)
+    assert any("scheduler to answer" in line for line in coordinator.stderr)
+    coordinator.send_signal(signal.SIGINT)
+    assert any("Stopping" in line for line in coordinator.stderr)
+    coordinator.send_signal(signal.SIGINT)
+    output = finish(coordinator, 130)
+    assert "Interrupted with" in output
+    assert "Traceback" not in output
 
 
 def test_a_database_crash_loses_nothing_and_its_password_shows_nowhere(cli, postgres, gated):

@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import os
 import pickle
 import shutil
 import tempfile
@@ -128,9 +129,10 @@ def marker(results: Path, session: str) -> Path:
 
 def _carry(order: Order, session: str, code: Code, slot: Slot) -> Answer:
     task = order.task
-    shared = marker(task.results, session).exists()
-    if not (shared and task.here.is_dir()):
-        if code.files is None and not task.here.is_dir():
+    # Not Path.exists, which raises where the path leads through another user's home.
+    shared, has_folder = (os.access(path, os.R_OK) for path in (marker(task.results, session), task.here))
+    if not (shared and has_folder):
+        if code.files is None and not has_folder:
             limit = f"{parcels.MOST_CODE_BYTES // 10**6} MB"
             return Answer(
                 Broken(f"The sweep's code is over {limit}, too much to send. Put it in {task.here} on each worker.")
@@ -141,7 +143,7 @@ def _carry(order: Order, session: str, code: Code, slot: Slot) -> Answer:
     if order.has_files and order.files is None:
         return Answer(Deferred(task.run.key), needs_files=True)
     with tempfile.TemporaryDirectory(dir=get_worker().local_directory) as scratch:
-        results = Path(scratch)
+        results = Path(scratch).resolve()
         if order.files:
             parcels.unpack_run(results, order.files)
         ending = _run(replace(task, results=results), session, slot)
@@ -177,6 +179,6 @@ def _run(task: Task, session: str, slot: Slot) -> Finished | Deferred | Broken:
         if not isinstance(event, Advanced) or time.monotonic() - last_told > SECONDS_BETWEEN_PROGRESS:
             last_told = time.monotonic()
             with contextlib.suppress(OSError):
-                worker.log_event(session, [type(event).__name__, vars(event)])
+                worker.log_event(session, {"kind": type(event).__name__, "fields": vars(event)})
 
     return slot.run(task, emit)
