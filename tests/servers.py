@@ -9,12 +9,14 @@ import sys
 import tempfile
 import uuid
 from pathlib import Path
+from urllib.parse import quote
 
 import pytest
 
 from tests.driver import wait_for
 
-PASSWORD = "s3cr3t-pw"
+SECRET = "s3cr3t"  # the part of the password that looks the same however it is quoted
+PASSWORD = SECRET + "{%@/}"
 
 
 def free_port():
@@ -46,7 +48,7 @@ class Postgres:
     def new_database(self):
         import psycopg
 
-        name, server = f"db{uuid.uuid4().hex}", f"postgresql://sweeper:{PASSWORD}@127.0.0.1:{self.port}"
+        name, server = f"db{uuid.uuid4().hex}", f"postgresql://sweeper:{quote(PASSWORD, safe='')}@127.0.0.1:{self.port}"
         with psycopg.connect(f"{server}/postgres", autocommit=True) as connection:
             connection.execute(f"CREATE DATABASE {name}")
         return f"{server}/{name}"

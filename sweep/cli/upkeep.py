@@ -89,6 +89,8 @@ def merge(
     from sweep.coordinator.views import catch_up
     from sweep.planning.plan import open_store
 
+    if "://" in other and from_storage:
+        raise Refused("OTHER is a URL already. Leave out --from-storage, or give a results folder as OTHER.")
     target = open_store(results, storage)
     source = open_store(target.results, other) if "://" in other else open_store(Path(other), from_storage)
     for merged in merging.merge(source, target):

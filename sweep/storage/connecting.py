@@ -24,8 +24,8 @@ def connect(results: Path, storage: str | None) -> Database:
         return SQLite(results, Path(str(url.database)).resolve())
     if url.get_backend_name() not in ("postgresql", "postgres"):
         raise Refused(FORMS)
-    if "@" in f"{url.host}{url.database}":
-        raise Refused("--storage has more than one @. In a password write it as %40, or set PGPASSWORD instead.")
+    if storage.count("@") > 1 or "@" in storage.partition("password=")[2]:  # part of it would be taken for the host
+        raise Refused("The database's URL has a stray @. In a password write it as %40, or set PGPASSWORD instead.")
     from sweep.storage.postgres import PostgreSQL
 
     return PostgreSQL(results, url)

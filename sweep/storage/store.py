@@ -26,7 +26,7 @@ class StoredSweep:
     here: str = "."
     here_from_results: str = "."
     file: str | None = None  # its name in that folder; None for a preset or a mapping
-    imported: bool = False  # its runs were trained elsewhere, and the document says only how to score them
+    imported: bool = False  # its runs were trained elsewhere, and the document says how to score and group them
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ import pytest
 
 from tests.cli.training import called, calls, finish, stable, wait_for_calls, write_function
 from tests.driver import wait_for
-from tests.servers import PASSWORD, Dask
+from tests.servers import SECRET, Dask
 
 pytestmark = pytest.mark.slow
 
@@ -97,7 +97,7 @@ def test_a_database_crash_loses_nothing_and_its_password_shows_nowhere(cli, post
     storage = ["--storage", postgres.new_database()]
     coordinator = cli.start("run", "grid.yaml", "--workers", 2, *storage)
     wait_for(lambda: cli.json("status", "grid.yaml", *storage)["runs"]["running"] == 2 and len(calls(cli)) == 4)
-    assert [p.pid for p in cli.processes() if PASSWORD in " ".join(p.cmdline())] == [coordinator.pid]
+    assert [p.pid for p in cli.processes() if SECRET in " ".join(p.cmdline())] == [coordinator.pid]
     postgres.crash()
     try:
         refusal = cli("status", "grid.yaml", *storage, code=2).stderr
@@ -109,7 +109,7 @@ def test_a_database_crash_loses_nothing_and_its_password_shows_nowhere(cli, post
     assert "Waiting for the database" in output
     assert len(calls(cli)) == 6
     files = b"".join(path.read_bytes() for path in cli.results.rglob("*") if path.is_file())
-    assert PASSWORD not in refusal + output + files.decode(errors="replace")
+    assert SECRET not in refusal + output + files.decode(errors="replace")
     assert not (cli.results / "sweep.db").exists()
     assert_as_a_local_run(cli, *storage)
 

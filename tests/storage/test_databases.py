@@ -21,7 +21,7 @@ from sweep.storage.database import SCHEMA_VERSION, VERSION_TABLE
 from sweep.storage.locks import sweep_lock_name, writing
 from sweep.storage.store import History, Store, StoredSweep
 from tests.driver import wait_for
-from tests.servers import PASSWORD
+from tests.servers import SECRET
 
 NAME = "it's; DROP TABLE é %s {x}"
 HOLD = """
@@ -151,7 +151,7 @@ def test_a_newer_format_is_refused(store, url, tmp_path):
         connection.execute(text(f"UPDATE {VERSION_TABLE} SET version_num = '999'"))
     with pytest.raises(Refused, match="newer rl-sweep") as refusal:
         Store(connect(tmp_path, url))
-    assert PASSWORD not in str(refusal.value)
+    assert SECRET not in str(refusal.value)
 
 
 @pytest.mark.slow
@@ -187,3 +187,12 @@ def test_a_file_that_is_no_database_is_refused_and_left_alone(tmp_path):
     with pytest.raises(Refused, match="not a database"):
         Store(connect(tmp_path, None))
     assert (tmp_path / "sweep.db").read_text() == "my notes " * 100
+
+
+@pytest.mark.parametrize(
+    "url", ["postgresql://me:p@s3cr3t?x@db/s", "postgresql://me@db:1/s?password=p@s3cr3t", "s3cr3t"]
+)
+def test_a_malformed_url_is_refused_without_being_quoted(url, tmp_path):
+    with pytest.raises(Refused) as refusal:
+        connect(tmp_path, url)
+    assert SECRET not in str(refusal.value)

@@ -4,7 +4,6 @@ from contextlib import closing
 import pytest
 
 from tests.studies.making import Shelf
-from tests.studies.postgres import postgres_url
 
 
 @pytest.fixture(scope="session")
@@ -17,8 +16,8 @@ def sqlite_shelf(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def postgres_shelf():
-    with postgres_url() as url, closing(Shelf(url)) as shelf:
+def postgres_shelf(postgres):
+    with closing(Shelf(postgres.new_database())) as shelf:
         yield shelf
 
 
