@@ -4,12 +4,16 @@ MARKS ?= not slow
 
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
+# Or, where PYTHONDONTWRITEBYTECODE is set, every process would spend half a second on compiling the source.
+COMPILE := $(BIN)/python -m compileall -q agents search_spaces sweep
 
 .PHONY: install demo lint test
 
 install: .venv/.installed
+	$(COMPILE)
 
 demo: .venv/.installed
+	$(COMPILE)
 	$(BIN)/sweep run grid.yaml
 
 lint: .venv/.installed-$(EXTRAS)
@@ -19,6 +23,7 @@ lint: .venv/.installed-$(EXTRAS)
 	$(BIN)/mypy
 
 test: lint
+	$(COMPILE)
 	$(BIN)/pytest --numprocesses auto --dist worksteal -m "$(MARKS)"
 
 $(BIN)/pip:

@@ -1,13 +1,18 @@
 """Where the `sweep` command begins."""
 
+import gc
 import signal
 
 
 def main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # or Ctrl-C during the imports would print a traceback
+    gc.set_threshold(100_000)  # imports and results make many objects, and hardly any garbage
     from sweep import cli
 
-    cli.main()
+    try:
+        cli.main()
+    finally:
+        gc.freeze()  # spares the interpreter's exit a walk over all of them
 
 
 if __name__ == "__main__":
