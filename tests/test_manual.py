@@ -65,6 +65,7 @@ def test_every_command_and_flag_is_in_the_manual():
         assert [word for word in (f"sweep {name}", *flags) if word not in manual] == []
 
 
+@pytest.mark.slow
 def test_the_tutorial_runs_at_a_small_size(cli):
     said = []
     for language, text in blocks(ROOT / "docs" / "tutorial.md"):

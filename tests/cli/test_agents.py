@@ -42,6 +42,7 @@ def test_one_worker_and_two_give_the_same_bits_and_spelling_changes_no_key(cli):
     assert cli.export("grid", "--set", "score.metric=train_return_100")[0]["score"] < 0
 
 
+@pytest.mark.slow
 def test_an_interrupted_run_resumes_from_its_checkpoint_to_the_same_bits(cli):
     environment = """
         import os, signal, time

@@ -3,6 +3,8 @@
 import csv
 import io
 
+import pytest
+
 from tests.cli.training import called, calls, write_function
 
 NOISY = "import random; return run.params['x'] + random.random()"
@@ -21,6 +23,7 @@ def test_neither_a_lucky_seed_nor_a_diverging_configuration_wins(cli):
     assert cli.json("best", "grid")["tuning"]["mean"] == 52
 
 
+@pytest.mark.slow
 def test_confirm_trains_the_leader_and_the_baseline_on_fresh_seeds_that_change_no_rank(cli):
     body = "return run.params['x'] * (1 if run.seed < 10**9 else -1) + run.seed % 10 / 100"
     write_function(cli, body, "seeds: 3\nparams: {x: 1}\nvary: {x: [2, 3]}")
@@ -40,6 +43,7 @@ def test_confirm_trains_the_leader_and_the_baseline_on_fresh_seeds_that_change_n
     assert sum(row["phase"] == "confirm" for row in rows) == 22
 
 
+@pytest.mark.slow
 def test_the_leader_written_elsewhere_gives_the_same_scores_in_an_empty_folder(cli):
     sweep = """
         env: [Pendulum-v1, MountainCarContinuous-v0]
@@ -64,6 +68,7 @@ def test_the_leader_written_elsewhere_gives_the_same_scores_in_an_empty_folder(c
     assert again == scores(cli.export("grid"))
 
 
+@pytest.mark.slow
 def test_best_says_which_group_it_chose_and_its_file_finds_the_function(cli):
     write_function(cli, NOISY, "seeds: 2\ngroups: {low: {grid: {x: [1, 3]}}, high: {grid: {x: [5, 7]}}}")
     cli("run", "grid.yaml", "--group", "low")

@@ -55,6 +55,7 @@ def test_each_failure_has_its_reason_and_is_tried_again_next_time(cli):
     assert states(cli) == {"total": 16, "done": 14, "diverged": 2}
 
 
+@pytest.mark.slow
 def test_a_timeout_ends_the_whole_tree_and_the_slot_is_used_again(cli):
     body = """
         if run.params["x"] == "hang":
@@ -80,6 +81,7 @@ def test_a_sweep_in_which_everything_fails_alike_stops_early(cli):
     assert len(calls(cli)) <= 8
 
 
+@pytest.mark.slow
 def test_a_bad_first_value_does_not_stop_the_sweep(cli):
     write_function(cli, "return 1 / run.params['x']", "seeds: 12\ngrid: {x: [0, 1]}\nresources: {retries: 0}")
     cli("run", "grid.yaml", code=1)
@@ -117,6 +119,7 @@ def test_an_agent_gets_long_to_stop_only_while_it_saves(tmp_path):
         assert (grace("agent", folder), grace("function", folder)) == (30, 3)
 
 
+@pytest.mark.slow
 def test_results_that_cannot_be_written_can_be_read_and_a_closed_pipe_is_no_failure(cli):
     write_function(cli, "print('trained'); return 1.0", "seeds: 1")
     cli("run", "grid.yaml")
@@ -150,6 +153,7 @@ def small_disk(cli):
     subprocess.run(["umount", "--lazy", cli.results], check=True)
 
 
+@pytest.mark.slow
 def test_a_full_disk_stops_the_sweep_and_damages_nothing(cli, small_disk):
     body = """
         if run.params["x"] == 3 and not Path("freed").exists():

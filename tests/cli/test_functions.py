@@ -43,6 +43,7 @@ HABITS = """
 """
 
 
+@pytest.mark.slow
 def test_a_module_with_every_habit_of_a_script_works(cli):
     import sweep
 
@@ -136,6 +137,7 @@ except sweep.Refused as refusal:
 
 
 @pytest.mark.parametrize("how", [["script.py"], ["-c", NOTEBOOK]], ids=["script", "no file"])
+@pytest.mark.slow
 def test_a_function_from_main_needs_no_guard(cli, how):
     cli.write("script.py", NOTEBOOK)
     done = subprocess.run([sys.executable, *how], cwd=cli.folder, env=cli.env, capture_output=True, text=True)

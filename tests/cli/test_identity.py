@@ -6,6 +6,8 @@ import shutil
 import signal
 import sqlite3
 
+import pytest
+
 from tests.cli.training import called, calls, finish, wait_for_calls, write_function
 
 TWO = "seeds: 1\ngrid: {x: [1, 2]}\nresources: {workers: 1, retries: 0}"
@@ -16,6 +18,7 @@ def scores(cli, *args):
     return [run["score"] for run in cli.export("grid.yaml", *args)]
 
 
+@pytest.mark.slow
 def test_a_rerun_keeps_each_old_result_until_its_replacement_has_finished(cli):
     write_function(cli, "(run.dir / 'model').write_text('old'); return 1", TWO)
     cli("run", "grid.yaml")
@@ -51,6 +54,7 @@ def test_a_rerun_keeps_each_old_result_until_its_replacement_has_finished(cli):
     assert scores(cli) == [2, 2]
 
 
+@pytest.mark.slow
 def test_a_version_starts_afresh_and_clean_removes_only_what_was_left_behind(cli):
     write_function(cli, "return len(Path('calls.jsonl').read_text().splitlines())", TWO)
     cli("run", "grid.yaml")
@@ -69,6 +73,7 @@ def test_a_version_starts_afresh_and_clean_removes_only_what_was_left_behind(cli
     assert listed["bytes"] == sum(path.stat().st_size for path in (cli.results / "runs").glob("*/*"))
 
 
+@pytest.mark.slow
 def test_a_second_file_cannot_claim_a_name_but_a_copied_project_goes_on(cli, tmp_path_factory):
     first = write_function(cli, "return 1", TWO)
     cli("run", "grid.yaml")
@@ -84,6 +89,7 @@ def test_a_second_file_cannot_claim_a_name_but_a_copied_project_goes_on(cli, tmp
     assert len((copy / "calls.jsonl").read_text().splitlines()) == 4
 
 
+@pytest.mark.slow
 def test_two_sweeps_at_once_train_a_shared_run_once_and_clean_spares_it(cli):
     cli.write("a.yaml", RANDOM.replace("{seeds}", "12"))
     cli.write("b.yaml", RANDOM.replace("{seeds}", "14"))

@@ -138,6 +138,7 @@ def test_a_zoo_file_trains_a_built_in_agent(cli):
     assert (run["params"]["net_arch"], run["params"]["lr_schedule"]) == ([8], "linear")
 
 
+@pytest.mark.slow
 def test_a_table_runs_and_its_export_is_imported_with_the_same_scores(cli):
     script = """
         import argparse
@@ -167,6 +168,7 @@ def test_a_table_runs_and_its_export_is_imported_with_the_same_scores(cli):
     assert {run["params"]["text"] for run in runs} == {"=a b"}
 
 
+@pytest.mark.slow
 def test_an_export_keeps_its_groups_and_labels_and_more_runs_can_be_added(cli):
     rows = ['k1,"[""z"", ""a""]",c1,low,t,,0,10,done,1,0.1', 'k2,"[""a""]",c2,high,t,,0,10,done,2,0.2']
     cli.write("e.csv", "\n".join(["key,groups,config,label,trainer,env,seed,steps,state,score,params.lr", *rows]))

@@ -13,6 +13,7 @@ def scores(cli, *flags):
     return [run["score"] for run in cli.export("grid.yaml", *flags)]
 
 
+@pytest.mark.slow
 def test_merge_adds_what_is_missing_overwrites_nothing_and_can_be_repeated(cli):
     write_function(cli, COUNTING, "seeds: 3\nresources: {workers: 1}")
     cli("run", "grid.yaml", "--set", "seeds=[0, 1]")

@@ -1,9 +1,12 @@
 import os
 from collections import Counter
 
+import pytest
+
 from tests.cli.training import calls, finish, write_function
 
 
+@pytest.mark.slow
 def test_workers_follow_the_cores_that_the_process_may_use(cli):
     write_function(cli, "time.sleep(0.05); return os.getppid()", "seeds: 8")
     one_core = {min(os.sched_getaffinity(0))}
@@ -11,6 +14,7 @@ def test_workers_follow_the_cores_that_the_process_may_use(cli):
     assert len({run["score"] for run in cli.export("grid")}) == 1
 
 
+@pytest.mark.slow
 def test_runs_are_spread_over_the_visible_gpus(cli):
     body = """
         while len(Path("calls.jsonl").read_text().splitlines()) < 4:

@@ -89,6 +89,7 @@ def test_edits_train_only_the_new_runs_and_keep_the_old(cli):
     assert len(everything) == 13
 
 
+@pytest.mark.slow
 def test_outcome_files_restore_a_lost_database_and_a_moved_folder_is_whole(cli):
     write_function(cli, "return run.params['x']", "seeds: 2\ngrid: {x: [1, 2]}")
     cli("run", "grid.yaml")
@@ -102,6 +103,7 @@ def test_outcome_files_restore_a_lost_database_and_a_moved_folder_is_whole(cli):
     assert len(calls(cli)) == 4
 
 
+@pytest.mark.slow
 def test_thirty_two_workers_on_instant_runs_go_on_beside_an_open_read_transaction(cli):
     write_function(cli, "return run.seed", "seeds: 1\ngrid: {x: [1, 2, 3, 4]}")
     cli("run", "grid.yaml")
@@ -115,6 +117,7 @@ def test_thirty_two_workers_on_instant_runs_go_on_beside_an_open_read_transactio
     assert len(calls(cli)) == 100
 
 
+@pytest.mark.slow
 def test_a_function_resumes_from_its_own_checkpoint_with_a_whole_curve(cli):
     body = """
         saved = run.dir / "step"

@@ -3,6 +3,8 @@
 import json
 from collections import Counter
 
+import pytest
+
 from tests.cli.training import calls, finish, stable, states, wait_for_calls, write_function
 from tests.driver import wait_for
 
@@ -37,6 +39,7 @@ def test_a_search_interrupted_at_7_of_20_makes_13_more_and_repeats_none(cli):
     assert sorted(distinct(cli).values()) == [1] * 19 + [2]
 
 
+@pytest.mark.slow
 def test_a_killed_race_equals_an_undisturbed_one_stays_within_budget_and_can_grow(cli):
     write_function(cli, BOWL, f"search: {{budget: 30, space: {SPACE}}}")
     assert "round 2" in cli("plan", "grid.yaml").stdout
@@ -58,6 +61,7 @@ def test_a_killed_race_equals_an_undisturbed_one_stays_within_budget_and_can_gro
     assert len(tuning) <= 45
 
 
+@pytest.mark.slow
 def test_an_early_look_stops_runs_and_continues_those_that_are_promoted(cli):
     body = """
         saved = run.dir / "step"
@@ -83,6 +87,7 @@ def test_an_early_look_stops_runs_and_continues_those_that_are_promoted(cli):
     assert [run["key"] for run in flipped] == [run["key"] for run in runs]
 
 
+@pytest.mark.slow
 def test_an_agent_is_searched_from_its_baseline_over_two_environments_with_an_early_look(cli):
     sweep = """
         agent: dqn
@@ -106,6 +111,7 @@ def test_an_agent_is_searched_from_its_baseline_over_two_environments_with_an_ea
     assert "gamma.high is 1.5; it must be at most 1" in refusal
 
 
+@pytest.mark.slow
 def test_a_time_limit_stops_cleanly_with_the_best_so_far(cli):
     write_function(cli, BOWL, f"search: {{budget: 30, space: {SPACE}}}")
     interrupt_after(cli, 5)

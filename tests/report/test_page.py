@@ -1,5 +1,7 @@
 import base64
 
+import pytest
+
 from sweep.model import Failure, Outcome
 from sweep.report import page
 from tests.analysis.sweeps import group, half_done, sweep
@@ -49,6 +51,7 @@ def test_a_half_done_sweep_draws_offline_sorts_and_fits_a_phone(browser_page, tm
     assert browser_page.errors == []
 
 
+@pytest.mark.slow
 def test_any_configurations_curves_can_be_added_from_the_table(browser_page, tmp_path):
     visit(browser_page, sweep(group({f"c{i}": [[0, i], [1, i + 1]] for i in range(30)})), tmp_path)
     legend = browser_page.locator("[data-name=curves] .legendtext")

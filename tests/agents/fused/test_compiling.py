@@ -60,6 +60,7 @@ def installation(tmp_path):
     return Installation(tmp_path)
 
 
+@pytest.mark.slow
 def test_a_read_only_installation_caches_in_the_home_folder(installation):
     installation.make_read_only()
     assert [installation.run(), installation.run()] == ["6.0 compiled", "6.0 loaded"]
@@ -72,6 +73,7 @@ def test_with_nowhere_to_write_it_still_compiles(installation):
     assert installation.run() == "6.0 compiled"
 
 
+@pytest.mark.slow
 def test_an_edit_to_what_a_kernel_uses_from_another_file_is_noticed(installation):
     assert installation.run() == "6.0 compiled"
     lanes = installation.package / "lanes.py"
