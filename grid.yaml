@@ -1,7 +1,7 @@
 name: pendulum
 agent: ddpg
 env: Pendulum-v1
-steps: 15000
+steps: 10000
 seeds: 5
 params: {net_arch: [64, 64], batch_size: 64}
 grid:

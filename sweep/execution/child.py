@@ -9,6 +9,7 @@ import pickle
 import sys
 import threading
 import traceback
+import weakref
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -30,6 +31,7 @@ def live(target: Callable[[], object], reply: IO[bytes]) -> NoReturn:
     code = 1
     try:
         pid, preloaded = os.getpid(), set(sys.modules)
+        _disown_finalizers()
         answer = _call(target)
         if os.getpid() == pid:  # and not a fork of the user's that returned
             pickle.dump(answer, reply)
@@ -44,6 +46,12 @@ def describe(error: BaseException) -> str:
     """The exception in one line."""
     message = str(error).strip().partition("\n")[0][:500]
     return f"{type(error).__name__}: {message}" if message else type(error).__name__
+
+
+def _disown_finalizers() -> None:
+    """Those of the slot's libraries are not a run's to call: torch's take 50 ms, and others delete shared folders."""
+    for finalizer in list(weakref.finalize._registry):  # type: ignore[attr-defined]
+        finalizer.atexit = False
 
 
 def _call(target: Callable[[], object]) -> Reply:
