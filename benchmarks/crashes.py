@@ -19,6 +19,7 @@ from pathlib import Path
 
 import psutil
 
+LEAST_GAP = 0.2  # if a slot and its coordinator die together, no one is left to end a detached process
 SWEEP = """
 seeds: 4
 resources: {workers: 2}
@@ -99,7 +100,7 @@ def torment(project: Project, kills: Counter[str], most: int, span: float, chanc
         coordinator = project.start("run", "grid.yaml")
         while kills.total() < most:
             with contextlib.suppress(subprocess.TimeoutExpired):
-                coordinator.wait(chance.uniform(0, 2 * span))
+                coordinator.wait(LEAST_GAP + chance.uniform(0, 2 * span))
                 break
             victim = chance.choice(["coordinator", "coordinator", "slot", "run", "run"])
             kills[victim] += kill_one(coordinator, victim, chance)

@@ -6,9 +6,12 @@ import subprocess
 import sys
 import tempfile
 import threading
+import uuid
 from collections.abc import Callable
 from multiprocessing.connection import Connection, Pipe
 from typing import IO, TypeVar
+
+import psutil
 
 from sweep.execution.attempts import killed_by
 from sweep.execution.events import Broken, Deferred, Event, Finished
@@ -19,12 +22,15 @@ from sweep.trainers.task import Task
 
 Answer = TypeVar("Answer")
 
+MARK = "RL_SWEEP_SLOT"  # a variable that every descendant of a slot inherits
+
 
 class Slot:
     """Used by one thread, which must outlive the process; any thread may call `stop`."""
 
     def __init__(self, index: int = 0) -> None:
         self._index = index
+        self._mark = uuid.uuid4().hex
         self._profile: object = None
         self._process: subprocess.Popen[bytes] | None = None
         self._connection: Connection
@@ -92,7 +98,7 @@ class Slot:
         with theirs:
             self._process = subprocess.Popen(
                 [sys.executable, "-P", "-m", "sweep.execution.slot_process", str(theirs.fileno())],
-                env=os.environ | variables,
+                env=os.environ | variables | {MARK: self._mark},
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
                 stderr=self._errors,
@@ -108,6 +114,16 @@ class Slot:
             self._connection.close()
             code = self._process.wait()
             self._process = None
+            if code not in (0, -STOP, -KILL):
+                _kill_marked(self._mark)
             self._errors.seek(max(0, self._errors.seek(0, os.SEEK_END) - 2000))
             tail = self._errors.read().decode(errors="replace").strip()
         return killed_by(-code) if code < 0 else Failure("exit", f"The worker exited with code {code}.", tail)
+
+
+def _kill_marked(mark: str) -> None:
+    """A slot that died on duty takes its run's process group with it, but not descendants that left the group."""
+    for process in psutil.process_iter():
+        with contextlib.suppress(psutil.Error):
+            if process.environ().get(MARK) == mark:
+                process.kill()

@@ -73,6 +73,21 @@ def test_a_timeout_ends_the_whole_tree_and_the_slot_is_used_again(cli):
     assert not cli.processes()
 
 
+def test_a_killed_worker_leaves_no_detached_process_and_its_run_goes_on(cli):
+    body = """
+        if not (run.dir / "tried").exists():
+            (run.dir / "tried").touch()
+            subprocess.Popen(["sleep", "600"], start_new_session=True)
+            os.kill(os.getppid(), signal.SIGKILL)
+            time.sleep(600)
+        return 1.0
+    """
+    write_function(cli, body, "seeds: 1\nresources: {retries: 0}")
+    cli("run", "grid.yaml")
+    assert len(calls(cli)) == 2
+    assert not cli.processes()
+
+
 def test_a_sweep_in_which_everything_fails_alike_stops_early(cli):
     write_function(cli, "raise KeyError('lr')", "seeds: 20\ngrid: {x: [1, 2, 3]}\nresources: {retries: 0, workers: 1}")
     output = cli("run", "grid.yaml", code=1).stderr
