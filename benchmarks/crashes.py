@@ -105,7 +105,8 @@ def torment(project: Project, kills: Counter[str], most: int, span: float, chanc
             victim = chance.choice(["coordinator", "coordinator", "slot", "run", "run"])
             kills[victim] += kill_one(coordinator, victim, chance)
         errors = coordinator.communicate()[1].decode()
-        assert coordinator.returncode in (0, 1, -9) and "Traceback" not in errors, errors
+        probe_killed = coordinator.returncode == 2 and "Killed by SIGKILL" in errors  # it checks the function's import
+        assert (coordinator.returncode in (0, 1, -9) or probe_killed) and "Traceback" not in errors, errors
         project.check_that_none_is_left()
         if coordinator.returncode == 0:
             return
