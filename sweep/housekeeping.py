@@ -40,7 +40,7 @@ def sizes(results: Path, keys: Collection[str]) -> dict[str, int]:
 def find_litter(plan: Plan, everything: bool) -> Litter:
     store = plan.store
     leaving = store.members(plan.name).keys() - (() if everything else _wanted(plan))
-    used = {key for name in store.sweeps() if name != plan.name for key in store.members(name)}
+    used = _used_by_others(store, plan.name)
     found = sizes(store.results, leaving - used)
     stored = store.runs(found)
     return Litter(frozenset(leaving), {key: size for key, size in sorted(found.items()) if size or key in stored})
@@ -50,7 +50,7 @@ def remove(plan: Plan, litter: Litter, everything: bool) -> None:
     """Folders go first: an interruption then leaves runs that are still listed, and can be cleaned again."""
     store = plan.store
     folders = folders_by_key(store.results)
-    used = {key for name in store.sweeps() if name != plan.name for key in store.members(name)}
+    used = _used_by_others(store, plan.name)
     deleted = []
     for key in litter.deleted.keys() - used:  # another sweep may have begun while the user was being asked
         with contextlib.suppress(Claimed), claim(store.results, key):
@@ -60,6 +60,10 @@ def remove(plan: Plan, litter: Litter, everything: bool) -> None:
     store.forget(plan.name, litter.leaving, deleted)
     if everything:
         _remove_sweep(store, plan.name)
+
+
+def _used_by_others(store: Store, sweep: str) -> set[str]:
+    return {key for name in store.sweeps() if name != sweep for key in store.members(name)}
 
 
 def _wanted(plan: Plan) -> set[str]:

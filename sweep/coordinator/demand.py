@@ -46,7 +46,7 @@ class Demand:
 
         Giving up on those would keep a resumed search from ever reaching its next round. Ask after `is_met`.
         """
-        tuning = ((tracker, want) for tracker in self._trackers for want in tracker.wants if want.phase == "tune")
+        tuning = ((tracker, want) for tracker in self._trackers for want in tracker.wants if want.run.phase == "tune")
         runs = [(tracker.result(want).state, self._is_owed(tracker, want)) for tracker, want in tuning]
         untried = any(state == "pending" for state, _ in runs)
         return not untried and any(state != "failed" and not owed for state, owed in runs)
@@ -76,7 +76,7 @@ class Demand:
                 read = outcome if outcome.end == "failed" else self.ledger.outcome(task.run, tracker.plan.source)
                 if failure := judge(read or outcome, tracker.plan.scoring).failure:
                     self.failures[key] = RunResult(
-                        task.run, want.config, want.phase, "failed", None, False, outcome, failure
+                        task.run, want.config, want.run.phase, "failed", None, False, outcome, failure
                     )
         return self.failures[key].failure if key in self.failures else None
 
@@ -129,7 +129,11 @@ class Demand:
 
     def _is_owed(self, tracker: Tracker, want: Want) -> bool:
         key = want.run.key
-        if key in self.failures or (key, want.stop_at) in self._tried or (self._confirming and want.phase == "tune"):
+        if (
+            key in self.failures
+            or (key, want.stop_at) in self._tried
+            or (self._confirming and want.run.phase == "tune")
+        ):
             return False
         result = tracker.result(want)
         if result.outcome is None or result.state in ("pending", "running"):

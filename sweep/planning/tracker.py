@@ -8,7 +8,7 @@ from statistics import fmean
 
 from sweep.analysis import groups as analysis
 from sweep.analysis.scores import judge, larger_is_better
-from sweep.model import FIRST_FRESH_SEED, GroupResults, Outcome, Phase, Round, Run, RunResult, Scoring
+from sweep.model import FIRST_FRESH_SEED, GroupResults, Outcome, Round, Run, RunResult, Scoring
 from sweep.planning.groups import GroupPlan
 from sweep.planning.ledger import Ledger
 from sweep.storage.store import History
@@ -23,7 +23,6 @@ FRESH_BLOCK = 16  # stored fresh seeds are looked for in blocks, since an interr
 class Want:
     run: Run
     config: str
-    phase: Phase = "tune"
     stop_at: int | None = None
 
 
@@ -55,7 +54,7 @@ class Tracker:
     @property
     def runs_to_come(self) -> int:
         """Those that a search or race has yet to ask for, confirmation apart."""
-        return 0 if self.decided else max(0, self._planned[1] - sum(want.phase == "tune" for want in self.wants))
+        return 0 if self.decided else max(0, self._planned[1] - sum(want.run.phase == "tune" for want in self.wants))
 
     def follow(self) -> None:
         """Work the wants out as the last `run` did, proposing nothing: for commands that only look."""
@@ -121,20 +120,20 @@ class Tracker:
         self.wants = [want for ask in asks for want in self._wants(*ask)]
         self._ledger.load(want.run for want in self.wants)
 
-    def _wants(self, config: str, seed: int, fraction: float, phase: Phase = "tune") -> list[Want]:
+    def _wants(self, config: str, seed: int, fraction: float) -> list[Want]:
         wants = []
         for env in self.plan.group.envs:
             if (config, env, seed) not in self._runs:
                 self._runs[config, env, seed] = self.plan.entries[config].run(env, seed)
             run = self._runs[config, env, seed]
             stop_at = max(1, round(fraction * run.steps)) if fraction < 1 and run.steps else None
-            wants.append(Want(run, config, phase, stop_at))
+            wants.append(Want(run, config, stop_at))
         return wants
 
     def _fresh(self, config: str, seeds: int) -> Iterable[Want]:
         for first in count(0, FRESH_BLOCK):
             indices = range(first, first + FRESH_BLOCK)
-            block = [(i, want) for i in indices for want in self._wants(config, FIRST_FRESH_SEED + i, 1.0, "confirm")]
+            block = [(i, want) for i in indices for want in self._wants(config, FIRST_FRESH_SEED + i, 1.0)]
             self._ledger.load(want.run for _, want in block)
             kept = [want for index, want in block if index < seeds or self._is_known(want.run)]
             if not kept:
@@ -170,10 +169,10 @@ def _is_short(outcome: Outcome, want: Want) -> bool:
 
 def _judge(want: Want, outcome: Outcome | None, scoring: Scoring) -> RunResult:
     if outcome is None or _is_short(outcome, want):
-        return RunResult(want.run, want.config, want.phase, "pending", outcome=outcome)
+        return RunResult(want.run, want.config, want.run.phase, "pending", outcome=outcome)
     judged = judge(outcome, scoring)
     return RunResult(
-        want.run, want.config, want.phase, judged.state, judged.score, judged.censored, outcome, judged.failure
+        want.run, want.config, want.run.phase, judged.state, judged.score, judged.censored, outcome, judged.failure
     )
 
 

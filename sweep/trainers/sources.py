@@ -12,12 +12,12 @@ from pathlib import Path, PurePath
 from typing import Any
 
 from sweep.model import Curve, Failure, digest
+from sweep.storage.folders import LOG
 from sweep.trainers import event_files, lines, wandb_runs
 from sweep.trainers.thinning import Gathered
 
 Reading = tuple[str, float | None, float]  # metric, step if known, value
 
-LOG = "output.log"
 MOST_METRICS = 100
 _EARLIER = ".earlier"
 _FILES = {"tensorboard": "*tfevents*", "jsonl": "*.jsonl", "wandb": "run-*.wandb"}
