@@ -3,7 +3,8 @@
 `weights` holds a matrix per layer, with a row per unit: its weights and then its bias. `tape` has a column per
 sample, and for each layer a row per input and then a row of ones, which meets the bias; the outputs come last.
 So the lanes run along the batch, and a thin layer is as efficient as a wide one. The backward pass overwrites each
-unit's value with its gradient, which keeps both passes in the CPU's cache.
+unit's value with its gradient, which keeps both passes in the CPU's cache. It leaves out the units whose gradient is
+zero for the whole batch, which in a wide ReLU layer is often half of them.
 """
 
 from typing import Any
@@ -15,8 +16,11 @@ from sweep.agents.fused.lanes import (
     add,
     address_of,
     broadcast,
+    clear,
+    copy,
     fma,
     full,
+    is_zero,
     load,
     relu,
     relu_backward,
@@ -25,14 +29,16 @@ from sweep.agents.fused.lanes import (
     sums,
     tanh,
     tanh_backward,
+    transpose,
 )
 
-# What is done to a product's result. An activation's code, plus BACKWARD, is that of its derivative.
-LINEAR, RELU, TANH = 0, 1, 2
+# What is done to a product's result. ADD adds it to what was there.
+# An activation's code, plus BACKWARD, is that of its derivative.
+LINEAR, RELU, TANH, ADD = 0, 1, 2, 3
 BACKWARD = 4
 
+PANEL = 256 * LANES  # floats that stay in a first-level cache while others stream past
 _BLOCK = LANES * FLOAT
-_RESIDENT = 16384  # bytes that stay in a first-level cache while others stream past
 
 
 @inner
@@ -58,13 +64,15 @@ def _write(y: int, value: Any, ending: int) -> None:
         value = relu_backward(value, load(y))
     elif ending == TANH + BACKWARD:
         value = tanh_backward(value, load(y))
+    elif ending == ADD:
+        value = add(value, load(y))
     store(y, value)
 
 
 @inner
-def _product(y: int, w: int, x: int, shape: tuple[int, int, int, int], stride: int, ending: int) -> None:
-    """y = ending(w x) for one block of samples. `shape` is w's rows, its columns, and their strides."""
-    rows, columns, down, across = shape
+def _product(y: int, w: int, x: int, shape: tuple[int, int, int, int], strides: tuple[int, int], ending: int) -> None:
+    """y = ending(w x), one block wide. `shape` is w's rows, its columns and their strides; `strides` y's and x's."""
+    (rows, columns, down, across), (step, stride) = shape, strides
     zero = full(0)
     for row in range(0, rows - 5, 6):
         tile = (zero, zero, zero, zero, zero, zero)
@@ -74,13 +82,13 @@ def _product(y: int, w: int, x: int, shape: tuple[int, int, int, int], stride: i
             weight, source = weight + 2 * across, source + 2 * stride
         if columns & 1:
             tile = _accumulate(tile, weight, down, source)
-        at = y + row * stride
+        at = y + row * step
         _write(at, tile[0], ending)
-        _write(at + stride, tile[1], ending)
-        _write(at + 2 * stride, tile[2], ending)
-        _write(at + 3 * stride, tile[3], ending)
-        _write(at + 4 * stride, tile[4], ending)
-        _write(at + 5 * stride, tile[5], ending)
+        _write(at + step, tile[1], ending)
+        _write(at + 2 * step, tile[2], ending)
+        _write(at + 3 * step, tile[3], ending)
+        _write(at + 4 * step, tile[4], ending)
+        _write(at + 5 * step, tile[5], ending)
     for row in range(rows - rows % 6, rows):
         a = b = c = zero  # three sums hide each other's latency
         weight, source, left = w + row * down, x, columns
@@ -93,37 +101,78 @@ def _product(y: int, w: int, x: int, shape: tuple[int, int, int, int], stride: i
             b = fma(broadcast(weight), load(source), b)
         if left > 1:
             c = fma(broadcast(weight + across), load(source + stride), c)
-        _write(y + row * stride, add(a, add(b, c)), ending)
+        _write(y + row * step, add(a, add(b, c)), ending)
 
 
 @inner
-def _layer_gradient(dw: int, dy: int, x: int, rows: int, columns: int, stride: int, width: int) -> None:
-    """dw = dy xᵀ, in tiles of rows o, p and columns i, j, k. A tile at an edge repeats the last row or column."""
-    panel = max(1, _RESIDENT // (3 * width)) * 3
-    for start in range(0, columns, panel):
-        for o in range(0, rows, 2):
-            p = min(o + 1, rows - 1)
-            for i in range(start, min(start + panel, columns), 3):
-                j, k = min(i + 1, columns - 1), min(i + 2, columns - 1)
-                oi = oj = ok = pi = pj = pk = full(0)
-                block = 0
-                while block < width:
-                    upper, lower = load(dy + o * stride + block), load(dy + p * stride + block)
-                    value = load(x + i * stride + block)
-                    oi, pi = fma(upper, value, oi), fma(lower, value, pi)
-                    value = load(x + j * stride + block)
-                    oj, pj = fma(upper, value, oj), fma(lower, value, pj)
-                    value = load(x + k * stride + block)
-                    ok, pk = fma(upper, value, ok), fma(lower, value, pk)
-                    block += _BLOCK
-                totals = sums((oi, oj, ok, pi, pj, pk))
-                first, second = dw + o * columns * FLOAT, dw + p * columns * FLOAT
-                store_float(first + i * FLOAT, totals[0])
-                store_float(first + j * FLOAT, totals[1])
-                store_float(first + k * FLOAT, totals[2])
-                store_float(second + i * FLOAT, totals[3])
-                store_float(second + j * FLOAT, totals[4])
-                store_float(second + k * FLOAT, totals[5])
+def _dot_products(dw: int, dy: int, x: int, rows: int, start: int, columns: int, stride: int, width: int) -> None:
+    """dw = dy xᵀ from column `start` on, in tiles of rows o, p and columns i, j, k. At an edge the last is repeated."""
+    for o in range(0, rows, 2):
+        p = min(o + 1, rows - 1)
+        for i in range(start, columns, 3):
+            j, k = min(i + 1, columns - 1), min(i + 2, columns - 1)
+            oi = oj = ok = pi = pj = pk = full(0)
+            block = 0
+            while block < width:
+                upper, lower = load(dy + o * stride + block), load(dy + p * stride + block)
+                value = load(x + i * stride + block)
+                oi, pi = fma(upper, value, oi), fma(lower, value, pi)
+                value = load(x + j * stride + block)
+                oj, pj = fma(upper, value, oj), fma(lower, value, pj)
+                value = load(x + k * stride + block)
+                ok, pk = fma(upper, value, ok), fma(lower, value, pk)
+                block += _BLOCK
+            totals = sums((oi, oj, ok, pi, pj, pk))
+            first, second = dw + o * columns * FLOAT, dw + p * columns * FLOAT
+            store_float(first + i * FLOAT, totals[0])
+            store_float(first + j * FLOAT, totals[1])
+            store_float(first + k * FLOAT, totals[2])
+            store_float(second + i * FLOAT, totals[3])
+            store_float(second + j * FLOAT, totals[4])
+            store_float(second + k * FLOAT, totals[5])
+
+
+@inner
+def _layer_gradient(dw: int, dy: int, x: int, rows: int, columns: int, stride: int, width: int, panel: int) -> None:
+    """dw = dy xᵀ. Sixteen rows of x at a time are transposed into `panel`, which pays unless dw is thin."""
+    whole = columns - columns % LANES if rows >= 6 else 0
+    longest = PANEL // LANES * FLOAT
+    for start in range(0, width, longest):
+        part = min(longest, width - start)
+        shape, ending = (rows, part // FLOAT, stride, FLOAT), ADD if start else LINEAR
+        for i in range(0, whole, LANES):
+            for block in range(0, part, _BLOCK):
+                transpose(panel + block * LANES, x + i * stride + start + block, stride)
+            _product(dw + i * FLOAT, dy + start, panel, shape, (columns * FLOAT, _BLOCK), ending)
+    _dot_products(dw, dy, x, rows, whole, columns, stride, width)
+
+
+@inner
+def _gather_live(live: Integers, dy: int, units: int, stride: int, width: int) -> int:
+    """Move up the rows of dy that are not all zero, note in `live` which they were, and count them."""
+    count = 0
+    for unit in range(units):
+        for block in range(0, width, _BLOCK):
+            if not is_zero(load(dy + unit * stride + block)):
+                if count < unit:
+                    copy(dy + count * stride, dy + unit * stride, width)
+                live[count] = unit
+                count += 1
+                break
+    return count
+
+
+@inner
+def _scatter(dw: int, live: Integers, count: int, units: int, pitch: int) -> None:
+    """Move the first `count` rows of dw down to those of their units, and clear the others."""
+    for unit in range(units - 1, -1, -1):
+        if count > unit:  # the rest are in their places
+            break
+        if count and live[count - 1] == unit:
+            count -= 1
+            copy(dw + unit * pitch, dw + count * pitch, pitch)
+        else:
+            clear(dw + unit * pitch, pitch)
 
 
 @kernel
@@ -145,7 +194,7 @@ def forward(
             rows, columns = sizes[layer], sizes[layer - 1] + 1
             y = x + columns * stride
             ending = activation if layer < len(sizes) - 1 else last
-            _product(y, w, x, (rows, columns, columns * FLOAT, FLOAT), stride, ending)
+            _product(y, w, x, (rows, columns, columns * FLOAT, FLOAT), (stride, stride), ending)
             if ending == TANH:
                 for row in range(rows):
                     store(y + row * stride, tanh(load(y + row * stride)))
@@ -154,9 +203,20 @@ def forward(
 
 @kernel
 def backward(
-    weights: Vector, gradient: Vector, sizes: Integers, tape: Matrix, n: int, activation: int, to_inputs: int
+    weights: Vector,
+    gradient: Vector,
+    sizes: Integers,
+    tape: Matrix,
+    live: Integers,
+    spare: Vector,
+    n: int,
+    activation: int,
+    to_inputs: int,
 ) -> None:
-    """From the gradient in the tape's last rows, find that of the weights, or else of the last `to_inputs` inputs."""
+    """From the gradient in the tape's last rows, find that of the weights, or else of the last `to_inputs` inputs.
+
+    `live` has room for any layer's units, and `spare` for its weights or a PANEL.
+    """
     stride, width = tape.strides[0], -(-n // LANES) * _BLOCK
     dy = address_of(tape) + (len(tape) - sizes[-1]) * stride
     for row in range(sizes[-1]):
@@ -167,10 +227,17 @@ def backward(
         outputs, inputs = sizes[layer], sizes[layer - 1]
         pitch = (inputs + 1) * FLOAT
         x, offset = dy - (inputs + 1) * stride, offset - outputs * pitch
+        w, dw = address_of(weights) + offset, address_of(gradient) + offset
+        count = _gather_live(live, dy, outputs, stride, width)
         if not to_inputs:
-            _layer_gradient(address_of(gradient) + offset, dy, x, outputs, inputs + 1, stride, width)
+            _layer_gradient(dw, dy, x, count, inputs + 1, stride, width, address_of(spare))
+            _scatter(dw, live, count, outputs, pitch)
         wanted, ending = (inputs, activation + BACKWARD) if layer > 1 else (to_inputs, LINEAR)
-        w, dx = address_of(weights) + offset + (inputs - wanted) * FLOAT, x + (inputs - wanted) * stride
+        if wanted and count < outputs:  # the weights' rows must close up as dy's did
+            for row in range(count):
+                copy(address_of(spare) + row * pitch, w + live[row] * pitch, pitch)
+            w = address_of(spare)
+        w, dx = w + (inputs - wanted) * FLOAT, x + (inputs - wanted) * stride
         for block in range(0, width, _BLOCK):
-            _product(dx + block, w, dy + block, (wanted, outputs, FLOAT, pitch), stride, ending)
+            _product(dx + block, w, dy + block, (wanted, count, FLOAT, pitch), (stride, stride), ending)
         dy = x

@@ -5,6 +5,7 @@ An address is a plain integer, in bytes.
 """
 
 from collections.abc import Callable
+from itertools import product
 from typing import Any, cast
 
 from llvmlite import ir
@@ -17,6 +18,7 @@ FLOAT = 4  # bytes
 
 _FLOATS = ir.VectorType(ir.FloatType(), LANES)
 _INDEX = ir.IntType(32)
+_BYTES = ir.IntType(8).as_pointer()
 
 
 class _Lanes(types.Type):
@@ -83,6 +85,43 @@ def store(builder: Any, address: Any, lanes: Any) -> None:
 @_instruction(types.void, types.int64, types.float32)
 def store_float(builder: Any, address: Any, value: Any) -> None:
     builder.store(value, builder.inttoptr(address, ir.FloatType().as_pointer()))
+
+
+@_instruction(types.void, types.int64, types.int64, types.int64)
+def copy(builder: Any, target: Any, source: Any, size: Any) -> None:
+    """Copy `size` bytes between places that do not overlap."""
+    cgutils.raw_memcpy(builder, builder.inttoptr(target, _BYTES), builder.inttoptr(source, _BYTES), size, 1)
+
+
+@_instruction(types.void, types.int64, types.int64)
+def clear(builder: Any, address: Any, size: Any) -> None:
+    cgutils.memset(builder, builder.inttoptr(address, _BYTES), size, 0)
+
+
+@_instruction(types.boolean, _LANES)
+def is_zero(builder: Any, x: Any) -> Any:
+    """Whether every lane is 0. NaN is not."""
+    mask = builder.bitcast(builder.fcmp_unordered("!=", x, _constant(0)), ir.IntType(LANES))
+    return builder.icmp_unsigned("==", mask, mask.type(0))
+
+
+@_instruction(types.void, types.int64, types.int64, types.int64)
+def transpose(builder: Any, target: Any, source: Any, stride: Any) -> None:
+    """Write the columns of a square of floats, whose rows are `stride` apart, one after another from `target`."""
+    eight = ir.VectorType(ir.FloatType(), 8).as_pointer()
+
+    def at(address: Any, offset: int) -> Any:
+        return builder.inttoptr(builder.add(address, address.type(offset * FLOAT)), eight)
+
+    for top, left in product(range(0, LANES, 8), repeat=2):
+        starts = [builder.add(source, builder.mul(stride, stride.type(top + row))) for row in range(8)]
+        rows = [builder.load(at(start, left), align=FLOAT) for start in starts]
+        for bit in (1, 2, 4):  # swapping each bit of the row's number with that of the lane's swaps the numbers
+            low = [lane if not lane & bit else 8 + lane - bit for lane in range(8)]
+            high = [lane + bit for lane in low]
+            rows = [_shuffle(builder, rows[i & ~bit], rows[i | bit], high if i & bit else low) for i in range(8)]
+        for column, values in enumerate(rows):
+            builder.store(values, at(target, (left + column) * LANES + top), align=FLOAT)
 
 
 @_instruction(types.UniTuple(types.float32, 6), types.UniTuple(_LANES, 6))

@@ -6,7 +6,7 @@ from itertools import accumulate, count, pairwise, takewhile
 import numpy as np
 
 from sweep.agents.engine import Floats, Weights
-from sweep.agents.fused.arithmetic import LINEAR, RELU, TANH, backward, forward
+from sweep.agents.fused.arithmetic import LINEAR, PANEL, RELU, TANH, backward, forward
 from sweep.agents.fused.optimizers import aligned_zeros
 
 Sizes = tuple[int, ...]  # of the input, and then of each layer
@@ -43,6 +43,8 @@ class Tape:
     def __init__(self, sizes: Sizes) -> None:
         self.sizes = np.array(sizes, np.int64)
         self.rows = np.zeros((0, 0), np.float32)
+        self.live = np.zeros(max(sizes), np.int64)
+        self.spare = aligned_zeros(1, max(PANEL, *((inputs + 1) * units for inputs, units in pairwise(sizes))))[0]
         self.resize(1)
 
     def resize(self, n: int) -> None:
@@ -74,11 +76,14 @@ class Network:
 
     def backward(self) -> None:
         """Finds the gradient of the weights."""
-        tape = self.tape
-        backward(self.weights, self.gradient, tape.sizes, tape.rows, tape.n, self.activation, 0)
+        self._backward(0)
 
     def backward_to_actions(self, size: int) -> Floats:
         """The gradient of the actions, shaped as they are."""
+        self._backward(size)
+        return self.tape.inputs[:, -size:]
+
+    def _backward(self, to_inputs: int) -> None:
         tape = self.tape
-        backward(self.weights, self.gradient, tape.sizes, tape.rows, tape.n, self.activation, size)
-        return tape.inputs[:, -size:]
+        room = (tape.sizes, tape.rows, tape.live, tape.spare)
+        backward(self.weights, self.gradient, *room, tape.n, self.activation, to_inputs)

@@ -1,11 +1,13 @@
 """The kernels at the edges of float32, and the engines' state."""
 
+from itertools import pairwise
+
 import numpy as np
 import pytest
 
 from sweep.agents.fused import engines
 from sweep.agents.fused.arithmetic import TANH
-from sweep.agents.fused.networks import Network, Tape
+from sweep.agents.fused.networks import Network, Tape, flatten, unflatten
 from sweep.agents.fused.optimizers import GRADIENT, MEAN, Adam, Parameters
 from tests.agents.fused.cases import CONFIGS, Case
 
@@ -25,6 +27,48 @@ def test_tanh_is_accurate_at_every_magnitude():
     np.testing.assert_allclose(tanh(values), np.tanh(values.astype(np.float64)), rtol=4e-7)
     assert np.abs(tanh(values)).max() == 1
     np.testing.assert_array_equal(tanh([np.inf, -np.inf, 10, -10, np.nan]), [1, -1, 1, -1, np.nan])
+
+
+def exact_gradients(weights, inputs, of_outputs):
+    """Those of a ReLU network's weights and inputs, in float64."""
+    layers = [f"net.{index}" for index in range(len(weights) // 2)]
+    values, gradients, gradient = [np.float64(inputs)], {}, np.float64(of_outputs)
+    for layer in layers[:-1]:
+        values.append(np.maximum(values[-1] @ weights[f"{layer}.weight"].T + weights[f"{layer}.bias"], 0))
+    for layer, x in reversed(list(zip(layers, values, strict=True))):
+        gradients |= {f"{layer}.weight": gradient.T @ x, f"{layer}.bias": gradient.sum(0)}
+        gradient = gradient @ weights[f"{layer}.weight"] * (layer == "net.0" or x > 0)
+    return gradients, gradient
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_gradients_are_exact_whichever_units_are_dead_at_any_width_and_batch(seed):
+    """Small whole numbers make every sum exact in float32, in any order."""
+    rng = np.random.default_rng(seed)
+
+    def whole(*shape):
+        return np.float32(rng.integers(-1, 2, shape))
+
+    sizes = tuple(int(rng.choice([2, 5, 6, 15, 16, 31, 32, rng.integers(2, 70)])) for _ in range(rng.integers(2, 5)))
+    weights = {f"net.{index}.weight": whole(units, inputs) for index, (inputs, units) in enumerate(pairwise(sizes))}
+    network = None
+    for n in rng.permutation([1, 17, 256, 257, 600]):  # on one tape, which must keep nothing of an earlier pass
+        dead = [rng.random(units) < rng.choice([0, 0, 0.1, 0.5, 0.9, 1]) for units in sizes[1:]]
+        weights |= {
+            f"net.{index}.bias": whole(len(these)) - np.float32(1e4) * these for index, these in enumerate(dead)
+        }
+        flat = flatten(weights, "net")
+        network = network or Network(flat, np.full_like(flat, np.nan), Tape(sizes), "relu")
+        network.weights = flat
+        observations, actions, of_outputs = whole(n, sizes[0] - 1), whole(n, 1), whole(n, sizes[-1]) * ~dead[-1]
+        of_outputs[: rng.choice([0, n - 1])] = 0  # a unit may be live for the last sample alone
+        of_weights, of_inputs = exact_gradients(weights, np.c_[observations, actions], of_outputs)
+
+        network(observations, actions)[:] = of_outputs
+        network.backward()
+        np.testing.assert_equal(unflatten(network.gradient, "net", sizes), of_weights)
+        network(observations, actions)[:] = of_outputs
+        np.testing.assert_array_equal(network.backward_to_actions(1), of_inputs[:, -1:])
 
 
 @pytest.mark.parametrize("activation", ["relu", "tanh"])
