@@ -5,6 +5,9 @@ sample, and for each layer a row per input and then a row of ones, which meets t
 So the lanes run along the batch, and a thin layer is as efficient as a wide one. The backward pass overwrites each
 unit's value with its gradient, which keeps both passes in the CPU's cache. It leaves out the units whose gradient is
 zero for the whole batch, which in a wide ReLU layer is often half of them.
+
+x, y, w and their gradients are addresses. These are in bytes: `stride` between the tape's rows, `span` of the batch
+within such a row, and `pitch` between rows of weights. Rows, columns and units are counts.
 """
 
 from typing import Any
@@ -39,6 +42,7 @@ BACKWARD = 4
 
 PANEL = 256 * LANES  # floats that stay in a first-level cache while others stream past
 _BLOCK = LANES * FLOAT
+_TILE = 6  # the rows of a product that are summed at once
 
 
 @inner
@@ -74,7 +78,7 @@ def _product(y: int, w: int, x: int, shape: tuple[int, int, int, int], strides: 
     """y = ending(w x), one block wide. `shape` is w's rows, its columns and their strides; `strides` y's and x's."""
     (rows, columns, down, across), (step, stride) = shape, strides
     zero = full(0)
-    for row in range(0, rows - 5, 6):
+    for row in range(0, rows - _TILE + 1, _TILE):
         tile = (zero, zero, zero, zero, zero, zero)
         weight, source = w + row * down, x
         for _ in range(columns >> 1):
@@ -89,7 +93,7 @@ def _product(y: int, w: int, x: int, shape: tuple[int, int, int, int], strides: 
         _write(at + 3 * step, tile[3], ending)
         _write(at + 4 * step, tile[4], ending)
         _write(at + 5 * step, tile[5], ending)
-    for row in range(rows - rows % 6, rows):
+    for row in range(rows - rows % _TILE, rows):
         a = b = c = zero  # three sums hide each other's latency
         weight, source, left = w + row * down, x, columns
         while left >= 3:
@@ -105,15 +109,15 @@ def _product(y: int, w: int, x: int, shape: tuple[int, int, int, int], strides: 
 
 
 @inner
-def _dot_products(dw: int, dy: int, x: int, rows: int, start: int, columns: int, stride: int, width: int) -> None:
-    """dw = dy xᵀ from column `start` on, in tiles of rows o, p and columns i, j, k. At an edge the last is repeated."""
+def _dot_products(dw: int, dy: int, x: int, rows: int, skipped: int, columns: int, stride: int, span: int) -> None:
+    """dw = dy xᵀ past the `skipped` columns, in tiles of rows o, p and columns i, j, k. An edge is repeated."""
     for o in range(0, rows, 2):
         p = min(o + 1, rows - 1)
-        for i in range(start, columns, 3):
+        for i in range(skipped, columns, 3):
             j, k = min(i + 1, columns - 1), min(i + 2, columns - 1)
             oi = oj = ok = pi = pj = pk = full(0)
             block = 0
-            while block < width:
+            while block < span:
                 upper, lower = load(dy + o * stride + block), load(dy + p * stride + block)
                 value = load(x + i * stride + block)
                 oi, pi = fma(upper, value, oi), fma(lower, value, pi)
@@ -133,29 +137,29 @@ def _dot_products(dw: int, dy: int, x: int, rows: int, start: int, columns: int,
 
 
 @inner
-def _layer_gradient(dw: int, dy: int, x: int, rows: int, columns: int, stride: int, width: int, panel: int) -> None:
+def _layer_gradient(dw: int, dy: int, x: int, rows: int, columns: int, stride: int, span: int, panel: int) -> None:
     """dw = dy xᵀ. Sixteen rows of x at a time are transposed into `panel`, which pays unless dw is thin."""
-    whole = columns - columns % LANES if rows >= 6 else 0
+    whole = columns - columns % LANES if rows >= _TILE else 0
     longest = PANEL // LANES * FLOAT
-    for start in range(0, width, longest):
-        part = min(longest, width - start)
+    for start in range(0, span, longest):
+        part = min(longest, span - start)
         shape, ending = (rows, part // FLOAT, stride, FLOAT), ADD if start else LINEAR
         for i in range(0, whole, LANES):
             for block in range(0, part, _BLOCK):
                 transpose(panel + block * LANES, x + i * stride + start + block, stride)
             _product(dw + i * FLOAT, dy + start, panel, shape, (columns * FLOAT, _BLOCK), ending)
-    _dot_products(dw, dy, x, rows, whole, columns, stride, width)
+    _dot_products(dw, dy, x, rows, whole, columns, stride, span)
 
 
 @inner
-def _gather_live(live: Integers, dy: int, units: int, stride: int, width: int) -> int:
+def _gather_live(live: Integers, dy: int, units: int, stride: int, span: int) -> int:
     """Move up the rows of dy that are not all zero, note in `live` which they were, and count them."""
     count = 0
     for unit in range(units):
-        for block in range(0, width, _BLOCK):
+        for block in range(0, span, _BLOCK):
             if not is_zero(load(dy + unit * stride + block)):
                 if count < unit:
-                    copy(dy + count * stride, dy + unit * stride, width)
+                    copy(dy + count * stride, dy + unit * stride, span)
                 live[count] = unit
                 count += 1
                 break
@@ -163,8 +167,8 @@ def _gather_live(live: Integers, dy: int, units: int, stride: int, width: int) -
 
 
 @inner
-def _scatter(dw: int, live: Integers, count: int, units: int, pitch: int) -> None:
-    """Move the first `count` rows of dw down to those of their units, and clear the others."""
+def _scatter(dw: int, live: Integers, count: int, units: int, pitch: int, dead: int) -> None:
+    """Move the first `count` rows of dw down to those of their units, and copy the row at `dead` to the others."""
     for unit in range(units - 1, -1, -1):
         if count > unit:  # the rest are in their places
             break
@@ -172,7 +176,7 @@ def _scatter(dw: int, live: Integers, count: int, units: int, pitch: int) -> Non
             count -= 1
             copy(dw + unit * pitch, dw + count * pitch, pitch)
         else:
-            clear(dw + unit * pitch, pitch)
+            copy(dw + unit * pitch, dead, pitch)
 
 
 @kernel
@@ -215,12 +219,12 @@ def backward(
 ) -> None:
     """From the gradient in the tape's last rows, find that of the weights, or else of the last `to_inputs` inputs.
 
-    `live` has room for any layer's units, and `spare` for its weights or a PANEL.
+    `live` has room for any layer's units, and `spare` for the larger of its weights and a PANEL.
     """
-    stride, width = tape.strides[0], -(-n // LANES) * _BLOCK
+    stride, span = tape.strides[0], -(-n // LANES) * _BLOCK
     dy = address_of(tape) + (len(tape) - sizes[-1]) * stride
     for row in range(sizes[-1]):
-        for sample in range(n, width // FLOAT):  # the columns that fill up the last block are no samples
+        for sample in range(n, span // FLOAT):  # the columns that fill up the last block are no samples
             store_float(dy + row * stride + sample * FLOAT, 0)
     offset = len(weights) * FLOAT
     for layer in range(len(sizes) - 1, 0, -1):
@@ -228,16 +232,19 @@ def backward(
         pitch = (inputs + 1) * FLOAT
         x, offset = dy - (inputs + 1) * stride, offset - outputs * pitch
         w, dw = address_of(weights) + offset, address_of(gradient) + offset
-        count = _gather_live(live, dy, outputs, stride, width)
+        count = _gather_live(live, dy, outputs, stride, span)
         if not to_inputs:
-            _layer_gradient(dw, dy, x, count, inputs + 1, stride, width, address_of(spare))
-            _scatter(dw, live, count, outputs, pitch)
+            _layer_gradient(dw, dy, x, count, inputs + 1, stride, span, address_of(spare))
+            if count < outputs:  # one row of zeros stands for every dead unit: 0 × infinity must still give NaN
+                clear(dy + count * stride, span)
+                _dot_products(address_of(spare), dy + count * stride, x, 1, 0, inputs + 1, stride, span)
+                _scatter(dw, live, count, outputs, pitch, address_of(spare))
         wanted, ending = (inputs, activation + BACKWARD) if layer > 1 else (to_inputs, LINEAR)
         if wanted and count < outputs:  # the weights' rows must close up as dy's did
             for row in range(count):
                 copy(address_of(spare) + row * pitch, w + live[row] * pitch, pitch)
             w = address_of(spare)
         w, dx = w + (inputs - wanted) * FLOAT, x + (inputs - wanted) * stride
-        for block in range(0, width, _BLOCK):
+        for block in range(0, span, _BLOCK):
             _product(dx + block, w, dy + block, (wanted, count, FLOAT, pitch), (stride, stride), ending)
         dy = x

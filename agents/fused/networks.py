@@ -53,13 +53,15 @@ class Tape:
             self.rows = aligned_zeros(end - 1, n)
             self.rows[np.array(starts) - 1] = 1
         self.n = n
+        self.rows[: self.sizes[0], n:] = 0  # what fills up the last block must be finite, whatever a larger batch left
         self.inputs, self.outputs = self.rows[: self.sizes[0], :n].T, self.rows[-self.sizes[-1] :, :n].T
 
 
 class Network:
     """Call it, overwrite the outputs with the loss's gradient with respect to them, and go backward, once.
 
-    Networks may share a tape, to stay in the CPU's cache; a call to one then ends the other's pass.
+    Going backward spoils the outputs. Networks may share a tape, to stay in the CPU's cache; a call to one then
+    ends the other's pass.
     """
 
     def __init__(self, weights: Floats, gradient: Floats, tape: Tape, activation: str) -> None:

@@ -7,7 +7,7 @@ import pytest
 
 from sweep.agents.fused import engines
 from sweep.agents.fused.arithmetic import TANH
-from sweep.agents.fused.networks import Network, Tape, flatten, unflatten
+from sweep.agents.fused.networks import Network, Tape, flatten, sizes_of, unflatten
 from sweep.agents.fused.optimizers import GRADIENT, MEAN, Adam, Parameters
 from tests.agents.fused.cases import CONFIGS, Case
 
@@ -41,34 +41,76 @@ def exact_gradients(weights, inputs, of_outputs):
     return gradients, gradient
 
 
-@pytest.mark.parametrize("seed", range(60))
-def test_gradients_are_exact_whichever_units_are_dead_at_any_width_and_batch(seed):
-    """Small whole numbers make every sum exact in float32, in any order."""
-    rng = np.random.default_rng(seed)
+class Fenced:
+    """A ReLU network whose buffers lie between margins, which show a write out of bounds."""
 
-    def whole(*shape):
-        return np.float32(rng.integers(-1, 2, shape))
+    def __init__(self, weights):
+        self.sizes, self.margins = sizes_of(weights, "net"), []
+        flat, tape = flatten(weights, "net"), Tape(self.sizes)
+        tape.resize(600)
+        tape.rows, tape.live, tape.spare = map(self.fence, (tape.rows, tape.live, tape.spare))
+        tape.resize(600)
+        self.network = Network(flat, self.fence(np.full_like(flat, np.nan)), tape, "relu")
 
-    sizes = tuple(int(rng.choice([2, 5, 6, 15, 16, 31, 32, rng.integers(2, 70)])) for _ in range(rng.integers(2, 5)))
-    weights = {f"net.{index}.weight": whole(units, inputs) for index, (inputs, units) in enumerate(pairwise(sizes))}
-    network = None
-    for n in rng.permutation([1, 17, 256, 257, 600]):  # on one tape, which must keep nothing of an earlier pass
-        dead = [rng.random(units) < rng.choice([0, 0, 0.1, 0.5, 0.9, 1]) for units in sizes[1:]]
-        weights |= {
-            f"net.{index}.bias": whole(len(these)) - np.float32(1e4) * these for index, these in enumerate(dead)
-        }
-        flat = flatten(weights, "net")
-        network = network or Network(flat, np.full_like(flat, np.nan), Tape(sizes), "relu")
-        network.weights = flat
-        observations, actions, of_outputs = whole(n, sizes[0] - 1), whole(n, 1), whole(n, sizes[-1]) * ~dead[-1]
-        of_outputs[: rng.choice([0, n - 1])] = 0  # a unit may be live for the last sample alone
-        of_weights, of_inputs = exact_gradients(weights, np.c_[observations, actions], of_outputs)
+    def fence(self, array):
+        before, inside, after = np.split(np.pad(array.ravel(), 8192, constant_values=77), [8192, -8192])
+        self.margins += [before, after]
+        return inside.reshape(array.shape)
 
+    def check(self, weights, inputs, of_outputs):
+        network, observations, actions = self.network, inputs[:, :-1].copy(), inputs[:, -1:]
+        network.weights = flatten(weights, "net")
+        of_weights, of_inputs = exact_gradients(weights, inputs, of_outputs)
         network(observations, actions)[:] = of_outputs
         network.backward()
-        np.testing.assert_equal(unflatten(network.gradient, "net", sizes), of_weights)
+        np.testing.assert_equal(unflatten(network.gradient, "net", self.sizes), of_weights)
         network(observations, actions)[:] = of_outputs
         np.testing.assert_array_equal(network.backward_to_actions(1), of_inputs[:, -1:])
+        assert all((margin == 77).all() for margin in self.margins)
+
+
+def whole(rng, *shape):
+    """Small whole numbers, which make every sum exact in float32, in any order."""
+    return np.float32(rng.integers(-1, 2, shape))
+
+
+def whole_weights(rng, sizes, dead):
+    weights = {}
+    for index, (inputs, units) in enumerate(pairwise(sizes)):
+        weights[f"net.{index}.weight"] = whole(rng, units, inputs)
+        weights[f"net.{index}.bias"] = whole(rng, units) - np.float32(1e4) * dead[index]
+    return weights
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_gradients_are_exact_whichever_units_are_dead_at_any_width_and_batch(seed):
+    rng = np.random.default_rng(seed)
+    sizes = tuple(int(rng.choice([2, 5, 6, 15, 16, 31, 32, rng.integers(2, 70)])) for _ in range(rng.integers(2, 5)))
+    fenced = None
+    for n in rng.permutation([1, 17, 256, 257, 600]):  # on one tape, which must keep nothing of an earlier pass
+        dead = [rng.random(units) < rng.choice([0, 0, 0.1, 0.5, 0.9, 1]) for units in sizes[1:]]
+        weights, of_outputs = whole_weights(rng, sizes, dead), whole(rng, n, sizes[-1]) * ~dead[-1]
+        of_outputs[: rng.choice([0, n - 1])] = 0  # a unit may be live for the last sample alone
+        fenced = fenced or Fenced(weights)
+        fenced.check(weights, whole(rng, n, sizes[0]), of_outputs)
+
+
+def test_there_is_room_to_close_up_a_large_layer_with_one_dead_unit():
+    rng = np.random.default_rng(0)
+    weights = whole_weights(rng, (3, 40, 200), [False, False])
+    Fenced(weights).check(weights, whole(rng, 64, 3), whole(rng, 64, 200) * (np.arange(200) != 7))
+
+
+@pytest.mark.filterwarnings("ignore:invalid value")
+def test_an_infinite_input_shows_in_the_gradient_though_it_kills_every_unit_and_not_in_that_of_a_later_batch():
+    rng = np.random.default_rng(0)
+    weights = whole_weights(rng, (2, 3, 1), [True, False]) | {"net.0.weight": -np.ones((3, 2), np.float32)}
+    fenced, inputs = Fenced(weights), whole(rng, 16, 2)
+    inputs[10, 0] = np.inf
+    fenced.check(weights, inputs, np.ones((16, 1)))
+    assert np.isnan(fenced.network.gradient).sum() == 3
+    fenced.check(weights, inputs[:5], np.ones((5, 1)))
+    assert np.isfinite(fenced.network.gradient).all()
 
 
 @pytest.mark.parametrize("activation", ["relu", "tanh"])
