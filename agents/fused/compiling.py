@@ -1,6 +1,6 @@
 """How a Python function becomes a kernel: its types, Numba's options, and the cache on disk.
 
-Kernels use no fast-math flag, so NaN and infinity behave as they do in torch and no sum is ever reordered.
+Kernels use no fast-math flag, so NaN and infinity propagate and no sum is ever reordered.
 They are compiled without Numba's runtime, so one that allocates does not compile.
 """
 
@@ -26,6 +26,9 @@ Samples = Annotated[NDArray[np.float32], types.Array(types.float32, 2, "A")]  # 
 Doubles = Annotated[NDArray[np.float64], types.Array(types.float64, 1, "C")]
 Integers = Annotated[NDArray[np.int64], types.Array(types.int64, 1, "C")]
 Mask = Annotated[NDArray[np.bool_], types.Array(types.boolean, 2, "C")]
+
+if numba.config.DISABLE_JIT:  # type: ignore[attr-defined]
+    raise RuntimeError("NUMBA_DISABLE_JIT is set, but the built-in agents' kernels only run compiled. Unset it.")
 
 _SCALARS = {int: types.int64, float: types.float64, bool: types.boolean}
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}

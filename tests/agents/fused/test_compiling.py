@@ -67,6 +67,12 @@ def test_a_read_only_installation_caches_in_the_home_folder(installation):
     assert list(installation.home.rglob("*.nbc"))
 
 
+def test_a_switched_off_compiler_is_named_as_the_cause():
+    command = [sys.executable, "-c", "import sweep.agents.fused.compiling"]
+    done = subprocess.run(command, env=os.environ | {"NUMBA_DISABLE_JIT": "1"}, capture_output=True, text=True)
+    assert "NUMBA_DISABLE_JIT is set" in done.stderr.splitlines()[-1]
+
+
 def test_with_nowhere_to_write_it_still_compiles(installation):
     installation.make_read_only()
     installation.home.touch()
