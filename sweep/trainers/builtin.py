@@ -52,6 +52,7 @@ def train(task: Task, dir: Path, progress: Progress) -> Outcome | None:
     trained = training.train(_job(task, dir), lambda: bool(asked), progress)
     if trained.end == "interrupted":
         return None
+    print(f"Trained on the {trained.engine} engine.")
     metrics = {name: Curve(*zip(*points, strict=True)) for name, points in trained.metrics.items()}
     return Outcome(trained.end, metrics, provenance=Provenance(engine=trained.engine))
 

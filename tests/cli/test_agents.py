@@ -1,5 +1,6 @@
 """Built-in agents through the command line."""
 
+import json
 import signal
 
 import pytest
@@ -40,6 +41,17 @@ def test_one_worker_and_two_give_the_same_bits_and_spelling_changes_no_key(cli):
     assert cli.json("plan", "grid.yaml", *(f"--set={edit}" for edit in respelled))["done"] == 4
     assert "ddpg on Pendulum-v1" in cli("logs", "grid").stdout
     assert cli.export("grid", "--set", "score.metric=train_return_100")[0]["score"] < 0
+
+
+@pytest.mark.slow
+def test_each_run_records_its_engine_and_changing_it_trains_nothing_again(cli):
+    cli.write("grid.yaml", DDPG)
+    cli("run", "grid.yaml", "--set", "seeds=1")
+    cli("run", "grid.yaml", "--set", "resources.engine=torch")
+    for run in cli.export("grid"):
+        engine = ["fused", "torch"][run["seed"]]
+        assert json.loads((cli.results / run["dir"] / "outcome.json").read_text())["provenance"]["engine"] == engine
+        assert f"on the {engine} engine" in cli("logs", run["key"]).stdout
 
 
 @pytest.mark.slow
