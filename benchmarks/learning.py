@@ -4,7 +4,8 @@
     python benchmarks/learning.py --sides sb3      # train one side only
     python benchmarks/learning.py --sides          # train nothing
 
-Each finished run is kept in the cache file and never repeated. Exits 1 if an engine is worse beyond seed noise.
+Each finished run is kept in the cache file and never repeated, so delete that file after changing an agent.
+Exits 1 if an engine is worse beyond seed noise.
 """
 
 import argparse
