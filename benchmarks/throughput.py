@@ -46,13 +46,21 @@ def _network(width: int, batch_size: int) -> dict[str, Any]:
 
 
 _GREEDY = {"exploration_initial_eps": 0.05, "target_update_interval": 1000}  # so that a short run acts as a long one
+_NO_DEAD_UNITS = {"activation_fn": "tanh"}  # so the fused backward pass can leave none out
 CASES = {
     "ddpg-64-64": Case("ddpg", "Pendulum-v1", _network(64, 64), 400, 25, {"sb3": 20, "sbx": 5}),
     "ddpg-64-256": Case("ddpg", "Pendulum-v1", _network(64, 256), 400, 10, {"sb3": 10, "sbx": 3}),
     "ddpg-256-256": Case("ddpg", "Pendulum-v1", _network(256, 256), 150, 2, {"sb3": 2.5, "sbx": 1.5}),
+    "ddpg-256-256-tanh": Case("ddpg", "Pendulum-v1", _network(256, 256) | _NO_DEAD_UNITS, 150, 2, {}),
     "sac-64-256": Case("sac", "Pendulum-v1", _network(64, 256), 200, 10, {"sb3": 10}),
     "dqn-64-32": Case("dqn", "CartPole-v1", _network(64, 32) | _GREEDY, 2000, 15, {"sb3": 10}),
     "ppo-64-64": Case("ppo", "CartPole-v1", _network(64, 64), 2048, 8, {"sb3": 5}),
+}
+USUAL = list(CASES)
+CASES |= {  # where `auto` turns to torch
+    f"ddpg-{width}-256{suffix}": Case("ddpg", "Pendulum-v1", _network(width, 256) | extra, steps, 1, {})
+    for width, steps in ((512, 200), (1024, 100), (2048, 30))
+    for suffix, extra in (("", {}), ("-tanh", _NO_DEAD_UNITS))
 }
 
 SWEEP_GRID = {"learning_rate": [1e-4, 1e-3], "tau": [0.001, 0.005]}
@@ -72,6 +80,9 @@ def rival_model(library: str, agent: str, env: str, params: dict[str, Any], seed
 
     options = dict(params)
     options["policy_kwargs"] = {"net_arch": options.pop("net_arch")}
+    if options.pop("activation_fn", None):
+        tanh = import_module("torch.nn").Tanh if library == "sb3" else import_module("jax.nn").tanh
+        options["policy_kwargs"]["activation_fn"] = tanh
     if agent == "ddpg":
         options["action_noise"] = NormalActionNoise(np.zeros(1), np.full(1, 0.1))
     algorithm = getattr(import_module({"sb3": "stable_baselines3", "sbx": "sbx"}[library]), agent.upper())
@@ -226,7 +237,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--part", choices=["steps", "sweep"], help="default: both")
     parser.add_argument("--sides", nargs="+", choices=SIDES, default=list(SIDES))
-    parser.add_argument("--cases", nargs="+", choices=CASES, default=list(CASES))
+    parser.add_argument("--cases", nargs="+", choices=CASES, default=USUAL)
     parser.add_argument("--sbx-python", default=sys.executable)
     parser.add_argument("--serve", help=argparse.SUPPRESS)
     parser.add_argument("--optuna", type=Path, help=argparse.SUPPRESS)
