@@ -13,7 +13,7 @@ configs:
   - {label: PPO, agent: ppo, n_steps: 1024, lr_schedule: linear, norm_obs: true, norm_reward: true}
 
 # Only a long push in one direction finds MountainCar's goal, so the off-policy agents get correlated noise there.
-# PPO has none, and learns to stand still.
+# PPO has none, and on some seeds learns to stand still.
 overrides:
   - when: {env: Pendulum-v1, agent: ppo}
     params: {gamma: 0.9}
