@@ -1,17 +1,21 @@
 """A knob that does nothing ruins a sweep, and so does a key that leaves out a knob that does something."""
 
+import numpy as np
 import pytest
 
 from sweep.agents.catalog import AGENTS
 from sweep.agents.environments.options import EnvOptions
-from tests.agents.running import NETWORK_AGENTS, TINY, bits, cases, toy_job
+from sweep.agents.policy import load_policy
+from tests.agents.running import NETWORK_AGENTS, TINY, bits, cases, run, toy_job
 
 PRIORITIZED = {"replay": "prioritized"}
 CONTINUOUS = {"env_kwargs": {"continuous": True}}
+FAST = {"learning_rate": 0.03}  # for what reaches the policy only through a critic
+ROUNDING = 1e-5  # a smaller change of a weight could come and go with the CPU
 
 # Each hyperparameter's other value, and the settings that it needs in order to matter.
 CHANGES = {
-    "gamma": (0.5, {}),
+    "gamma": (0.5, FAST),
     "learning_rate": (0.05, {}),
     "lr_schedule": ("linear", {}),
     "net_arch": ([8, 4], {}),
@@ -23,35 +27,35 @@ CHANGES = {
     "buffer_size": (15, {}),
     "learning_starts": (30, {}),
     "batch_size": (5, {}),
-    "tau": (0.5, {}),
+    "tau": (0.5, FAST),
     "train_freq": (3, {}),
     "gradient_steps": (2, {}),
-    "n_steps": (3, {}),
+    "n_steps": (3, FAST),
     "replay": ("prioritized", {}),
     "priority_alpha": (0.9, PRIORITIZED),
-    "priority_beta": (0.9, PRIORITIZED),
+    "priority_beta": (0.9, PRIORITIZED | FAST),
     "priority_epsilon": (0.5, PRIORITIZED),
-    "target_update_interval": (3, {}),
+    "target_update_interval": (3, FAST | {"tau": 0.5}),
     "max_grad_norm": (0.01, {}),
     "double": (True, {"learning_rate": 0.1}),
     "dueling": (True, {}),
     "loss": ("squared", {}),
     "lr_actor": (0.01, {}),
     "lr_critic": (0.01, {}),
-    "weight_decay": (0.1, {}),
+    "weight_decay": (0.1, FAST),
     "noise": ("levy", {}),
     "noise_scale": (0.5, {"noise": "gaussian"}),
     "noise_final_scale": (0.0, {"noise": "gaussian"}),
-    "ou_theta": (0.9, {"noise": "ou"}),
+    "ou_theta": (0.9, FAST | {"noise": "ou", "ou_dt": 1.0}),
     "ou_dt": (1.0, {"noise": "ou"}),
     "levy_alpha": (1.0, {"noise": "levy"}),
     "n_critics": (3, {}),
     "policy_delay": (3, {}),
-    "target_policy_noise": (0.4, {}),
-    "target_noise_clip": (0.1, {}),
+    "target_policy_noise": (0.4, FAST),
+    "target_noise_clip": (0.1, FAST),
     "ent_coef": (0.2, {}),
     "initial_ent_coef": (0.1, {}),
-    "target_entropy": (3.0, {}),
+    "target_entropy": (3.0, FAST),
     "ortho_init": (False, {}),
     "log_std_init": (-1.0, CONTINUOUS),
     "gae_lambda": (0.5, {}),
@@ -91,17 +95,29 @@ def without_effect(names, agent, engine, folder):
 
     def outcome(params):
         if repr(params) not in outcomes:
-            metrics, weights = bits(toy_job(folder, agent, engine, params, steps=50))
-            outcomes[repr(params)] = metrics, weights.get("actor.0.weight") or weights  # it must reach the policy
+            assert run(toy_job(folder, agent, engine, params, steps=50)).end == "finished"
+            weights = load_policy(folder).weights
+            acting = [name for name in weights if name.startswith("actor.")] or weights  # it must reach the policy
+            outcomes[repr(params)] = np.concatenate([weights[name].ravel() for name in acting])
         return outcomes[repr(params)]
 
-    changes = {name: CHANGES[name] for name in names}
-    return [name for name, (value, needs) in changes.items() if outcome(needs) == outcome(needs | {name: value})]
+    def matters(name):
+        value, needs = CHANGES[name]
+        before, after = outcome(needs), outcome(needs | {name: value})
+        return before.shape != after.shape or (abs(before - after) > ROUNDING).any()
+
+    return [name for name in names if not matters(name)]
 
 
-@cases(slow_in_torch=("td3", "sac"))
+@cases([*NETWORK_AGENTS, "qlearning"], slow_in_torch=("td3", "sac"))
 def test_every_hyperparameter_changes_the_outcome(agent, engine, tmp_path):
     assert without_effect([*own_names(agent), "n_envs"], agent, engine, tmp_path) == []
+
+
+def test_every_hyperparameter_of_the_agent_without_weights_changes_its_curves(tmp_path):
+    assert own_names("random") == []
+    one, two = (run(toy_job(tmp_path, "random", params={"n_envs": count})).metrics for count in (1, 2))
+    assert one != two
 
 
 def test_every_option_of_the_environment_changes_the_outcome(tmp_path):
