@@ -48,12 +48,23 @@ def test_after_kill_9_no_process_is_left_and_only_unfinished_runs_execute(cli):
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 def test_a_signal_stops_the_sweep_and_keeps_what_is_finished(cli, number):
     write_function(cli, GATED, FOUR)
-    coordinator = cli.start("run", "grid.yaml")
+    # The tests themselves may run under nohup, and an ignored signal is inherited.
+    coordinator = cli.start("run", "grid.yaml", preexec_fn=lambda: signal.signal(number, signal.SIG_DFL))
     wait_for_calls(cli, 4)
     coordinator.send_signal(number)
     assert "2 of 4 runs finished" in finish(coordinator, 128 + number)
     assert not cli.processes()
     assert [run["state"] for run in cli.export("grid")] == ["done", "done", "pending", "pending"]
+
+
+def test_under_nohup_a_hangup_changes_nothing(cli):
+    write_function(cli, GATED, FOUR)
+    coordinator = cli.start("run", "grid.yaml", preexec_fn=lambda: signal.signal(signal.SIGHUP, signal.SIG_IGN))
+    wait_for_calls(cli, 4)
+    coordinator.send_signal(signal.SIGHUP)
+    cli.write("gate", "")
+    finish(coordinator, 0)
+    assert called(cli) == [(1, 0), (2, 0), (3, 0), (4, 0)]
 
 
 def test_a_script_that_answers_sigterm_by_exiting_0_is_not_done(cli):
