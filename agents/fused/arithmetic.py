@@ -40,14 +40,14 @@ from sweep.agents.fused.lanes import (
 LINEAR, RELU, TANH, ADD = 0, 1, 2, 3
 BACKWARD = 4
 
-PANEL = 256 * LANES  # floats that stay in a first-level cache while others stream past
+PANEL = 4096  # floats that stay in a first-level cache while others stream past
 _BLOCK = LANES * FLOAT
 _TILE = 6  # the rows of a product that are summed at once
 
 
 @inner
 def _accumulate(tile: Any, w: int, down: int, x: int) -> Any:
-    """Add a column of six weights times a row of inputs: twelve AVX2 registers, which keep both multipliers busy."""
+    """Add a column of six weights times a row of inputs: twelve registers, which keep both multipliers busy."""
     a, b, c, d, e, f = tile
     row = load(x)
     return (
@@ -138,7 +138,7 @@ def _dot_products(dw: int, dy: int, x: int, rows: int, skipped: int, columns: in
 
 @inner
 def _layer_gradient(dw: int, dy: int, x: int, rows: int, columns: int, stride: int, span: int, panel: int) -> None:
-    """dw = dy xᵀ. Sixteen rows of x at a time are transposed into `panel`, which pays unless dw is thin."""
+    """dw = dy xᵀ. LANES rows of x at a time are transposed into `panel`, which pays unless dw is thin."""
     whole = columns - columns % LANES if rows >= _TILE else 0
     longest = PANEL // LANES * FLOAT
     for start in range(0, span, longest):

@@ -63,7 +63,7 @@ class FusedEngine:
     def load(self, saved: Mapping[str, NDArray[Any]]) -> None:
         self.updates = int(saved["updates"])
         for name, parameters in self.parameters.items():
-            parameters.state[:], parameters.steps[:] = saved[f"{name}/state"], saved[f"{name}/steps"]
+            parameters.load(saved[f"{name}/state"], saved[f"{name}/steps"])
 
 
 def infer(network: Network, observations: Observations) -> Floats:

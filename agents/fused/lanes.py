@@ -1,6 +1,6 @@
-"""Sixteen float32 values as one value inside a kernel.
+"""A block of float32 values as one value inside a kernel.
 
-LLVM maps the type onto whatever registers the CPU has (two with AVX2, four with NEON).
+LLVM maps the type onto whatever registers the CPU has: two with AVX2 or AVX-512, four with NEON.
 An address is a plain integer, in bytes.
 """
 
@@ -10,10 +10,14 @@ from typing import Any, cast
 
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
+from numba.core import cgutils, config
+from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic, models, register_model
 
-LANES = 16
+_CHOSEN_FEATURES = config.CPU_FEATURES  # type: ignore[attr-defined]
+_FEATURES = get_host_cpu_features() if _CHOSEN_FEATURES is None else _CHOSEN_FEATURES
+
+LANES = 32 if "+avx512f" in _FEATURES.split(",") else 16
 FLOAT = 4  # bytes
 
 _FLOATS = ir.VectorType(ir.FloatType(), LANES)
@@ -134,7 +138,12 @@ def sums(builder: Any, six: Any) -> Any:
     def neighbours(u: Any, v: Any) -> Any:
         return fold(u, v, [0, 2, 8, 10, 4, 6, 12, 14], [1, 3, 9, 11, 5, 7, 13, 15])
 
-    a, b, c, d, e, f = (fold(x, x, [*range(8)], [*range(8, 16)]) for x in cgutils.unpack_tuple(builder, six))
+    def fold_to_eight(x: Any) -> Any:
+        while (count := x.type.count) > 8:
+            x = fold(x, x, [*range(count // 2)], [*range(count // 2, count)])
+        return x
+
+    a, b, c, d, e, f = map(fold_to_eight, cgutils.unpack_tuple(builder, six))
     abcd, ef = neighbours(neighbours(a, b), neighbours(c, d)), neighbours(e, f)
     totals = fold(abcd, neighbours(ef, ef), [0, 1, 2, 3, 8, 9, 10, 11], [4, 5, 6, 7, 12, 13, 14, 15])
     return cgutils.pack_array(builder, [builder.extract_element(totals, _INDEX(lane)) for lane in range(6)])

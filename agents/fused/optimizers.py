@@ -18,7 +18,7 @@ _SMALL, _SMALL_SQUARE = np.float32(1e-15), np.float32(1e-30)
 
 
 def aligned_zeros(rows: int, columns: int) -> Floats:
-    """Rows that start on cache lines, an odd number of lines apart, so that a column is spread over the whole cache."""
+    """Rows that start on blocks, an odd number of blocks apart, so that a column is spread over the whole cache."""
     stride = (-(-columns // LANES) | 1) * LANES
     memory = np.zeros(rows * stride + LANES, np.float32)
     start = -memory.ctypes.data // FLOAT % LANES
@@ -29,7 +29,8 @@ class Parameters:
     """What one optimiser moves, in named parts, each with its gradient, its moments and a target copy."""
 
     def __init__(self, parts: Mapping[str, Floats]) -> None:
-        self.state = aligned_zeros(5, sum(map(len, parts.values())))
+        self.size = sum(map(len, parts.values()))
+        self.state = aligned_zeros(5, self.size)
         self.steps = np.zeros(1, np.int64)
         self.parts: dict[str, Floats] = {}
         start = 0
@@ -38,6 +39,10 @@ class Parameters:
             part[VALUES] = part[TARGET] = values
             start += len(values)
         self._values, self._target = self.state[VALUES], self.state[TARGET]
+
+    def load(self, state: Floats, steps: Integers) -> None:
+        """`state` may come from a CPU with other lanes, and so with other padding."""
+        self.state[:, : self.size], self.steps[:] = state[:, : self.size], steps
 
     def move_target(self, tau: float) -> None:
         if tau == 1:

@@ -1,5 +1,8 @@
 """The kernels at the edges of float32, and the engines' state."""
 
+import os
+import subprocess
+import sys
 from itertools import pairwise
 
 import numpy as np
@@ -7,6 +10,7 @@ import pytest
 
 from sweep.agents.fused import engines
 from sweep.agents.fused.arithmetic import TANH
+from sweep.agents.fused.lanes import LANES
 from sweep.agents.fused.networks import Network, Tape, flatten, sizes_of, unflatten
 from sweep.agents.fused.optimizers import GRADIENT, MEAN, Adam, Parameters
 from tests.agents.fused.cases import CONFIGS, Case
@@ -95,6 +99,27 @@ def test_gradients_are_exact_whichever_units_are_dead_at_any_width_and_batch(see
         fenced.check(weights, whole(rng, n, sizes[0]), of_outputs)
 
 
+OTHER_LANES = """
+import sys, pytest
+from unittest.mock import patch
+
+wanted = int(sys.argv[1])
+with patch("numba.core.codegen.get_host_cpu_features", return_value="+avx512f" if wanted == 32 else ""):
+    from sweep.agents.fused.lanes import LANES
+assert LANES == wanted
+sys.exit(pytest.main(sys.argv[2:]))
+"""
+
+
+@pytest.mark.slow
+def test_the_passes_are_exact_with_the_lanes_of_the_other_kind_of_cpu(tmp_path):
+    """Only the width is the other CPU's. The instructions are this one's."""
+    chosen = "gradients_are_exact or room_to_close or infinite_input or tanh_is_accurate"
+    command = [sys.executable, "-c", OTHER_LANES, str({16: 32, 32: 16}[LANES]), __file__, "-k", chosen]
+    done = subprocess.run(command, env=os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
 def test_there_is_room_to_close_up_a_large_layer_with_one_dead_unit():
     rng = np.random.default_rng(0)
     weights = whole_weights(rng, (3, 40, 200), [False, False])
@@ -159,6 +184,19 @@ def test_a_loaded_engine_goes_on_with_the_same_bits(agent, seed):
         assert original.update(*update) == loaded.update(*update)
     for name, array in original.save().items():
         assert array.tobytes() == loaded.save()[name].tobytes(), name
+
+
+@pytest.mark.parametrize("padding", [0, 80])
+@pytest.mark.parametrize("agent", CONFIGS)
+def test_state_from_a_cpu_with_other_lanes_loads_whole(agent, padding):
+    case = Case(agent, 0)
+    original, loaded = build(case), build(case)
+    original.update(*case.update(original))
+    saved = dict(original.save())
+    for name, parameters in original.parameters.items():
+        saved[f"{name}/state"] = np.pad(parameters.state[:, : parameters.size], [(0, 0), (0, padding)])
+    loaded.load(saved)
+    np.testing.assert_equal(loaded.save(), original.save())
 
 
 @pytest.mark.parametrize("agent", CONFIGS)

@@ -26,7 +26,7 @@ def double(values: Vector) -> None:
 SCRIPT = """
 import numpy as np
 from installed.module import double
-values = np.full(16, 3, np.float32)
+values = np.full(32, 3, np.float32)
 double(values)
 print(values[0], "loaded" if double.stats.cache_hits else "compiled")
 """
