@@ -104,7 +104,8 @@ import sys, pytest
 from unittest.mock import patch
 
 wanted = int(sys.argv[1])
-with patch("numba.core.codegen.get_host_cpu_features", return_value="+avx512f" if wanted == 32 else ""):
+features = patch("numba.core.codegen.get_host_cpu_features", return_value="+avx512f" if wanted == 32 else "")
+with features, patch("numba.core.config.CPU_FEATURES", None):
     from sweep.agents.fused.lanes import LANES
 assert LANES == wanted
 sys.exit(pytest.main(sys.argv[2:]))
