@@ -47,6 +47,7 @@ def forecast(plan: Plan, results: SweepResults, findings: Findings, workers: int
     warnings = [str(warning) for warning in plan.definition.warnings]
     for group in plan.groups:
         title = f"{group.name}: " if len(plan.definition.groups) > 1 else ""
+        warnings += map(str, group.warnings)
         warnings += [title + text for text in (*_without_effect(group), *_memory(group, findings, workers))]
     return Forecast(
         configs=len({config.key for seen in results.groups for config in seen.configs}) + unknown_configs,

@@ -41,6 +41,7 @@ class GroupPlan:
                 if first.config.label is None and entry.config.label is not None:
                     self.entries[entry.config.key] = entry
         self.problems |= dict.fromkeys([*self._trainer_problems(), *self._race_problems()])
+        self.warnings: tuple[Problem, ...] = ()  # those that need the agents' defaults
 
     @cached_property
     def source(self) -> Source | None:
