@@ -21,14 +21,12 @@ class Decoding:
     decode: Decode
     size: int
     discrete: bool  # as the agent sees it
-    maskable: bool = False
 
 
 def decoding(space: spaces.Space[Any], as_continuous: bool) -> Decoding:
     if isinstance(space, spaces.Box):
         return Decoding(_rescaler(space), int(space.low.size), discrete=False)
     choices = _choices(space)
-    maskable = isinstance(space, spaces.Discrete)
 
     def choose(actions: NDArray[Any], _: Masks) -> list[Any]:
         return [choices[index] for index in actions.tolist()]
@@ -36,7 +34,7 @@ def decoding(space: spaces.Space[Any], as_continuous: bool) -> Decoding:
     def choose_highest(scores: NDArray[Any], masks: Masks) -> list[Any]:
         return choose((scores if masks is None else np.where(masks, scores, -np.inf)).argmax(axis=1), masks)
 
-    return Decoding(choose_highest if as_continuous else choose, len(choices), not as_continuous, maskable)
+    return Decoding(choose_highest if as_continuous else choose, len(choices), not as_continuous)
 
 
 def describe_actions(space: spaces.Space[Any]) -> dict[str, Any]:

@@ -10,8 +10,10 @@ import gymnasium as gym
 from sweep.agents.environments.checking import Checked
 from sweep.agents.environments.errors import EnvError, missing_extra
 from sweep.agents.environments.families import extra_of_module
+from sweep.agents.environments.masks import with_mask_in_info
 from sweep.agents.environments.options import EnvOptions
 from sweep.agents.environments.references import describe
+from sweep.agents.environments.scalars import ScalarSteps
 from sweep.agents.environments.scenes import Scene, Solo, TeamScene, VectorScene, WrappedSolo
 from sweep.agents.environments.sources import create
 from sweep.agents.environments.tasks import Clock
@@ -59,6 +61,8 @@ def _vector_scene(made: Any, options: EnvOptions, here: Path) -> Scene:
         if getattr(options, name) != EnvOptions.model_fields[name].default:
             made.close()
             raise EnvError(f"{name} can't reach inside a vector environment; return a single one and set n_envs.")
+    if isinstance(inner := made.unwrapped, gym.vector.SyncVectorEnv):  # it would refuse array([0.5]) as a reward
+        inner.envs = [with_mask_in_info(ScalarSteps(each), options.action_masks) for each in inner.envs]
     return VectorScene(apply_wrappers(made, options, here))
 
 

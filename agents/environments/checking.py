@@ -6,10 +6,11 @@ import gymnasium as gym
 import numpy as np
 
 from sweep.agents.environments.errors import EnvError
+from sweep.agents.environments.scalars import scalar_step
 
 
 class Checked(gym.Wrapper[Any, Any, Any, Any]):
-    """Looks at what each reset and the first step return."""
+    """Looks at what each reset and the first step return, and gives rewards and flags as scalars."""
 
     def __init__(self, env: gym.Env[Any, Any], name: str) -> None:
         super().__init__(env)
@@ -25,7 +26,7 @@ class Checked(gym.Wrapper[Any, Any, Any, Any]):
         if not self._stepped:
             self._check("step", result, ("observation", "reward", "terminated", "truncated", "info"))
             self._stepped = True
-        return result
+        return scalar_step(result)
 
     def _check(self, method: str, result: Any, parts: tuple[str, ...]) -> None:
         if not (isinstance(result, tuple | list) and len(result) == len(parts) and isinstance(result[-1], dict)):

@@ -6,13 +6,15 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from gymnasium.spaces import Discrete
+from gymnasium.spaces import Discrete, Space
 from numpy.typing import NDArray
 
 from sweep.agents.environments import generators
-from sweep.agents.environments.actions import decoding, describe_actions
+from sweep.agents.environments.actions import decoding, describe_actions, described_actions
+from sweep.agents.environments.bounds import opened
 from sweep.agents.environments.building import build_scene, explained
 from sweep.agents.environments.errors import NotRestorable
+from sweep.agents.environments.masks import MASKABLE, MaskReader
 from sweep.agents.environments.options import EnvOptions
 from sweep.agents.environments.scenes import Scene, Solo, Step, VectorScene
 from sweep.agents.environments.spaces import Spaces
@@ -22,10 +24,21 @@ LONGEST_REPLAY = 100_000  # actions kept per copy; it bounds the memory and the 
 
 
 class Batch:
-    """Scenes that share arrays: `observations` and `masks` are what to act on now."""
+    """Scenes that share arrays: `observations` and `masks` are what to act on now.
+
+    `trained` is what a saved policy saw in training. It then plays with masks only if it had them.
+    """
 
     def __init__(
-        self, env: str, options: EnvOptions, copies: int, here: Path, *, most_rows: int = 0, render: bool = False
+        self,
+        env: str,
+        options: EnvOptions,
+        copies: int,
+        here: Path,
+        *,
+        most_rows: int = 0,
+        render: bool = False,
+        trained: Spaces | None = None,
     ) -> None:
         self.clock = Clock()
         with explained(f"{env} can't be made"):
@@ -34,11 +47,13 @@ class Batch:
                 copies = max(1, min(copies, most_rows // first.size))
             others = [build_scene(env, options, self.clock, here, render=render) for _ in range(copies - 1)]
             self.scenes = [first, *others]
-            actions = decoding(first.action_space, options.continuous_actions)
-            masked = options.action_masks and actions.maskable and first.offers_masks()
+            space = _action_space(first.action_space, trained)
+            actions = decoding(space, options.continuous_actions)
+            obeys = options.action_masks and isinstance(space, MASKABLE) and (trained is None or trained.masked)
+            masked = obeys and first.offers_masks()
         stack, frame = options.frame_stack, first.frame
         shape = (frame.shape[0] * stack, *frame.shape[1:])
-        codes, described = frame.state_sizes * stack, describe_actions(first.action_space)
+        codes, described = frame.state_sizes * stack, describe_actions(space)
         self.spaces = Spaces(shape, actions.discrete, actions.size, masked, stack, codes, described)
         self.n = copies * first.size
         self.ragged = not isinstance(first, Solo)
@@ -49,6 +64,7 @@ class Batch:
         self.decode = actions.decode
         for index, scene in enumerate(self.scenes):
             scene.attach(self.out, index * first.size)
+            scene.reader = MaskReader(space) if obeys else None
 
     def advance(self, scenes: Sequence[Scene], decoded: Any) -> list[Scene]:
         """Steps these scenes with the environment's own actions, and returns those that now need a reset."""
@@ -79,6 +95,15 @@ class Batch:
     def _restarts(self, scene: Scene) -> None:
         if isinstance(scene, VectorScene):
             scene.restarts(self.observations, self.masks)
+
+
+def _action_space(declared: Space[Any], trained: Spaces | None) -> Space[Any]:
+    """A policy that was saved with bounds at the largest float was scaled to them in training, so it still is."""
+    if trained is not None and "low" in trained.env_actions:
+        saved = described_actions(trained.env_actions)
+        if opened(saved) is not saved and opened(saved) == opened(declared):
+            return saved
+    return opened(declared)
 
 
 @dataclass(slots=True)

@@ -101,4 +101,5 @@ def _flattener(parts: list[_Part]) -> Callable[[Any], NDArray[np.float32]]:
 
 def mask_of(observation: Any, info: dict[str, Any]) -> Any:
     """The mask in `info`, or in the observation as PettingZoo's games have it; None without one."""
-    return info.get(MASK, observation.get(MASK) if isinstance(observation, dict) else None)
+    mask = info.get(MASK)
+    return observation.get(MASK) if mask is None and isinstance(observation, dict) else mask

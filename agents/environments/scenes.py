@@ -11,7 +11,9 @@ from gymnasium.vector.utils import iterate
 from numpy.typing import NDArray
 
 from sweep.agents.environments.errors import EnvError
+from sweep.agents.environments.masks import MaskReader, from_method, unannounced_mask, vector_method
 from sweep.agents.environments.observations import MASK, Encoding, encoding, mask_of
+from sweep.agents.environments.scalars import one_each
 from sweep.agents.environments.spaces import Spaces
 from sweep.agents.environments.teams import Team
 
@@ -44,13 +46,15 @@ class Scene(ABC):
 
     rows: Any  # an index or a slice
     out: Step
+    _first_row: int
 
     def __init__(self, env: Any, size: int, frame: Encoding, action_space: gym.Space[Any]) -> None:
         self.env, self.size, self.frame, self.action_space = env, size, frame, action_space
         self.total = 0.0  # of the rewards since the last reset
+        self.reader: MaskReader | None = None  # None if masks are to be ignored
 
     def attach(self, out: Step, first_row: int) -> None:
-        self.out, self.rows = out, slice(first_row, first_row + self.size)
+        self.out, self._first_row, self.rows = out, first_row, slice(first_row, first_row + self.size)
 
     @abstractmethod
     def offers_masks(self) -> bool:
@@ -67,10 +71,19 @@ class Scene(ABC):
         """The return, so far, of each episode that the last reset began."""
         return [self.total]
 
+    def _write_mask(self, masks: NDArray[np.bool_] | None, index: int, mask: Any) -> None:
+        """Writes the mask of the scene's row number `index`."""
+        if self.reader is None:
+            return
+        if masks is not None:
+            masks[self._first_row + index] = self.reader.read(mask)
+        elif mask is not None:
+            raise unannounced_mask()
+
 
 class Solo(Scene):
     def attach(self, out: Step, first_row: int) -> None:
-        self.out, self.rows = out, first_row
+        self.out, self._first_row, self.rows = out, first_row, first_row
 
     def offers_masks(self) -> bool:
         return self.env.reset(seed=0)[1].get(MASK) is not None
@@ -78,16 +91,15 @@ class Solo(Scene):
     def reset(self, seed: int, observations: NDArray[Any], masks: NDArray[np.bool_] | None) -> None:
         observations[self.rows], info = self.env.reset(seed=seed)
         self.total = 0.0
-        if masks is not None:
-            _write_mask(masks[self.rows], info.get(MASK))
+        self._write_mask(masks, 0, info.get(MASK))
 
     def step(self, action: Any) -> bool:
         out, row = self.out, self.rows
         out.next_observations[row], reward, terminated, truncated, info = self.env.step(action)
         out.rewards[row], out.terminated[row], out.truncated[row] = reward, terminated, truncated
         self.total += float(reward)
-        if out.next_masks is not None:
-            _write_mask(out.next_masks[row], info.get(MASK))
+        if self.reader is not None:
+            self._write_mask(out.next_masks, 0, info.get(MASK))
         if terminated or truncated:
             out.returns.extend(self.scores())
             return True
@@ -130,9 +142,8 @@ class TeamScene(Scene):
         return bool(empty or cut)
 
     def _write_masks(self, masks: NDArray[np.bool_] | None) -> None:
-        if masks is not None:
-            for row, mask in zip(masks[self.rows], self._team.masks, strict=True):
-                _write_mask(row, mask)
+        for index, mask in enumerate(self._team.masks):
+            self._write_mask(masks, index, mask)
 
 
 class VectorScene(Scene):
@@ -146,9 +157,10 @@ class VectorScene(Scene):
         self.in_first_episode = np.ones(self.size, bool)
         self._ended = np.zeros(self.size, bool)
         self._latest: tuple[Any, dict[str, Any]]
+        self._method = vector_method(env)
 
     def offers_masks(self) -> bool:
-        return mask_of(*self.env.reset(seed=0)) is not None
+        return mask_of(*self.env.reset(seed=0)) is not None or self._method is not None
 
     def reset(self, seed: int, observations: NDArray[Any], masks: NDArray[np.bool_] | None) -> None:
         self._returns[:], self._first_returns[:], self.in_first_episode[:], self._ended[:] = 0, 0, True, False
@@ -160,7 +172,8 @@ class VectorScene(Scene):
         out, rows = self.out, self.rows
         valid = ~self._ended if self._mode is AutoresetMode.NEXT_STEP else np.ones(self.size, bool)
         observation, rewards, terminated, truncated, info = self.env.step(np.asarray(action))
-        rewards, self._ended = rewards * valid, np.logical_or(terminated, truncated)
+        terminated, truncated = (one_each(flags, self.size, "flags") for flags in (terminated, truncated))
+        rewards, self._ended = one_each(rewards, self.size, "rewards") * valid, np.logical_or(terminated, truncated)
         out.valid[rows], out.rewards[rows] = valid, rewards
         out.terminated[rows], out.truncated[rows] = np.logical_or(terminated, ~valid), truncated
         self._latest = observation, info
@@ -197,27 +210,30 @@ class VectorScene(Scene):
         masks: NDArray[np.bool_] | None,
         only: NDArray[np.bool_] | None = None,
     ) -> None:
-        given = mask_of(observation, info)
+        given = self._given_masks(observation, info)
         for index, single in enumerate(iterate(self.env.observation_space, observation)):
             if only is None or only[index]:
                 observations[self.rows][index] = self.frame.encode(single)
-                if masks is not None:
-                    _write_mask(masks[self.rows][index], None if given is None else given[index])
+                self._write_mask(masks, index, mask_of(single, {MASK: given[index]}))
+
+    def _given_masks(self, observation: Any, info: dict[str, Any]) -> list[Any]:
+        if self.reader is not None and self._method is not None and mask_of(observation, info) is None:
+            return [from_method(mask, self.action_space) for mask in self._method()]
+        return self._masks_in(info)
+
+    def _masks_in(self, info: dict[str, Any]) -> list[Any]:
+        """Each copy's mask, or None. A vector's info fills in zeros for a copy that gave none, and flags the others."""
+        masks = None if self.reader is None else info.get(MASK)
+        if masks is None:
+            return [None] * self.size
+        if isinstance(masks, dict) or len(masks) != self.size:
+            raise EnvError(f"A vector environment's {MASK} must hold one mask for each of its {self.size} copies.")
+        given = info.get(f"_{MASK}", [True] * self.size)
+        return [mask if flag else None for mask, flag in zip(masks, given, strict=True)]
 
     def _write_finals(self, info: dict[str, Any]) -> None:
-        final_masks = info.get("final_info", {}).get(MASK)
+        final_masks = self._masks_in(info.get("final_info", {}))
         for index in np.flatnonzero(self._ended):
             final = info["final_obs"][index]
             self.out.next_observations[self.rows][index] = self.frame.encode(final)
-            if self.out.next_masks is not None:
-                mask = mask_of(final, {}) if final_masks is None else final_masks[index]
-                _write_mask(self.out.next_masks[self.rows][index], mask)
-
-
-def _write_mask(row: NDArray[np.bool_], mask: Any) -> None:
-    """No mask, or an empty one as after a game's last move, allows everything."""
-    if mask is not None and np.shape(mask) != row.shape:
-        raise EnvError(f"{MASK} has the shape {np.shape(mask)}; it needs one entry for each of {len(row)} actions.")
-    row[:] = True if mask is None else mask
-    if not row.any():
-        row[:] = True
+            self._write_mask(self.out.next_masks, int(index), mask_of(final, {MASK: final_masks[index]}))

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from sweep.agents.environments.errors import EnvError
 from sweep.agents.environments.observations import encoding, mask_of
+from sweep.agents.environments.scalars import scalar
 
 
 class Team(gym.Env[NDArray[Any], Any]):
@@ -41,9 +42,10 @@ class Team(gym.Env[NDArray[Any], Any]):
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         actions = {agent: action[self.rows[agent]] for agent in self.parallel.agents}
         observations, rewards, terminations, _, infos = self.parallel.step(actions)
+        rewards = {agent: scalar(reward, f"{agent} a reward") for agent, reward in rewards.items()}
         for agent in actions:
             self.rewards[self.rows[agent]] += rewards.get(agent, 0.0)
-            self.terminated[self.rows[agent]] = terminations.get(agent, False)
+            self.terminated[self.rows[agent]] = scalar(terminations.get(agent, False), f"{agent} a termination")
         mean = sum(float(reward) for reward in rewards.values()) / self.size
         return self._see(observations, infos), mean, not self.parallel.agents, False, {}
 

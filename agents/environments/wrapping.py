@@ -9,11 +9,14 @@ import gymnasium as gym
 import numpy as np
 from gymnasium import wrappers
 
+from sweep.agents.environments.bounds import with_open_bounds
 from sweep.agents.environments.errors import EnvError, missing_extra
-from sweep.agents.environments.observations import MASK, Encoding, encoding, is_picture, is_plain, mask_of
+from sweep.agents.environments.masks import with_mask_in_info
+from sweep.agents.environments.observations import Encoding, encoding, is_picture, is_plain
 from sweep.agents.environments.options import EnvOptions
 from sweep.agents.environments.physics import repeatable
 from sweep.agents.environments.references import resolve
+from sweep.agents.environments.scalars import ScalarSteps
 from sweep.agents.environments.tasks import Clock, ScheduledTask
 from sweep.agents.environments.teams import Team
 
@@ -23,11 +26,10 @@ Env = gym.Env[Any, Any]
 def wrap(env: Env, options: EnvOptions, clock: Clock, here: Path) -> tuple[Env, Encoding]:
     """The environment as the agent meets it, and the encoding of one frame."""
     pixels = options.observation == "pixels"
-    env = repeatable(env)
+    env = with_open_bounds(repeatable(env))
     if options.task_schedule:
         env = ScheduledTask(env, env.unwrapped, options.task_schedule, clock)
-    if isinstance(env.observation_space, gym.spaces.Dict) and MASK in env.observation_space.spaces:
-        env = _MaskInInfo(env)
+    env = with_mask_in_info(env, ask_method=False)  # before a wrapper can drop it from the observation
     if pixels and not find_spec("cv2"):
         raise missing_extra("observation: pixels", "pixels")
     if pixels and is_atari(env):
@@ -37,8 +39,8 @@ def wrap(env: Env, options: EnvOptions, clock: Clock, here: Path) -> tuple[Env, 
         env = _pictured(env, options)
     if options.wrappers:
         # The score is what the environment pays, whatever wrappers make of the rewards.
-        env = apply_wrappers(Paid(env), options, here)
-    env = _minigrid_codes(env)
+        env = ScalarSteps(apply_wrappers(Paid(env), options, here))
+    env = _minigrid_codes(with_mask_in_info(env, ask_method=options.action_masks))
     frame = encoding(env.observation_space)
     if options.frame_stack > 1 or not is_plain(env.observation_space):
         env = wrappers.TransformObservation(env, frame.encode, frame.box())
@@ -75,16 +77,6 @@ class Paid(gym.Wrapper[Any, Any, Any, Any]):
         result = self.env.step(action)
         self.paid_in_episode += float(result[1])
         return result
-
-
-class _MaskInInfo(gym.Wrapper[Any, Any, Any, Any]):
-    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
-        observation, info = self.env.reset(seed=seed, options=options)
-        return observation, {**info, MASK: mask_of(observation, info)}
-
-    def step(self, action: Any) -> Any:
-        observation, *outcome, info = self.env.step(action)
-        return observation, *outcome, {**info, MASK: mask_of(observation, info)}
 
 
 def _gymnasium_wrapper(name: str, env: Any) -> Any:
