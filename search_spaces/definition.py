@@ -1,13 +1,13 @@
 """A sweep as its file defines it, with every default filled in."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
 from sweep.search_spaces.nodes import Node
 from sweep.search_spaces.problems import Place, Problem
-from sweep.search_spaces.settings import Change, Match, apply
+from sweep.search_spaces.settings import Change, Match, Setting, apply
 from sweep.search_spaces.spaces import Dimension
 
 
@@ -94,6 +94,7 @@ class Group:
     include: tuple[Change, ...]
     overrides: tuple[Override, ...]
     source: Node = field(compare=False, repr=False)
+    neighbours: tuple["Group", ...] = field(default=(), compare=False, repr=False)  # its file's groups, with itself
 
     @property
     def builtin(self) -> bool:
@@ -102,6 +103,12 @@ class Group:
     @property
     def params(self) -> dict[str, Any]:
         return apply({}, self.base.settings)
+
+    def settings(self, *more: Change) -> Iterator[Setting]:
+        """Yields every setting of `params`, the axes and `include`, and then those of `more`."""
+        for changes in ([self.base], *self.axes, self.include, more):
+            for change in changes:
+                yield from change.settings
 
     def place(self, *path: str | int) -> Place:
         """Where this group's value at `path` is written: in the group, its file, a file extended, or a `--set`."""

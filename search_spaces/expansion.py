@@ -76,7 +76,7 @@ def apply_overrides(group: Group, candidate: Candidate, env: str | None) -> tupl
     """The values and steps of the candidate's runs on `env`. Later overrides win; none sees another's changes."""
     if not group.overrides:
         return candidate, group.steps
-    values = _matched_on(group, candidate) | {"env": env}
+    values = matched_on(group, candidate) | {"env": env}
     matching = [override for override in group.overrides if override.when.holds(values)]
     steps = next((override.steps for override in reversed(matching) if override.steps), group.steps)
     return (_changed(candidate, [override.change for override in matching]) if matching else candidate), steps
@@ -94,11 +94,12 @@ def _changed(candidate: Candidate, changes: Iterable[Change]) -> Candidate:
 def _excluded(group: Group, candidate: Candidate) -> bool:
     if not group.exclude:
         return False
-    values = _matched_on(group, candidate)
+    values = matched_on(group, candidate)
     return any(match.holds(values) for match in group.exclude)
 
 
-def _matched_on(group: Group, candidate: Candidate) -> dict[str, Any]:
+def matched_on(group: Group, candidate: Candidate) -> dict[str, Any]:
+    """The values that an `exclude` is compared with. A `when` also sees `env`."""
     return ({"agent": group.agent} if group.agent else {}) | candidate.params | {"label": candidate.label}
 
 

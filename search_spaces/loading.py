@@ -2,14 +2,16 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from sweep.search_spaces import foreign, rules
+from sweep.search_spaces import foreign, matching, rules
 from sweep.search_spaces.definition import Definition, Group, Resources
 from sweep.search_spaces.edits import apply_edits, parse_edits
 from sweep.search_spaces.groups import build_group, build_resources, count_runs, count_seeds, with_min_seeds
 from sweep.search_spaces.inheritance import extend, merge, read_sweep
+from sweep.search_spaces.misplaced import misplaced_keys
 from sweep.search_spaces.nodes import Node, from_python
 from sweep.search_spaces.problems import Problem, Refused, in_order, problem_at
 from sweep.search_spaces.relocation import relocate
@@ -47,7 +49,8 @@ def load(
         root = _with_min_seeds(root, min_seeds)
     resources = build_resources(root.at("resources"))
     groups = _build_groups(root, here, resources, problems)
-    unmatchable, unmatched = rules.check_matches(groups)
+    unmatchable, unmatched = matching.check_matches(groups)
+    doubts = [warning for group in groups for rule in (rules.doubtful_words, misplaced_keys) for warning in rule(group)]
     results = root.at("results").value
     return Definition(
         name=name,
@@ -58,7 +61,7 @@ def load(
         groups=groups,
         resources=resources,
         problems=in_order([*problems, *unmatchable]),
-        warnings=in_order([*unmatched, *(warning for group in groups for warning in rules.doubtful_words(group))]),
+        warnings=in_order([*unmatched, *doubts]),
     )
 
 
@@ -106,7 +109,8 @@ def _build_groups(root: Node, here: Path, resources: Resources, problems: list[P
         if not faults and not unknown:
             groups.append(build_group(name, layer, here, resources, problems))
             problems += rules.check_group(groups[-1])
-    return tuple(groups)
+    neighbours = tuple(groups)
+    return tuple(replace(group, neighbours=neighbours) for group in groups)
 
 
 def _refuse_if_too_large(root: Node, layers: Mapping[str, Node], problems: list[Problem]) -> None:

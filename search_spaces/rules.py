@@ -1,8 +1,7 @@
 """Rules that involve several keys of a group, and warnings about what is valid but probably not meant."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Iterator
 
 from sweep.search_spaces.definition import Group
 from sweep.search_spaces.expansion import candidates
@@ -10,7 +9,7 @@ from sweep.search_spaces.inheritance import COMMAND_KEYS, SOURCE_KEYS
 from sweep.search_spaces.nodes import Node
 from sweep.search_spaces.problems import Place, Problem, did_you_mean, listed, problem_at, shown
 from sweep.search_spaces.scalars import DOUBTFUL_WORDS
-from sweep.search_spaces.settings import Change, Keys, Match, Setting, apply, split_name
+from sweep.search_spaces.settings import Change, Keys, Setting, split_name
 from sweep.search_spaces.structure import TRAINERS
 
 MAX_NAME_BYTES = 120
@@ -47,16 +46,6 @@ def check_group(group: Group) -> Iterator[Problem]:
         yield from rule(group)
 
 
-def check_matches(groups: Sequence[Group]) -> tuple[list[Problem], list[Problem]]:
-    """The problems and warnings about `exclude` and `when`. What groups share need fit only one of them."""
-    verdicts: dict[Place, list[tuple[bool, Problem] | None]] = defaultdict(list)
-    for group in groups:
-        for place, verdict in _judge_matches(group):
-            verdicts[place].append(verdict)
-    faults = [min(filter(None, found), key=lambda fault: fault[0]) for found in verdicts.values() if all(found)]
-    return [problem for grave, problem in faults if grave], [problem for grave, problem in faults if not grave]
-
-
 def doubtful_words(group: Group) -> Iterator[Problem]:
     """A built-in agent checks its values; the user's code would take the text "no" for true."""
 
@@ -67,7 +56,7 @@ def doubtful_words(group: Group) -> Iterator[Problem]:
         for inner in node.items or node.fields.values():
             yield from within(inner)
 
-    for setting in _settings(group, *(override.change for override in group.overrides)):
+    for setting in group.settings(*(override.change for override in group.overrides)):
         if group.function or (group.builtin and setting.keys[0] in ("env_kwargs", "wrappers")):
             yield from within(setting.node)
 
@@ -76,12 +65,6 @@ def _agent_on_axis(node: Node) -> bool:
     axes = [name.strip() for key in ("grid", "vary") for names in node.at(key).fields for name in names.split(",")]
     entries = [node.at("params"), node.at("search", "space"), *node.at("configs").items]
     return "agent" in axes or any("agent" in entry.fields for entry in entries)
-
-
-def _settings(group: Group, *more: Change) -> Iterator[Setting]:
-    for changes in ([group.base], *group.axes, group.include, more):
-        for change in changes:
-            yield from change.settings
 
 
 def _needs(group: Group) -> Iterator[Problem]:
@@ -179,7 +162,7 @@ def _one_axis_each(group: Group) -> Iterator[Problem]:
 def _nesting(group: Group) -> Iterator[Problem]:
     """A dotted name needs a mapping, or nothing, to reach into."""
     base = group.params
-    named = [(s.keys, s.named, base) for s in _settings(group, *(override.change for override in group.overrides))]
+    named = [(s.keys, s.named, base) for s in group.settings(*(override.change for override in group.overrides))]
     for change in (group.base, *(change for axis in group.axes for change in axis), *group.include):
         whole = {s.name: s.value for s in change.settings if len(s.keys) == 1}
         named += [(s.keys, s.named, whole) for s in change.settings if len(s.keys) > 1]
@@ -200,40 +183,3 @@ def _excluding(group: Group) -> Iterator[Problem]:
             yield problem_at(partial.place, "is empty, so it would drop every configuration. Name a value.")
     if group.exclude and not group.search and next(candidates(group), None) is None:
         yield problem_at(group.place("exclude"), f"drops every configuration of the group {group.name}.")
-
-
-def _judge_matches(group: Group) -> Iterator[tuple[Place, tuple[bool, Problem] | None]]:
-    """For each name in a match: nothing if it can hold, or else whether that is grave, and why."""
-    matches = [*((match, False) for match in group.exclude), *((override.when, True) for override in group.overrides)]
-    if not matches or (group.search and group.search.space == "default"):
-        return
-    given: dict[str, list[dict[str, object]]] = defaultdict(list)
-    for setting in _settings(group):
-        given[setting.keys[0]].append(apply({}, [setting]))
-    given["label"] = [{"label": change.label} for axis in (*group.axes, group.include) for change in axis]
-    if group.agent:
-        given["agent"].append({"agent": group.agent})
-    searched = {split_name(name, group.command is not None)[0] for name in group.source.at("search", "space").fields}
-    for match, sees_env in matches:
-        values = dict(given)
-        if sees_env:
-            values["env"] = [{"env": env} for env in group.envs]
-        for keys in match.allowed:
-            place = match.place.inside(".".join(keys))
-            yield place, None if keys[0] in searched else _judge(match, keys, place, values, searched)
-
-
-def _judge(
-    match: Match, keys: Keys, place: Place, given: dict[str, list[dict[str, object]]], searched: Iterable[str]
-) -> tuple[bool, Problem] | None:
-    name, wanted = keys[0], match.allowed[keys][0]
-    if name in ("env", "seed") and name not in given:
-        return True, problem_at(place, "is no part of a configuration. Use groups to give some their own env or seeds.")
-    if name not in given:
-        cure = did_you_mean(name, [*given, *searched]) or " Defaults are not matched: give it a value in params."
-        return True, problem_at(place, f"names nothing that this sweep sets.{cure}")
-    alone = replace(match, allowed={keys: match.allowed[keys]})
-    if any(map(alone.holds, given[name])):
-        return None
-    texts = [value for values in given[name] if isinstance(value := values[name], str)]
-    return False, problem_at(place, f"is {shown(wanted)}, which matches no run.{did_you_mean(str(wanted), texts)}")

@@ -4,12 +4,25 @@ import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
+from fractions import Fraction
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
 from sweep.search_spaces.nodes import Node, from_python
 from sweep.search_spaces.problems import Problem, Refused, listed, problem_at, shown
-from sweep.search_spaces.shapes import Boolean, Either, Key, ListOf, Names, Number, Record, Value, must_be, refuse
+from sweep.search_spaces.shapes import (
+    Boolean,
+    Either,
+    Key,
+    ListOf,
+    Names,
+    Number,
+    Record,
+    Value,
+    is_number,
+    must_be,
+    refuse,
+)
 
 
 @dataclass(frozen=True)
@@ -63,6 +76,16 @@ def read_space(space: Node, problems: list[Problem]) -> dict[str, Dimension]:
 def canonical(value: object) -> str:
     """Text that is equal for equal values, and differs for 1, 1.0, "1" and true."""
     return json.dumps(value, sort_keys=True)
+
+
+def is_on_range(dimension: Dimension, value: Any, exact: bool) -> bool:
+    """Whether a range includes `value`. With `exact`, a range of integers lacks 4.0, and any other lacks 4."""
+    if not is_number(value) or not dimension.low <= value <= dimension.high:
+        return False
+    if exact and isinstance(value, int) != dimension.integer:
+        return False
+    step = dimension.step or int(dimension.integer)
+    return not step or (Fraction(str(value)) - Fraction(str(dimension.low))) % Fraction(str(step)) == 0
 
 
 def _dimension(node: Node, problems: list[Problem]) -> Dimension | None:

@@ -173,6 +173,7 @@ _RESOURCES = Record(
         "cluster": Key(_CLUSTER, "SLURM jobs for the Dask executor."),
     },
 )
+RECORDS = {"search": _SEARCH, "evaluation": _EVALUATION, "score": _SCORE, "resources": _RESOURCES}
 _GROUP_KEYS = {
     "agent": Key(
         Text(wanted="one agent's name", if_list="To compare agents, write grid: {agent: [...]}."), "A built-in agent."

@@ -2,16 +2,19 @@
 
 import json
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import fields
 from functools import cached_property
 from typing import Any
 
 from sweep.agents.catalog import AGENTS
 from sweep.model import Params, Scoring, digest
+from sweep.planning.defaults import unmatched_defaults
 from sweep.search_spaces import expansion
 from sweep.search_spaces.definition import Group
 from sweep.search_spaces.expansion import Candidate
-from sweep.search_spaces.problems import Problem, Refused, did_you_mean, listed, problem_at
+from sweep.search_spaces.matching import check_default_space
+from sweep.search_spaces.problems import Problem, Refused, did_you_mean, in_order, listed, problem_at
 from sweep.search_spaces.spaces import Dimension, parse_space
 from sweep.strategies.contest import Contest
 from sweep.strategies.rounds import plan_rounds
@@ -41,7 +44,16 @@ class GroupPlan:
                 if first.config.label is None and entry.config.label is not None:
                     self.entries[entry.config.key] = entry
         self.problems |= dict.fromkeys([*self._trainer_problems(), *self._race_problems()])
-        self.warnings: tuple[Problem, ...] = ()  # those that need the agents' defaults
+
+    @cached_property
+    def warnings(self) -> tuple[Problem, ...]:
+        """What is probably not meant, but takes the agents' defaults to see. The definition has all other warnings."""
+        group = self.group
+        if not group.builtin or not (group.exclude or group.overrides) or self.problems:
+            return ()
+        searched = [name for name, dimension in (self.space or {}).items() if not dimension.when]
+        entries = list(self._proposable_corners()) if group.search else self.samples
+        return in_order([*check_default_space(group, _space), *unmatched_defaults(group, entries, searched)])
 
     @cached_property
     def source(self) -> Source | None:
@@ -120,14 +132,27 @@ class GroupPlan:
         return entries
 
     def _corners(self) -> Iterator[Candidate]:
+        return filter(None, (expansion.with_values(self.group, values) for values in self._corner_values()))
+
+    def _proposable_corners(self) -> Iterator[Entry]:
+        """As a sampler proposes them: without the names whose condition on another searched name fails."""
+        space = self.space or {}
+        for values in self._corner_values():
+            for name, dimension in space.items():
+                conditions = [(parent, allowed) for parent, allowed in dimension.when.items() if parent in space]
+                if not all(parent in values and values[parent] in allowed for parent, allowed in conditions):
+                    del values[name]
+            if candidate := expansion.with_values(self.group, values):
+                with suppress(Refused):
+                    yield self._validator.entry(candidate)
+
+    def _corner_values(self) -> Iterator[dict[str, Any]]:
         """Each dimension's choices or bounds, one at a time, so that a bad one is refused before the search begins."""
         space = self.space or {}
         ends = {name: dimension.choices or (dimension.low, dimension.high) for name, dimension in space.items()}
         first = {name: values[0] for name, values in ends.items()}
         changes = [{name: value} for name, values in ends.items() for value in values[1:]]
-        for change in [{}, *changes]:
-            if candidate := expansion.with_values(self.group, first | change):
-                yield candidate
+        return (first | change for change in [{}, *changes])
 
     def _trainer_problems(self) -> Iterator[Problem]:
         group = self.group
