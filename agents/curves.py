@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Mapping
 from typing import Any
 
-Points = list[tuple[int, float]]
+Points = list[tuple[Any, ...]]  # a step and a value; for training episodes, also how many episodes the point holds
 
 EVALUATIONS, EPISODES = 20, 5
 MOST_POINTS = 1000  # of a training curve
@@ -45,8 +45,8 @@ class Curves:
             self.part, self.total, self.count = part, 0.0, 0
         self.total, self.count = self.total + sum(returns), self.count + len(returns)
         self.recent.extend(returns)
-        self.points["train_return"].append((step, self.total / self.count))
-        self.points["train_return_100"].append((step, sum(self.recent) / len(self.recent)))
+        self.points["train_return"].append((step, self.total / self.count, self.count))
+        self.points["train_return_100"].append((step, sum(self.recent) / len(self.recent), self.count))
 
     def metrics(self) -> dict[str, Points]:
         return {name: points for name, points in self.points.items() if points}
@@ -55,6 +55,8 @@ class Curves:
         return {"points": self.points, "recent": list(self.recent), "part": [self.part, self.total, self.count]}
 
     def restore(self, state: dict[str, Any]) -> None:
-        self.points = {name: [(step, value) for step, value in points] for name, points in state["points"].items()}
+        self.points = {name: [tuple(point) for point in points] for name, points in state["points"].items()}
+        for name in ("train_return", "train_return_100"):  # older checkpoints have no counts
+            self.points[name] = [(*point, 1)[:3] for point in self.points[name]]
         self.recent.extend(state["recent"])
         self.part, self.total, self.count = state["part"]

@@ -4,8 +4,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from sweep.analysis.curves import latest_phases, one_per_step, to_curve
 from sweep.coordinator.views import StudyView, refresh_page
-from sweep.model import Config, Curve, Outcome, Run, SweepResults, Trainer
+from sweep.model import Config, Outcome, Run, SweepResults, Trainer
 from sweep.planning.plan import make_stored_plan, open_store
 from sweep.planning.survey import survey
 from sweep.search_spaces.importers.runs import ImportedRun
@@ -44,7 +45,13 @@ def store(
 
 
 def _outcome(row: ImportedRun) -> Outcome:
-    return Outcome("finished", {"return": Curve(*zip(*row.points, strict=True))} if row.points else {}, row.score)
+    if not row.points:
+        return Outcome("finished", value=row.score)
+    order, kept = latest_phases(row.points)
+    # A table's rows may come in any order. So its counter has restarted only if it passes a step twice.
+    if order != "restarted" or max(step for step, _ in kept) < row.points[0][0]:
+        order, kept = "forward", list(row.points)
+    return Outcome("finished", {"return": to_curve(one_per_step(sorted(kept)), order)}, row.score)
 
 
 def _with_layout(

@@ -12,6 +12,8 @@ from typing import Any, Literal
 Params = Mapping[str, Any]
 State = Literal["done", "diverged", "failed", "stopped", "running", "pending"]
 Phase = Literal["tune", "confirm"]
+# How a metric's steps came. `numbered` means that the log gave none, so its values were numbered.
+StepOrder = Literal["forward", "restarted", "unordered", "numbered"]
 
 FIRST_FRESH_SEED = 1_000_000_000
 
@@ -94,6 +96,10 @@ class Curve:
 
     steps: tuple[float, ...] = ()
     values: tuple[float, ...] = ()
+    counts: tuple[int, ...] = ()  # how many episodes each value is the mean of; empty means one each
+    start: float | None = None  # the step at which training began, where thinning hides it
+    order: StepOrder = "forward"
+    summary: float | None = None  # the value that a W&B script gave the metric for the whole run
 
 
 @dataclass(frozen=True)
@@ -101,6 +107,9 @@ class Failure:
     reason: Literal["exception", "signal", "timeout", "exit", "no score"]
     message: str  # one line
     tail: str = ""  # the last lines of the run's output
+    unwritten: bool = (
+        False  # the run recorded nothing like the metric, so the code is more likely at fault than `score`
+    )
 
     @property
     def kind(self) -> tuple[str, str]:
@@ -112,10 +121,14 @@ class Failure:
 class Provenance:
     """What a run was computed with. None of it is part of the key."""
 
-    fingerprint: str | None = None  # of the user's files
+    fingerprint: str | None = None  # of the user's files that the sweep names
     versions: Mapping[str, str] = field(default_factory=dict)
     engine: str | None = None
     revision: int | None = None
+    code: Mapping[str, str] = field(default_factory=dict)  # a digest of each file, or notebook global, that it used
+    mixed: bool = False  # it resumed from a state that other code had made
+    commit: str | None = None  # of the git repository that holds the sweep file
+    dirty: bool | None = None  # whether that repository had uncommitted changes
 
 
 @dataclass(frozen=True)
@@ -131,6 +144,7 @@ class Outcome:
     cpu_seconds: float = 0.0
     stopped_at: int | None = None  # the step at which a race asked it to stop
     source: str | None = None  # for a command, a digest of the settings with which its output was read
+    reader: int = 1  # for a command, the revision of the code that read its output
     generation: str | None = None  # names the rerun that made it, so that an interrupted rerun can go on
     provenance: Provenance = Provenance()
 

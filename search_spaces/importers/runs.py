@@ -36,7 +36,7 @@ class ImportedRun:
     params: dict[str, Any]
     env: str | None
     seed: int
-    points: tuple[tuple[float, float], ...]  # steps and values
+    points: tuple[tuple[float, float], ...]  # steps and values, in the order of the rows
     score: float | None  # stands in place of the curve's; not finite if the run diverged
     label: str | None = None  # its configuration's
     steps: int | None = None
@@ -50,6 +50,11 @@ class _Reader:
         self._table = table
         self._index = {column: index for index, column in enumerate(table.columns)}
         self._ways = {way: cache(getattr(table.cells, way)) for way in ("number", "whole", "value", "exported")}
+        self.may_be_a_setting = cache(self._has_few_values)
+
+    def _has_few_values(self, column: str) -> bool:
+        """A column of times or of episodes' numbers has a new value in most rows."""
+        return len({self.text(row, column) for row in self._table.rows}) <= max(2, len(self._table.rows) // 4)
 
     def text(self, row: Line, column: str | None) -> str:
         return row[1][self._index[column]] if column else ""
@@ -207,7 +212,8 @@ def _measured(
     assert columns.score
     # Our export repeats the score beside every point, whose own column is `value`.
     own_curve = ours and columns.score == "score" and "value" in table.columns
-    first: dict[float | None, tuple[int, float]] = {}
+    points: list[tuple[float, float]] = []
+    first: dict[float | None, tuple[Line, float]] = {}
     for row in rows:
         step = reader.read("number", row, columns.step) if columns.step else None
         if columns.step and not (ours and step is None) and (step is None or not math.isfinite(step)):
@@ -215,9 +221,25 @@ def _measured(
                 row[0], f"{columns.step} is {shown(reader.text(row, columns.step))}; it must be a number."
             )
         value = reader.score(row, "value" if own_curve else columns.score)
-        line, earlier = first.setdefault(step, (row[0], value))
-        if repr(earlier) != repr(value):
+        first.setdefault(step, (row, value))
+        if repr(first[step][1]) != repr(value) and (step is None or ours):
             cure = "Name what sets them apart with --step-column, --env-column or --config-column."
-            raise table.refuse(row[0], f"This row and line {line} give one run two scores. {cure}")
-    points = tuple(sorted((float(step), value) for step, (_, value) in first.items() if step is not None))
-    return points, reader.score(rows[0], columns.score) if own_curve or not points else None
+            raise table.refuse(row[0], f"This row and line {first[step][0][0]} give one run two scores. {cure}")
+        if step is not None and first[step][0] is not row:
+            _refuse_if_two_runs(table, row, first[step][0], columns, reader)
+        if step is not None:
+            points.append((float(step), value))
+    return tuple(points), reader.score(rows[0], columns.score) if own_curve or not points else None
+
+
+def _refuse_if_two_runs(table: Table, row: Line, other: Line, columns: Columns, reader: _Reader) -> None:
+    """Two rows at one step are two episodes, unless a column such as `algo` or `lr` may be telling two runs apart."""
+    for column in table.columns:
+        differs = column not in (columns.score, columns.step) and reader.text(row, column) != reader.text(other, column)
+        if differs and column not in columns.config and reader.may_be_a_setting(column):
+            raise table.refuse(
+                row[0],
+                f"This row and line {other[0]} give one run two scores at one step, and differ in {column}. "
+                "If it tells runs apart, name it with --config-column or --env-column. "
+                "If the rows are two episodes of one run, delete that column.",
+            )

@@ -1,10 +1,19 @@
 """From how a run ended and what it measured to its state and one number."""
 
+import difflib
 import math
-from bisect import bisect_left, bisect_right
+import re
+from bisect import bisect_left
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 
+from sweep.analysis.curves import step_weighted_mean, window_mean
 from sweep.model import Curve, Failure, Outcome, Scoring, State
+
+# Raised when a correction changes scores. A race keeps the revision that it ran under, so that it can be replayed.
+# Revision 1 weighted every curve as evaluations are weighted.
+REVISION = 2
+_RETURN = re.compile("return|rew|score")
 
 
 @dataclass(frozen=True)
@@ -20,70 +29,89 @@ def larger_is_better(scoring: Scoring) -> bool:
     return scoring.direction == "maximize" and scoring.reduce != "steps_to"
 
 
-def judge(outcome: Outcome, scoring: Scoring, *, until: int | None = None) -> Judged:
+def judge(outcome: Outcome, scoring: Scoring, *, until: int | None = None, revision: int = REVISION) -> Judged:
     """The run's state and score. With `until`, as they were at the first point at or after that step.
 
     What a run did after an early look never changes the look, so a race replays to the same promotions.
     """
     curve = outcome.metrics.get(scoring.metric, Curve())
+    by_steps = revision == 1 or (outcome.provenance.engine is not None and not is_of_training_episodes(scoring.metric))
     if until is None and outcome.end == "stopped":
         until = outcome.stopped_at
     if until is not None and curve.steps and curve.steps[-1] >= until:
         seen = bisect_left(curve.steps, until) + 1
-        judged = _reduce(Curve(curve.steps[:seen], curve.values[:seen]), scoring)
+        look = Curve(curve.steps[:seen], curve.values[:seen], curve.counts[:seen], curve.start)
+        judged = _reduce(look, scoring, by_steps)
     else:
-        judged = _judge_whole(outcome, curve, scoring)
+        judged = _judge_whole(outcome, curve, scoring, by_steps)
     return replace(judged, state="stopped") if judged.state == "done" and outcome.end == "stopped" else judged
 
 
-def _judge_whole(outcome: Outcome, curve: Curve, scoring: Scoring) -> Judged:
+def is_of_training_episodes(metric: str) -> bool:
+    """Of a built-in agent's metric. All the others are measured at its evaluations."""
+    return metric.startswith("train_return")
+
+
+def given_score(outcome: Outcome, scoring: Scoring) -> float | None:
+    """The number that stands in place of the curve's: a function's result, an imported score or a W&B summary."""
+    if scoring.reduce == "steps_to":  # such a number is a value of the metric, and not a count of steps
+        return None
+    if outcome.value is not None and scoring.metric == "return":
+        return outcome.value
+    return outcome.metrics[scoring.metric].summary if scoring.metric in outcome.metrics else None
+
+
+def similar_metric(wanted: str, recorded: Collection[str]) -> str | None:
+    """The recorded metric that `wanted` is probably a slip for, as `retrun` and `reward` are for `return`."""
+    prefix, _, last = wanted.lower().rpartition("/")
+    names = {name.lower().rpartition("/")[2]: name for name in sorted(recorded, key=lambda n: n.startswith(prefix))}
+    close = difflib.get_close_matches(last, names, n=1, cutoff=0.75)
+    synonyms = [name for name in names if _RETURN.search(name) and _RETURN.search(last)]
+    return next((names[name] for name in (*close, *synonyms)), None)
+
+
+def missing_metric(wanted: str, recorded: Collection[str]) -> Failure:
+    """Why a finished run that recorded other metrics has no score."""
+    message = f"The run never recorded {wanted!r}. It recorded only {', '.join(sorted(recorded)[:30])}."
+    if similar := similar_metric(wanted, recorded):
+        return Failure("no score", f"{message} Did you mean score.metric: {similar}?")
+    return Failure("no score", message, unwritten=True)
+
+
+def _judge_whole(outcome: Outcome, curve: Curve, scoring: Scoring, by_steps: bool) -> Judged:
     if outcome.end == "failed":
         return Judged("failed", failure=outcome.failure)
     if outcome.end == "diverged":
         return Judged("diverged")
-    # A returned number is a return, so it can't stand for a count of steps.
-    if outcome.value is not None and scoring.metric == "return" and scoring.reduce != "steps_to":
-        return _scored(outcome.value)
+    if (given := given_score(outcome, scoring)) is not None:
+        return _scored(given)
     if not curve.steps:
         return Judged("failed", failure=outcome.failure or _no_score(outcome, scoring))
-    return _reduce(curve, scoring)
+    return _reduce(curve, scoring, by_steps)
 
 
 def _no_score(outcome: Outcome, scoring: Scoring) -> Failure:
-    recorded = sorted(name for name, curve in outcome.metrics.items() if curve.steps)
-    if recorded:
-        cure = f"set score.metric to one that it did: {', '.join(recorded)}"
-    elif outcome.value is not None:
-        cure = "it only gave a final number, which needs score.metric: return and score.reduce: mean"
+    if recorded := [name for name, curve in outcome.metrics.items() if curve.steps]:
+        return missing_metric(scoring.metric, recorded)
+    if outcome.value is not None:
+        cure = "It only gave a final number, which needs score.metric: return and score.reduce: mean."
     else:
-        cure = "it reported nothing and returned no number"
-    return Failure("no score", f"The run recorded no values of {scoring.metric!r}; {cure}.")
+        cure = "It reported nothing and returned no number."
+    unwritten = similar_metric(scoring.metric, ["return"]) is None
+    return Failure("no score", f"The run recorded no values of {scoring.metric!r}. {cure}", unwritten=unwritten)
 
 
 def _scored(score: float) -> Judged:
     return Judged("done", float(score)) if math.isfinite(score) else Judged("diverged")
 
 
-def _reduce(curve: Curve, scoring: Scoring) -> Judged:
+def _reduce(curve: Curve, scoring: Scoring, by_steps: bool) -> Judged:
     if scoring.reduce == "mean":
-        return _scored(_window_mean(curve, scoring.window))
+        return _scored((step_weighted_mean if by_steps else window_mean)(curve, scoring.window))
     if scoring.reduce == "best":
         best = max if scoring.direction == "maximize" else min
         return _scored(best((value for value in curve.values if not math.isnan(value)), default=math.nan))
     return _steps_to(curve, scoring)
-
-
-def _window_mean(curve: Curve, window: float) -> float:
-    """Each value stands for the steps since the one before, as far as those lie in the window."""
-    end, last = curve.steps[-1], curve.values[-1]
-    span = end * window
-    # The margin keeps rounding from letting in a value that ends exactly where the window starts.
-    first = bisect_right(curve.steps, end - span * (1 - 1e-9))
-    previous, excess = end - span, 0.0
-    for step, value in zip(curve.steps[first:], curve.values[first:], strict=True):
-        excess += (step - previous) / span * (value - last)  # relative to the last, so that a flat curve is exact
-        previous = step
-    return last + excess
 
 
 def _steps_to(curve: Curve, scoring: Scoring) -> Judged:

@@ -19,11 +19,16 @@ def decode_run(text: str) -> Run:
 def decode_outcome(text: str) -> Outcome:
     data = json.loads(text)
     nested = {
-        "metrics": {name: Curve(tuple(c["steps"]), tuple(c["values"])) for name, c in data["metrics"].items()},
+        "metrics": {name: _curve(curve) for name, curve in data["metrics"].items()},
         "failure": data["failure"] and Failure(**data["failure"]),
         "provenance": Provenance(**data["provenance"]),
     }
     return Outcome(**data | nested)
+
+
+def _curve(data: dict[str, Any]) -> Curve:
+    parts: dict[str, Any] = {name: tuple(value) if isinstance(value, list) else value for name, value in data.items()}
+    return Curve(**parts)
 
 
 def _fields(value: Any) -> dict[str, Any]:

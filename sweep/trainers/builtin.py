@@ -14,6 +14,7 @@ from sweep.trainers.base import Progress, fingerprint, versions
 from sweep.trainers.task import Task
 
 if TYPE_CHECKING:
+    from sweep.agents.curves import Points
     from sweep.agents.jobs import Job
 
 
@@ -53,8 +54,13 @@ def train(task: Task, dir: Path, progress: Progress) -> Outcome | None:
     if trained.end == "interrupted":
         return None
     print(f"Trained on the {trained.engine} engine.")
-    metrics = {name: Curve(*zip(*points, strict=True)) for name, points in trained.metrics.items()}
+    metrics = {name: _curve(points) for name, points in trained.metrics.items()}
     return Outcome(trained.end, metrics, provenance=Provenance(engine=trained.engine))
+
+
+def _curve(points: "Points") -> Curve:
+    steps, values, *counts = zip(*points, strict=True)
+    return Curve(steps, values, counts[0] if counts else ())
 
 
 def probe(tasks: Mapping[str, Task]) -> dict[str, Probe]:

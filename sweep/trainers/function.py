@@ -5,11 +5,12 @@ import copy
 import json
 import math
 import sys
-from collections import defaultdict
 from collections.abc import Callable, Iterable
+from itertools import starmap
 from pathlib import Path
 from typing import Any, SupportsFloat, TextIO
 
+from sweep.analysis.curves import Point, latest_phases, points_of, to_curve
 from sweep.model import Curve, Failure, Outcome, Provenance, Run
 from sweep.trainers import imports, user_code
 from sweep.trainers.base import Progress, fingerprint, versions
@@ -92,20 +93,28 @@ def train(task: Task, dir: Path, progress: Progress) -> Outcome:
 
 def read_journal(lines: Iterable[str]) -> dict[str, Curve]:
     """Every call's reports as one curve per metric. A call overwrites earlier ones from its first step on."""
-    points: defaultdict[str, dict[float, float]] = defaultdict(dict)
-    reported: set[str] = set()
+    curves: dict[str, Curve] = {}
+    for call in _calls(lines):
+        for name, reports in call.items():
+            order, kept = latest_phases(reports)
+            earlier = [point[:2] for point in points_of(curves.get(name, Curve())) if point.step < reports[0][0]]
+            points = sorted(dict([*earlier, *kept]).items())  # a step that is reported again keeps its last value
+            curves[name] = to_curve(starmap(Point, points), order if order == "restarted" else "forward")
+    return curves
+
+
+def _calls(lines: Iterable[str]) -> list[dict[str, list[tuple[float, float]]]]:
+    """The steps and values that each call of the function reported, by metric. Calls without a report are left out."""
+    calls: list[dict[str, list[tuple[float, float]]]] = [{}]
     for line in lines:
         try:
             step, values = json.loads(line)
         except ValueError:
-            reported.clear()
+            calls += [{}] * bool(calls[-1])
             continue
         for name, value in values.items():
-            if name not in reported:
-                reported.add(name)
-                points[name] = {earlier: old for earlier, old in points[name].items() if earlier < step}
-            points[name][step] = value
-    return {name: Curve(*zip(*sorted(curve.items()), strict=True)) for name, curve in points.items()}
+            calls[-1].setdefault(name, []).append((step, value))
+    return calls
 
 
 def _number(value: Any, name: str) -> float:

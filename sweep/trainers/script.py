@@ -40,14 +40,14 @@ def start_afresh(task: Task, folder: RunFolder) -> None:
     """Set an earlier attempt's output aside, so that its scores aren't taken for this one's."""
     assert task.source is not None
     sources.clear(task.source, folder.path)
-    if folder.log.exists():
-        folder.log.replace(folder.log.with_suffix(".earlier.log"))
 
 
 def needs_reading(outcome: Outcome, source: Source) -> bool:
-    return outcome.end == "finished" and outcome.source != source.digest
+    return outcome.end == "finished" and (outcome.source, outcome.reader) != (source.digest, sources.READER)
 
 
 def read_scores(outcome: Outcome, source: Source, folder: RunFolder) -> Outcome:
     metrics, failure = sources.read(source, folder.path)
-    return replace(outcome, metrics=metrics, failure=failure, source=source.digest)
+    if failure and outcome.source == source.digest and outcome.failure is None:
+        return replace(outcome, reader=sources.READER)  # an older reader's scores stand where the output is gone
+    return replace(outcome, metrics=metrics, failure=failure, source=source.digest, reader=sources.READER)

@@ -1,28 +1,34 @@
 """A command's scores, read from what it printed or wrote."""
 
+import contextlib
 import json
 import math
 import re
-from collections import Counter, defaultdict
+import sqlite3
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from importlib.util import find_spec
 from itertools import chain, pairwise
 from pathlib import Path, PurePath
 from typing import Any
 
+from sweep.analysis.scores import missing_metric, similar_metric
 from sweep.model import Curve, Failure, digest
 from sweep.storage.folders import LOG
 from sweep.trainers import event_files, lines, wandb_runs
+from sweep.trainers.rows import numbers_in
 from sweep.trainers.thinning import Gathered
 
 Reading = tuple[str, float | None, float]  # metric, step if known, value
 
+READER = 2  # raised when a correction changes what is read, so that stored output is read again
 MOST_METRICS = 100
 _EARLIER = ".earlier"
 _FILES = {"tensorboard": "*tfevents*", "jsonl": "*.jsonl", "wandb": "run-*.wandb"}
 _SETTINGS = {"stdout": ("pattern",), "tensorboard": ("path",), "jsonl": ("path", "step"), "wandb": ("path", "step")}
 _EXAMPLE = r"'return=(?P<value>\S+)'"
+_WORD = re.compile(r"[A-Za-z][A-Za-z_]{2,40}")
 # As Python, NumPy and torch print one number, with any punctuation that follows it.
 _PRINTED = re.compile(
     r"(?:[\w.]+\()?[\[(\s]*([-+]?(?:(?:\d+(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?|nan|inf(?:inity)?))[\])\s,;.%]*",
@@ -43,6 +49,11 @@ class Source:
     @property
     def digest(self) -> str:
         return digest(asdict(self))
+
+    @property
+    def counts_steps(self) -> bool:
+        """W&B's own `_step` counts the calls of `wandb.log`, unless the script passes `step`."""
+        return self.kind != "wandb" or self.step is not None
 
     @property
     def glob(self) -> str:
@@ -96,22 +107,35 @@ def _path_problem(path: str) -> str | None:
 
 def read(source: Source, dir: Path) -> tuple[dict[str, Curve], Failure | None]:
     """The curves that the run in `dir` left, and why `source.metric` is not among them, if it is not."""
-    metrics = _Metrics(source.metric)
     try:
-        if source.kind == "stdout":
-            metrics.take("the output", _printed(source, dir / LOG))
-        else:
-            _take_files(metrics, source, dir)
-    except (_NoScore, wandb_runs.UnreadableHistory, OSError) as error:
-        return {}, _failure(str(error), dir)
-    curves = metrics.curves()
-    return curves, None if source.metric in curves else _failure(_why_not(source, dir, curves), dir)
+        with contextlib.closing(Gathered()) as gathered:
+            metrics = _Metrics(source, gathered)
+            metrics.take_attempt(dir)
+            for attempt in _earlier_attempts(dir):
+                metrics.take_earlier_attempt(attempt)
+            curves = metrics.curves()
+    except (_NoScore, wandb_runs.UnreadableHistory, OSError, sqlite3.Error) as error:
+        return {}, _with_tail(Failure("no score", str(error)), dir)
+    return curves, None if source.metric in curves else _with_tail(_why_not(source, dir, curves), dir)
+
+
+def logged_steps(source: Source, dir: Path) -> list[tuple[float, float, int] | None]:
+    """For each attempt, latest first: the first and last step of `source.metric`, and its number of values."""
+    found: list[tuple[float, float, int] | None] = []
+    for attempt in (dir, *_earlier_attempts(dir)):
+        first, last, count = math.inf, -math.inf, 0
+        with contextlib.suppress(_NoScore, wandb_runs.UnreadableHistory, OSError):
+            for name, step, _ in chain.from_iterable(_readings(source, path, {}) for path in _files(source, attempt)):
+                if name == source.metric and step is not None and source.counts_steps:
+                    first, last, count = min(first, step), max(last, step), count + 1
+        found.append((first, last, count) if count else None)
+    return found
 
 
 def clear(source: Source, dir: Path) -> None:
-    """Sets an earlier attempt's score files aside, where they supply only the steps before the next attempt's first."""
+    """Sets an earlier attempt's output aside, where it supplies only the steps before the next attempt's first."""
     aside = dir / _EARLIER / str(len(_earlier_attempts(dir)))
-    for path in _files(source, dir):
+    for path in {*_files(source, dir), *dir.glob(LOG)}:
         target = aside / path.relative_to(dir)
         target.parent.mkdir(parents=True, exist_ok=True)
         path.rename(target)
@@ -123,7 +147,7 @@ def _earlier_attempts(dir: Path) -> list[Path]:
 
 def _files(source: Source, dir: Path) -> list[Path]:
     if source.kind not in _FILES:
-        return []
+        return list(dir.glob(LOG))
     matches = dir.glob(source.glob) if PurePath(source.glob).parts else [dir]
     found = (path for match in matches for path in (match.rglob(_FILES[source.kind]) if match.is_dir() else [match]))
     # A link such as latest/ must not count a file twice.
@@ -133,44 +157,73 @@ def _files(source: Source, dir: Path) -> list[Path]:
 
 
 class _Metrics:
-    def __init__(self, wanted: str) -> None:
-        self._wanted = wanted
-        self._gathered: defaultdict[str, Gathered] = defaultdict(Gathered)
-        self.first_steps: dict[str, float] = {}
-        self.spans: dict[str, tuple[float, float]] = {}  # the wanted metric's steps, by where they came from
+    """What a run logged, over all its attempts and files."""
 
-    def take(self, origin: str, readings: Iterable[Reading]) -> None:
-        counts: Counter[str] = Counter()
-        for name, step, value in readings:
-            if name != self._wanted and name not in self._gathered and len(self._gathered) >= MOST_METRICS:
-                continue
-            counts[name] += 1
-            step = counts[name] if step is None else step
-            self._gathered[name].add(step, value)
-            self.first_steps[name] = min(step, self.first_steps.get(name, step))
-            if name == self._wanted:
-                first, last = self.spans.get(origin, (step, step))
-                self.spans[origin] = (min(first, step), max(last, step))
+    def __init__(self, source: Source, gathered: Gathered) -> None:
+        self._source = source
+        self._gathered = gathered
+        self._numbers: dict[str, int] = {}  # the name of each metric that is kept, and its number in `gathered`
+        self._numbered: set[str] = set()  # the metrics that came without steps
+        self._first_steps: dict[str, float] = {}
+        self._spans: dict[str, tuple[float, float]] = {}  # the wanted metric's steps, by where they came from
+        self._summaries: dict[str, float] = {}
+
+    def take_attempt(self, dir: Path) -> None:
+        for path in _files(self._source, dir):
+            # To TensorBoard, the files of one folder are one run.
+            origin = str((path.parent if self._source.kind == "tensorboard" else path).relative_to(dir))
+            self._gathered.add(self._admit(origin, _readings(self._source, path, self._summaries)), origin)
+        spans = sorted(self._spans.items(), key=lambda item: item[1])
+        for (one, (_, last)), (other, (first, _)) in pairwise(spans):
+            if first <= last:
+                raise _NoScore(f"Both {one} and {other} hold {self._source.metric}. Choose one with score.path.")
+
+    def take_earlier_attempt(self, dir: Path) -> None:
+        """Takes the steps before the first of the attempt that resumed this one."""
+        resumed_at = {name: step for name, step in self._first_steps.items() if name not in self._numbered}
+        for path in _files(self._source, dir):
+            readings = _readings(self._source, path, {})
+            before = (r for r in readings if r[1] is not None and r[1] < resumed_at.get(r[0], -math.inf))
+            with contextlib.suppress(_NoScore):  # a kill may have cut its last line short
+                self._gathered.add(self._admit(str(dir), before), str(dir))
 
     def curves(self) -> dict[str, Curve]:
-        return {name: gathered.curve() for name, gathered in self._gathered.items()}
+        curves = {name: self._gathered.curve(number) for name, number in self._numbers.items()}
+        for name, curve in curves.items():
+            numbered = name in self._numbered or (not self._source.counts_steps and curve.order == "forward")
+            order = "numbered" if numbered else curve.order
+            curves[name] = replace(curve, order=order, summary=self._summaries.get(name))
+        return curves
+
+    def _admit(self, origin: str, readings: Iterable[Reading]) -> Iterator[tuple[int, float, float]]:
+        counts: Counter[str] = Counter()
+        for name, step, value in readings:
+            if name not in self._numbers:
+                if name != self._source.metric and len(self._numbers) >= MOST_METRICS:
+                    continue
+                self._numbers[name] = len(self._numbers)
+            counts[name] += 1
+            if step is None:
+                step = counts[name]
+                self._numbered.add(name)
+            self._first_steps[name] = min(step, self._first_steps.get(name, step))
+            if name == self._source.metric:
+                first, last = self._spans.get(origin, (step, step))
+                self._spans[origin] = (min(first, step), max(last, step))
+            yield self._numbers[name], step, value
 
 
-def _take_files(metrics: _Metrics, source: Source, dir: Path) -> None:
-    for path in _files(source, dir):
-        # To TensorBoard, the files of one folder are one run.
-        origin = path.parent if source.kind == "tensorboard" else path
-        metrics.take(str(origin.relative_to(dir)), _written(source, path))
-    for (one, (_, last)), (other, (first, _)) in pairwise(sorted(metrics.spans.items(), key=lambda item: item[1])):
-        if first <= last:
-            raise _NoScore(f"Both {one} and {other} hold {source.metric}. Choose one with score.path.")
-    for attempt in _earlier_attempts(dir):
-        resumed_at = dict(metrics.first_steps)
-        for path in _files(source, attempt):
-            readings = _written(source, path)
-            metrics.take(
-                "earlier", (r for r in readings if r[1] is not None and r[1] < resumed_at.get(r[0], -math.inf))
-            )
+def _readings(source: Source, path: Path, summaries: dict[str, float]) -> Iterator[Reading]:
+    """One file's readings. A W&B run's values for the whole run are put into `summaries`."""
+    if source.kind == "stdout":
+        return _printed(source, path)
+    if source.kind == "tensorboard":
+        return event_files.scalars(path)
+    rows = (
+        wandb_runs.rows(path, source.metric, summaries) if source.kind == "wandb" else _json_rows(path, source.metric)
+    )
+    field = source.step or ("_step" if source.kind == "wandb" else "step")
+    return _from_rows(rows, field, required=source.step is not None)
 
 
 def _printed(source: Source, log: Path) -> Iterator[Reading]:
@@ -191,14 +244,6 @@ def _printed_number(text: str) -> float | None:
     return None
 
 
-def _written(source: Source, path: Path) -> Iterator[Reading]:
-    if source.kind == "tensorboard":
-        return event_files.scalars(path)
-    rows = wandb_runs.rows(path) if source.kind == "wandb" else _json_rows(path, source.metric)
-    field = source.step or ("_step" if source.kind == "wandb" else "step")
-    return _from_rows(rows, field, required=source.step is not None)
-
-
 def _json_rows(path: Path, metric: str) -> Iterator[dict[str, Any]]:
     for number, line in enumerate(chain.from_iterable(lines.batches(path, longest=1 << 20)), 1):
         try:
@@ -216,38 +261,42 @@ def _from_rows(rows: Iterable[Mapping[str, Any]], field: str, required: bool) ->
     """A row without a step belongs to the last step given."""
     step = None
     for row in rows:
-        numbers = dict(_numbers(row))
+        numbers = dict(numbers_in(row))
         if math.isfinite(given := numbers.pop(field, math.nan)):
             step = given
         if step is not None or not required:
             yield from ((name, step, value) for name, value in numbers.items() if not name.startswith("_"))
 
 
-def _numbers(row: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, float]]:
-    for name, given in row.items():
-        value = given[0] if isinstance(given, list) and len(given) == 1 else given
-        if isinstance(value, dict):
-            yield from _numbers(value, f"{prefix}{name}.")
-        elif isinstance(value, int | float | str) and not isinstance(value, bool):
-            try:
-                yield prefix + name, float(value)  # text too: strict JSON has no other way to say NaN
-            except (ValueError, OverflowError):
-                continue
-
-
-def _why_not(source: Source, dir: Path, curves: Mapping[str, Curve]) -> str:
+def _why_not(source: Source, dir: Path, curves: Mapping[str, Curve]) -> Failure:
     if source.kind == "stdout":
-        return f"No line of output gives a number for the pattern {source.pattern}"
+        return _why_not_printed(source.pattern or "", dir / LOG)
+    if curves:
+        return missing_metric(source.metric, curves)
     if not _files(source, dir):
         wanted = source.path or _FILES[source.kind or ""]
         cure = "Does the script call wandb.init?" if source.kind == "wandb" else "Have the script write to {dir}."
-        return f"The run's folder has no file that matches {wanted}. {cure}"
-    if curves:
-        return f"No metric is called {source.metric}. Set score.metric to one of {', '.join(sorted(curves)[:30])}."
-    return (
-        f"No record has the step field {source.step}." if source.step else f"The {source.kind} files hold no numbers."
-    )
+        unwritten = not _files(replace(source, path=None), dir)
+        return Failure("no score", f"The run's folder has no file that matches {wanted}. {cure}", unwritten=unwritten)
+    if source.step:
+        return Failure("no score", f"No record has the step field {source.step}.")
+    return Failure("no score", f"The {source.kind} files hold no numbers.", unwritten=True)
 
 
-def _failure(message: str, dir: Path) -> Failure:
-    return Failure("no score", message, lines.tail(dir / LOG) if (dir / LOG).exists() else "")
+def _why_not_printed(pattern: str, log: Path) -> Failure:
+    """If the output has nothing like a word that the pattern looks for, the script never printed the score."""
+    message = f"No line of output gives a number for the pattern {pattern}"
+    words = _WORD.findall(re.sub(r"\\.|\(\?P<\w+>|\[[^]]*\]", " ", pattern))
+    printed: set[str] = set()
+    for batch in lines.batches(log, longest=16_384) if log.exists() else ():
+        if len(printed) < 100_000:
+            printed.update(_WORD.findall("\n".join(batch)))
+    absent = [word for word in words if not similar_metric(word, printed) and not any(word in p for p in printed)]
+    if absent or not printed:
+        never = f"The script never printed {absent[-1] if absent else 'anything'}."
+        return Failure("no score", f"{never} {message}", unwritten=True)
+    return Failure("no score", message)
+
+
+def _with_tail(failure: Failure, dir: Path) -> Failure:
+    return replace(failure, tail=lines.tail(dir / LOG) if (dir / LOG).exists() else "")

@@ -1,66 +1,75 @@
-"""A curve of any length, gathered in bounded memory, that still gives the score of the whole."""
+"""Curves of any length, gathered in bounded memory, that still give the score of the whole log."""
 
 import math
-from collections.abc import Iterator, Sequence
-from itertools import groupby, pairwise
+import sqlite3
+from collections.abc import Iterable, Iterator
+from itertools import groupby, islice, pairwise
+from typing import get_args
 
-from sweep.model import Curve
-
-Point = tuple[float, float]
+from sweep.analysis.curves import Point, find_restarts, merged, one_per_step, part_of, starting_step, to_curve
+from sweep.model import Curve, StepOrder
 
 KEPT_WHOLE = 2000
-_STRETCHES = 1024
-_HELD = 16 * _STRETCHES
+PARTS = 1000
+_MOST_MERGED = 50_000  # points held at once
 
 
 class Gathered:
-    """Points in any order. A step given twice keeps its last value."""
+    """Readings in the order in which they were logged. They wait in a temporary database, which can sort on disk."""
 
     def __init__(self) -> None:
-        self._points: dict[float, float] = {}
+        self._origins: dict[str, int] = {}
+        self._database = sqlite3.connect("")
+        self._database.execute("CREATE TABLE readings (metric INTEGER, step REAL, value REAL, origin INTEGER)")
 
-    def add(self, step: float, value: float) -> None:
-        if len(self._points) >= _HELD and step not in self._points:
-            self._points = dict(thin(sorted(self._points.items())))
-        self._points[step] = value
+    def close(self) -> None:
+        self._database.close()
 
-    def curve(self) -> Curve:
-        points = sorted(self._points.items())
-        if len(points) > KEPT_WHOLE:
-            points = thin(points)
-        return Curve(tuple(step for step, _ in points), tuple(value for _, value in points))
+    def add(self, readings: Iterable[tuple[int, float, float]], origin: str) -> None:
+        """Each reading is a metric's number, a step and a value. Only readings of one `origin` follow each other."""
+        number = self._origins.setdefault(origin, len(self._origins))
+        self._database.executemany(f"INSERT INTO readings VALUES (?, ?, ?, {number})", readings)
+
+    def curve(self, metric: int) -> Curve:
+        """Call it once for each metric, after the last `add`."""
+        self._database.execute("CREATE INDEX IF NOT EXISTS by_metric ON readings (metric, origin)")
+        rows = f"readings WHERE metric = {metric}"
+        orders = {self._drop_replaced(f"{rows} AND origin = {origin}") for origin in self._origins.values()}
+        order = max(orders, key=get_args(StepOrder).index)
+        [(first, last, length)] = self._database.execute(
+            f"SELECT min(step), max(step), count(DISTINCT step) FROM {rows}"
+        )
+        in_order = self._database.execute(f"SELECT step, value FROM {rows} ORDER BY step, rowid")
+        points = one_per_step((step, math.nan if value is None else value) for step, value in in_order)  # NaN is NULL
+        if length <= KEPT_WHOLE:
+            return to_curve(points, order)
+        start = starting_step(first, last, length)
+        return to_curve(thin(points, start, last), order, start)
+
+    def _drop_replaced(self, rows: str) -> StepOrder:
+        """Deletes the readings that a restart of the counter replaced."""
+        execute = self._database.execute
+        [(span,)] = execute(f"SELECT max(step) - min(step) FROM {rows}")
+        order, restarts = find_restarts(execute(f"SELECT rowid, step FROM {rows} ORDER BY rowid"), span or 0)
+        self._database.executemany(f"DELETE FROM {rows} AND rowid < ? AND step >= ?", restarts)
+        return order
 
 
-def thin(points: Sequence[Point]) -> list[Point]:
-    """Replaces each of 512 to 1,024 equal stretches of steps by its step-weighted mean.
+def thin(points: Iterable[Point], start: float, end: float) -> Iterator[Point]:
+    """Replaces each thousandth of the steps by the mean and the count of its episodes.
 
-    A stretch's highest and lowest points stay as they are if they set a record. The best value is therefore exact,
-    and the step at which a threshold is first reached is right to within a stretch.
+    Some points stay as they are. A part's highest and lowest do if they set a record, so that the best value is exact
+    and a threshold is reached within the right part. The first of each hundredth does, since an evenly spaced curve
+    counts the value at the window's start in part.
     """
-    # With a power of two, stretches nest when a growing curve is thinned again.
-    width = 2.0 ** math.ceil(math.log2((points[-1][0] - points[0][0]) / _STRETCHES))
-    thinned = [points[0]]
-    low, high = (points[0][1],) * 2 if math.isfinite(points[0][1]) else (math.inf, -math.inf)
-    for _, members in groupby(points[1:], key=lambda point: math.ceil(point[0] / width)):
-        stretch = list(members)
-        values = [value for _, value in stretch]
-        finite = list(filter(math.isfinite, values))
-        least, most = min(finite, default=math.inf), max(finite, default=-math.inf)
-        records = [values.index(value) for value, is_new in ((least, least < low), (most, most > high)) if is_new]
-        low, high = min(low, least), max(high, most)
-        for part in _cut_around(stretch, records):
-            thinned.append(_merge(part, after=thinned[-1][0]))
-    return thinned
-
-
-def _cut_around(points: list[Point], indices: list[int]) -> Iterator[list[Point]]:
-    cuts = sorted({0, len(points), *indices, *(index + 1 for index in indices)})
-    return (points[start:stop] for start, stop in pairwise(cuts))
-
-
-def _merge(points: list[Point], after: float) -> Point:
-    steps, values = zip(*points, strict=True)
-    if all(value == values[0] for value in values):
-        return points[-1]  # rounding must not lift a plateau over the curve's best
-    area = sum((step - before) * value for before, step, value in zip((after, *steps), steps, values, strict=False))
-    return steps[-1], area / (steps[-1] - after)
+    low, high, hundredth = math.inf, -math.inf, 0
+    for part, members in groupby(points, lambda point: part_of(point.step, start, end, PARTS)):
+        while held := list(islice(members, _MOST_MERGED)):
+            values = [point.value for point in held]
+            finite = list(filter(math.isfinite, values))
+            least, most = min(finite, default=math.inf), max(finite, default=-math.inf)
+            kept = [values.index(value) for value, record in ((least, least < low), (most, most > high)) if record]
+            kept += [0] * (hundredth < math.ceil(part * 100 / PARTS))
+            low, high, hundredth = min(low, least), max(high, most), math.ceil(part * 100 / PARTS)
+            cuts = sorted({0, len(held), *kept, *(index + 1 for index in kept)})
+            yield from (merged(held[begin:stop]) for begin, stop in pairwise(cuts))

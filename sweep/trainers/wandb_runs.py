@@ -9,9 +9,11 @@ from pathlib import Path
 from typing import Any
 
 from sweep.model import Params
+from sweep.trainers.rows import numbers_in
 
 _OFFLINE = {"WANDB_MODE": "offline", "WANDB_ERROR_REPORTING": "false"}
 _LONGEST_RECORD = 1 << 24
+_AGGREGATES = ("min", "max", "mean", "first", "last")
 
 
 class UnreadableHistory(Exception):
@@ -34,18 +36,38 @@ def configured_with(values: Params, dir: Path) -> dict[str, str]:
     return {"WANDB_SWEEP_PARAM_PATH": str(path)}
 
 
-def rows(path: Path) -> Iterator[dict[str, Any]]:
-    """What each step logged, and last what the script wrote only to the summary."""
-    summary: dict[str, Any] = {}
+def rows(path: Path, wanted: str, summaries: dict[str, float]) -> Iterator[dict[str, Any]]:
+    """What each step logged, and last what is only in the summary.
+
+    It puts into `summaries` each value that the script set with `run.summary`, or asked for with `define_metric`.
+    """
+    assigned: dict[str, float] = {}
+    automatic: dict[str, float] = {}
     logged: set[str] = set()
+    finishing = False
     for record in _records(path):
         if record["type"] == "history":
-            row = record["history"].get("item", {})
+            row = dict(numbers_in(record["history"].get("item", {})))
             logged.update(row)
+            # A later `log` replaces an assigned value. But the row that `finish` flushes was logged before it.
+            assigned = {name: value for name, value in assigned.items() if finishing or name not in row}
             yield row
         elif record["type"] == "summary":
-            summary.update(record["summary"].get("update", {}))
-    yield {name: value for name, value in summary.items() if name not in logged}
+            update = dict(numbers_in(record["summary"].get("update", {})))
+            (automatic if "_step" in update else assigned).update(update)
+            for removed in record["summary"].get("remove", ()):
+                assigned.pop(removed.get("key") or ".".join(removed.get("nested_key", ())), None)
+        elif record["type"] == "telemetry":
+            finishing = finishing or record["telemetry"].get("feature", {}).get("finish", False)
+    for name in logged - assigned.keys():
+        defined = [key for way in _AGGREGATES if (key := f"{name}.{way}") in automatic and key not in logged]
+        if len(defined) == 1:
+            summaries[name] = automatic[defined[0]]
+        elif defined and name == wanted:
+            cure = f"Set score.metric to one of {', '.join(defined)}."
+            raise UnreadableHistory(f"define_metric gives {name} several summaries. {cure}")
+    summaries.update(assigned)
+    yield {name: value for name, value in (automatic | assigned).items() if name not in logged}
 
 
 def _records(path: Path) -> Iterator[dict[str, Any]]:

@@ -25,7 +25,8 @@ def test_many_episodes_make_a_bounded_curve_with_the_right_means():
     returns, curves = np.random.default_rng(0).normal(size=5 * MOST_POINTS), Curves(10 * MOST_POINTS)
     for number, value in enumerate(returns, 1):
         curves.add_episodes(2 * number, [value])
-    steps, values = zip(*curves.metrics()["train_return"], strict=True)
+    steps, values, counts = zip(*curves.metrics()["train_return"], strict=True)
     assert steps == tuple(range(10, 10 * MOST_POINTS + 1, 10))
+    assert set(counts) == {5}
     assert values == pytest.approx(returns.reshape(-1, 5).mean(1))
-    assert curves.metrics()["train_return_100"][-1] == (10 * MOST_POINTS, pytest.approx(returns[-100:].mean()))
+    assert curves.metrics()["train_return_100"][-1] == (10 * MOST_POINTS, pytest.approx(returns[-100:].mean()), 5)

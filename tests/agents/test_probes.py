@@ -101,7 +101,7 @@ def test_a_forbidden_action_is_never_taken_and_the_best_allowed_is_found(agent, 
 
 def test_random_actions_obey_masks(tmp_path):
     returns = run(toy_job(tmp_path, "random", toy="Gates", steps=400)).metrics["train_return"]
-    assert np.mean([value for _, value in returns]) == pytest.approx(1.25, abs=0.06)
+    assert np.mean([point[1] for point in returns]) == pytest.approx(1.25, abs=0.06)
 
 
 @cases(("dqn", "qlearning"))

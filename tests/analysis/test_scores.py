@@ -73,7 +73,7 @@ def test_a_run_without_the_metric_fails_and_names_those_it_has():
     judged = judge(finished([1]), Scoring(metric="reward"))
     assert (judged.state, judged.failure.reason) == ("failed", "no score")
     assert "'reward'" in judged.failure.message
-    assert "one that it did: return" in judged.failure.message
+    assert "Did you mean score.metric: return?" in judged.failure.message
     unread = Failure("no score", "The pattern matched nothing.")
     assert judge(Outcome("finished", failure=unread), Scoring()).failure == unread
     assert judge(FAILED, Scoring()) == Judged("failed", failure=FAILED.failure)

@@ -93,7 +93,7 @@ def test_a_score_in_a_line_that_is_not_json_is_not_passed_over(tmp_path):
 def test_what_is_missing_is_named(tmp_path):
     assert "no file that matches *.jsonl" in read(JSONL, tmp_path)[1].message
     write_rows(tmp_path / "m.jsonl", {"reward": 1, "loss": 2})
-    assert "one of loss, reward" in read(JSONL, tmp_path)[1].message
+    assert "only loss, reward. Did you mean score.metric: reward?" in read(JSONL, tmp_path)[1].message
     assert "step field t" in read(Source("jsonl", step="t"), tmp_path)[1].message
 
 
@@ -180,6 +180,6 @@ def test_a_wandb_script_gets_its_config_stays_in_its_folder_and_is_read(tmp_path
     subprocess.run(call.argv, cwd=call.cwd, env={**os.environ, "HOME": str(here), **call.env}, check=True)
     curves, failure = read(source, dir)
     assert (failure, sorted(curves)) == (None, ["best", "eval.return", "loss"])
-    assert (curves["eval.return"], curves["best"]) == (Curve((100, 200), (12.5, 25)), Curve((200,), (4,)))
+    assert (curves["eval.return"], curves["best"]) == (Curve((100, 200), (12.5, 25)), Curve((200,), (4,), summary=4))
     assert math.isnan(curves["loss"].values[0])
     assert [path.name for path in here.rglob("*") if path.is_file()] == ["t.py"]

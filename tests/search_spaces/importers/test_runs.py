@@ -25,7 +25,7 @@ def test_curves_in_the_layout_of_arlbench(tmp_path):
         1,2000,,0.2,0.5,True,9
     """
     (first, second), notes = runs_of(tmp_path, text, config=("run_id",), score="performance", step="Budget")
-    points = ((1000, -9.5), (2000, -5.5))
+    points = ((2000, -5.5), (1000, -9.5))
     assert first == ImportedRun({"run_id": 0, "lr": 0.1, "target": False}, None, 9, points, None, "run_id=0")
     assert second.params == {"run_id": 1, "lr": 0.2, "alpha": 0.5, "target": True}
     assert math.isnan(second.points[-1][1])
@@ -95,3 +95,12 @@ def test_our_export_keeps_its_labels_groups_lengths_fresh_seeds_and_text(tmp_pat
 def test_refusals(tmp_path, text, columns, said):
     with pytest.raises(Refused, match=said):
         runs_of(tmp_path, text, **columns)
+
+
+def test_rows_at_one_step_are_episodes_unless_a_column_may_tell_runs_apart(tmp_path):
+    rows = [f"x,0,{step},{value},{step + value}" for step in range(100, 1000, 100) for value in (1, 2)]
+    [run], _ = runs_of(tmp_path, "\n".join(["config,seed,step,score,time", *rows]))
+    assert run.points[:3] == ((100, 1), (100, 2), (200, 1))
+    rows = [f"x,0,{step},1,{algo}" for step in range(100, 1000, 100) for algo in ("ppo", "sac")]
+    with pytest.raises(Refused, match=r":3: This row and line 2 .* differ in algo\. If it tells runs apart"):
+        runs_of(tmp_path, "\n".join(["config,seed,step,score,algo", *rows]))

@@ -1,0 +1,156 @@
+"""The arithmetic of one curve: where it starts, what to do when its steps go back, and its mean over a window."""
+
+import math
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby, pairwise
+from typing import NamedTuple
+
+from sweep.model import Curve, StepOrder
+
+STRETCHES = 10  # episodes are averaged within each tenth of a run
+MOST_RESTARTS = 1000
+
+
+class Point(NamedTuple):
+    """The mean of `episodes` values, the last of which came at `step`."""
+
+    step: float
+    value: float
+    episodes: int = 1
+
+
+def points_of(curve: Curve) -> list[Point]:
+    return list(map(Point, curve.steps, curve.values, curve.counts or [1] * len(curve.steps)))
+
+
+def to_curve(points: Iterable[Point], order: StepOrder = "forward", start: float | None = None) -> Curve:
+    """`points` must be in order of step, and there must be one at least."""
+    steps, values, counts = zip(*points, strict=True)
+    return Curve(steps, values, counts if max(counts) > 1 else (), start, order)
+
+
+def weighted_mean(values: Sequence[float], weights: Sequence[float], total: float) -> float:
+    """Equal values give exactly that value, and values near the largest float don't overflow."""
+    half, excess = values[-1] / 2, 0.0
+    for value, weight in zip(values, weights, strict=True):
+        excess += weight / total * (value / 2 - half)
+    return 2 * (half + excess)
+
+
+def merged(points: Sequence[Point]) -> Point:
+    """One point for all of them, at the last step."""
+    if len(points) == 1:
+        return points[0]
+    steps, values, counts = zip(*points, strict=True)
+    return Point(steps[-1], weighted_mean(values, counts, sum(counts)), sum(counts))
+
+
+def one_per_step(readings: Iterable[tuple[float, float]]) -> Iterator[Point]:
+    """Takes steps and values in order of step. Episodes that end at the same step become their mean."""
+    point = None
+    for step, value in readings:
+        if point and point.step == step:
+            point = merged([point, Point(step, value)])
+            continue
+        if point:
+            yield point
+        point = Point(step, value)
+    if point:
+        yield point
+
+
+def starting_step(first: float, last: float, points: int) -> float:
+    """Where a curve's training began. One logged at 1,001,000, 1,002,000 and so on began at 1,000,000.
+
+    A curve began at 0 if its first point comes within two usual gaps, or within the first hundredth of its steps.
+    """
+    gap = (last - first) / (points - 1) if points > 1 else abs(first)
+    return 0.0 if 0 <= first <= max(2 * gap, last / 100) else first - gap
+
+
+def start_of(curve: Curve) -> float:
+    return starting_step(curve.steps[0], curve.steps[-1], len(curve.steps)) if curve.start is None else curve.start
+
+
+def part_of(step: float, start: float, end: float, parts: int) -> int:
+    """Which of `parts` equal parts of the run holds the step, counted from 1. A part includes its last step."""
+    return max(1, math.ceil(((step - start) / (end - start) - 1e-12) * parts))
+
+
+def window_mean(curve: Curve, window: float) -> float:
+    """The mean over the last `window` of the steps that the curve covers, in which every episode counts once.
+
+    Each tenth of the run gives the plain mean of its episodes, and the tenths are weighted by their steps. Otherwise
+    the many short episodes of an untrained policy would swamp a long window.
+    """
+    points, start, end = points_of(curve), start_of(curve), curve.steps[-1]
+    if _is_evenly_spaced(points):
+        return step_weighted_mean(curve, window, start)
+    inside = [point for point in points if window == 1 or (end - point.step) / (end - start) < window - 1e-12]
+    means, edges = [], [end - (end - start) * window]
+    for stretch, members in groupby(inside or points[-1:], lambda point: part_of(point.step, start, end, STRETCHES)):
+        means.append(merged(list(members)).value)
+        edges.append(start + (end - start) * stretch / STRETCHES)  # it stands for any empty stretches before it too
+    return weighted_mean(means, [after - before for before, after in pairwise(edges)], edges[-1] - edges[0] or 1)
+
+
+def step_weighted_mean(curve: Curve, window: float, start: float = 0.0) -> float:
+    """The mean for evaluations: each value stands for the steps since the one before, as far as the window goes."""
+    end = curve.steps[-1]
+    span = (end - start) * window
+    # The margin keeps rounding from letting in a value that ends exactly where the window starts.
+    first = bisect_right(curve.steps, end - span * (1 - 1e-9))
+    weights = [after - before for before, after in pairwise([end - span, *curve.steps[first:]])]
+    return weighted_mean(curve.values[first:], weights, span) if weights else curve.values[-1]
+
+
+def _is_evenly_spaced(points: Sequence[Point]) -> bool:
+    """Whether each episode took the same number of steps, to within a hundredth."""
+    gaps = [(after.step - before.step) / after.episodes for before, after in pairwise(points)]
+    if len(gaps) == 1 and points[0].episodes != points[1].episodes:
+        return False
+    return not gaps or min(gaps) >= 0.99 * max(gaps)
+
+
+class Restart(NamedTuple):
+    """The reading at `position` begins a new phase, which replaces earlier readings from `step` on."""
+
+    position: int
+    step: float
+
+
+def find_restarts(steps: Iterable[tuple[int, float]], span: float) -> tuple[StepOrder, list[Restart]]:
+    """Takes each reading's position and step, as they were logged. `span` is the highest step less the lowest.
+
+    Parallel workers log a little out of order, which means nothing. A counter has restarted when it falls by over a
+    tenth of the span, or by over a hundredth to its first step, and then climbs again. A log that falls and does not
+    climb, or that falls all the time, is `unordered`.
+    """
+    restarts: list[Restart] = []
+    first = previous = 0.0
+    count, climbs = 0, True
+    for count, (position, step) in enumerate(steps):
+        if not count:
+            first = previous = step
+        if previous - step > span / (100 if step <= first and count >= 10 else STRETCHES):
+            if not climbs or len(restarts) >= MOST_RESTARTS:
+                return "unordered", []
+            restarts.append(Restart(position, step))
+            climbs = False
+        elif step > previous:
+            climbs = True
+        previous = step
+    if not climbs or len(restarts) > max(1, count / 4):
+        return "unordered", []
+    return ("restarted" if restarts else "forward"), restarts
+
+
+def latest_phases(readings: Sequence[tuple[float, float]]) -> tuple[StepOrder, list[tuple[float, float]]]:
+    """The steps and values that no restart replaced, in the order given."""
+    steps = [step for step, _ in readings]
+    order, restarts = find_restarts(enumerate(steps), max(steps) - min(steps))
+    kept: list[tuple[float, float]] = []
+    for (begin, step), (end, _) in pairwise([Restart(0, math.inf), *restarts, Restart(len(steps), 0)]):
+        kept = [reading for reading in kept if reading[0] < step] + list(readings[begin:end])
+    return order, kept
