@@ -83,14 +83,16 @@ def _explain(error: BaseException) -> None:
         if isinstance(error.__context__, BrokenPipeError):  # typer would exit 1, which means that a run failed
             sys.exit(128 + signal.SIGPIPE)
         return
-    if isinstance(error, Refused):
-        _fail(str(error), 2)
     if isinstance(error, OSError):
-        _fail(f"{error.filename}: {error.strerror}." if error.filename else f"{error}.", 1)
+        _fail(f"{error.filename}: {error.strerror}." if error.filename else f"{str(error).removesuffix('.')}.", 1)
+    if type(error) is Refused:  # most refusals need not wait for the imports below
+        _fail(str(error), 2)
     from sqlalchemy.exc import DBAPIError
 
-    from sweep.storage.database import reason
+    from sweep.storage.database import DatabaseDamaged, reason
 
+    if isinstance(error, Refused):
+        _fail(str(error), 1 if isinstance(error, DatabaseDamaged) else 2)
     if isinstance(error, DBAPIError):
         _fail(f"The results database can't be used: {reason(error)}.", 1)
 

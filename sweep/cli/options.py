@@ -1,6 +1,8 @@
 """The arguments and flags that several commands share, and how commands print."""
 
+import errno
 import json
+import os
 import shlex
 import shutil
 import sys
@@ -11,6 +13,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
+from sweep.files import write_whole
 from sweep.search_spaces.problems import Refused
 
 if TYPE_CHECKING:
@@ -81,13 +84,15 @@ def print_aside(text: str) -> None:
         print(text, file=sys.stderr)
 
 
-def deliver(text: str, output: Path | None, *, overwrite: bool = True) -> None:
+def deliver(text: str, output: Path | None) -> None:
     """To the file, or to standard output if there is none or it is `-`."""
     if output is None or str(output) == "-":
         sys.stdout.write(text)
         return
-    with writing_to(output), output.open("w" if overwrite else "x", encoding="utf-8", newline="") as file:
-        file.write(text)
+    with writing_to(output):
+        if output.exists() and not os.access(output, os.W_OK):  # a rename would not ask
+            raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))
+        write_whole(output, text)
     print_aside(f"Wrote {output}")
 
 
@@ -96,5 +101,7 @@ def writing_to(output: Path) -> Iterator[None]:
     try:
         output.parent.mkdir(parents=True, exist_ok=True)
         yield
+    except BrokenPipeError:  # as after `| head`
+        raise
     except OSError as error:
         raise Refused(f"Can't write {output}: {error.strerror}. Choose another file with --output.") from None

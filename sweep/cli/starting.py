@@ -8,6 +8,7 @@ import typer
 
 from sweep.cli import options
 from sweep.cli.options import Json, ResultsFolder, Storage
+from sweep.files import is_stream
 from sweep.search_spaces.problems import Refused, did_you_mean, listed
 
 
@@ -27,10 +28,10 @@ def init(
         cure = did_you_mean(agent, AGENTS) or f" The agents are {listed(AGENTS, 'and')}."
         raise Refused(f"--agent is {agent}, which is not an agent.{cure}")
     path = output or file or Path("grid.yaml")
-    if path.exists():
+    if path.is_file() and not is_stream(path):
         raise Refused(f"{path} exists already. Name another file: sweep init other.yaml")
     link = f"# yaml-language-server: $schema={SCHEMA_FILE.as_uri()}\n"
-    options.deliver(link + starter(agent.lower()), path, overwrite=False)
+    options.deliver(link + starter(agent.lower()), path)
 
 
 def presets(

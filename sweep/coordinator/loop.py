@@ -17,16 +17,34 @@ from sweep.execution.executor import Executor
 from sweep.model import SweepResults
 from sweep.planning.plan import Plan
 from sweep.planning.probing import Findings
-from sweep.storage.database import reason
+from sweep.storage.database import DatabaseDamaged, reason
+from sweep.storage.store import Store
+from sweep.storage.watching import FolderGone
 
 TICK = 0.25
 SHOWN_AS_RUNNING_AFTER = 3.0  # a shorter run isn't worth a RUNNING trial
 KEPT = "What had finished is kept: mend this, and run the same command to go on."
+STORAGE_FAULTS = (DBAPIError, DatabaseDamaged, OSError)
 
 
-def unwritable(place: object, error: DBAPIError | OSError) -> str:
-    why = reason(error) if isinstance(error, DBAPIError) else error.strerror or error
-    return f"Can't write to {place}: {why}. {KEPT}"
+def explain_fault(store: Store, error: DBAPIError | DatabaseDamaged | OSError) -> str:
+    """Why the sweep can't go on, and the way back."""
+    if gone := _departure(store):
+        return gone
+    if isinstance(error, DatabaseDamaged):
+        return str(error)
+    if isinstance(error, DBAPIError):
+        return f"Can't write to {store.database}: {reason(error)}. {KEPT}"
+    return f"Can't write to {store.results}: {error.strerror or error}. {KEPT}"
+
+
+def _departure(store: Store) -> str | None:
+    """What to say if the results folder was moved or deleted."""
+    try:
+        store.database.check_in_place()
+    except FolderGone as gone:
+        return str(gone)
+    return None
 
 
 class Loop:
@@ -52,14 +70,15 @@ class Loop:
         with on_interrupt(self.signals.append):
             try:
                 self._train(deadline)
-            except DBAPIError as error:
-                self.halted = unwritable(self._plan.store.database, error)
+            except STORAGE_FAULTS as error:
+                self.halted = explain_fault(self._plan.store, error)
             finally:
                 self._wind_down()
 
     def _train(self, deadline: float) -> None:
         next_tick = 0.0
         while not self.signals and self.halted is None:
+            self._plan.store.database.check_in_place()
             self._backlog.extend(self._demand.new_tasks())
             if self._demand.exhausted:
                 return
@@ -120,6 +139,8 @@ class Loop:
                     self._reached[key] = min(1.0, step / steps)
             case Deferred(key):
                 self._forget(key)
+            case Finished(key, outcome) if outcome.end == "failed" and _departure(self._plan.store):
+                self._forget(key)  # the run is not to blame
             case Finished(key, outcome):
                 self._forget(key)
                 self.ended += 1
@@ -127,7 +148,7 @@ class Loop:
             case Notice(text):
                 self._progress.say(text)
             case Broken(text):
-                self.halted = f"{text} {KEPT}"
+                self.halted = _departure(self._plan.store) or f"{text} {KEPT}"
             case _:
                 assert_never(event)
 

@@ -5,13 +5,11 @@ import time
 from dataclasses import dataclass, field
 from math import inf
 
-from sqlalchemy.exc import DBAPIError
-
 from sweep.coordinator import executors, reruns
 from sweep.coordinator.demand import Demand
 from sweep.coordinator.executors import Placement
 from sweep.coordinator.interrupts import Interrupted
-from sweep.coordinator.loop import Loop, unwritable
+from sweep.coordinator.loop import STORAGE_FAULTS, Loop, explain_fault
 from sweep.coordinator.progress import Progress
 from sweep.coordinator.views import StudyView, refresh_page
 from sweep.model import RunResult, SweepResults
@@ -66,7 +64,7 @@ def conduct(plan: Plan, options: Options, progress: Progress) -> Conclusion:
         raise Refused(f"{plan.name} was imported, so there is nothing to train. See: sweep report {plan.reference}")
     options.placement.check(plan)
     store, findings, remote = plan.store, None, options.placement.is_remote(plan)
-    if not store.database.exists():  # so that a refusal leaves no folder behind
+    if not store.database.has_tables():  # so that a refusal leaves no folder behind
         Demand(plan, None, options.confirming).is_met()
         findings = probe(plan, remote)
     with writing(store, plan.name):
@@ -98,7 +96,7 @@ def conduct(plan: Plan, options: Options, progress: Progress) -> Conclusion:
 
 def _leave(plan: Plan, demand: Demand, view: StudyView, progress: Progress) -> None:
     results, until = demand.results(), time.monotonic() + LAST_SYNC
-    with contextlib.suppress(DBAPIError):  # the outcome files hold it all
+    with contextlib.suppress(*STORAGE_FAULTS):  # the outcome files hold it all
         demand.ledger.save()
         view.finish(results, lambda: time.monotonic() > until)
     states = count_states(results)
@@ -115,7 +113,7 @@ def _conclude(plan: Plan, demand: Demand, view: StudyView, progress: Progress, h
         for warning in view.finish(results):
             progress.say(warning)
         refresh_page(plan.store, results)
-    except (DBAPIError, OSError) as error:
-        halted = halted or unwritable(plan.store.results, error)
+    except STORAGE_FAULTS as error:
+        halted = halted or explain_fault(plan.store, error)
     failed = {key: result for key, result in distinct_runs(results.groups).items() if result.state == "failed"}
     return Conclusion(results, demand.trained, tuple((failed | demand.failures).values()), halted)

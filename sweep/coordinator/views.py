@@ -10,6 +10,7 @@ from math import inf
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from sweep.files import write_whole
 from sweep.model import GroupResults, SweepResults, digest
 from sweep.planning.plan import make_stored_plan
 from sweep.planning.survey import survey
@@ -17,6 +18,7 @@ from sweep.search_spaces.problems import Refused
 from sweep.storage.database import Held
 from sweep.storage.locks import repair_lock_name, sweep_lock_name
 from sweep.storage.store import Store
+from sweep.storage.watching import FolderGone
 from sweep.studies.stamps import in_line, subjects
 
 if TYPE_CHECKING:
@@ -53,6 +55,7 @@ class StudyView:
         elif stop() or in_line(self._store.database.engine, results, self._left_out):
             return []
         try:
+            self._store.database.check_in_place()
             return self._studies.sync(results, final=True, stop=stop)
         finally:
             self._studies.close()
@@ -70,7 +73,8 @@ class StudyView:
 
     def _update(self, results: SweepResults, spent: float) -> None:
         self._due = inf  # an update that raises is not repeated
-        self._studies.sync(results, stop=self._cancel.is_set)
+        with contextlib.suppress(FolderGone):  # the loop notices that too, and stops
+            self._studies.sync(results, stop=self._cancel.is_set)
         self._due = time.monotonic() + max(LEAST_PAUSE, spent * PAUSE_PER_SECOND_SPENT)
 
 
@@ -102,5 +106,7 @@ def refresh_page(store: Store, results: SweepResults) -> None:
     if shown != store.activity(results.name).shown or not path.exists():
         from sweep.report import page
 
-        page.write(results, path)
+        text = page.render(results)
+        store.database.check_in_place()
+        write_whole(path, text)
         store.mark(results.name, shown=shown)

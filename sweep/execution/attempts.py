@@ -5,7 +5,8 @@ import mmap
 import os
 import shutil
 import signal
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 
 from sweep.execution.child import describe
@@ -14,6 +15,7 @@ from sweep.execution.supervisor import Ending, Supervisor
 from sweep.model import Failure, Outcome, Provenance
 from sweep.storage.claims import Claimed, claim
 from sweep.storage.folders import RunFolder, Spent
+from sweep.storage.watching import FolderGone, FolderWatch
 from sweep.trainers import script
 from sweep.trainers.base import backend
 from sweep.trainers.task import Task
@@ -30,6 +32,7 @@ class Attempts:
         self._kind = task.run.trainer.kind
         self._supervisor = supervisor
         self._emit = emit
+        self._watch: FolderWatch  # once the run is claimed
 
     def carry_out(self) -> Finished | Deferred | Broken:
         try:
@@ -37,7 +40,7 @@ class Attempts:
         except Exception as error:
             return Finished(self._key, Outcome("failed", failure=Failure("exception", describe(error))))
         try:
-            with self._supervisor.on_duty(), claim(self._task.results, self._key):
+            with self._supervisor.on_duty(), claim(self._task.results, self._key) as self._watch:
                 outcome = self._obtain(provenance)
         except Claimed:
             return Deferred(self._key)
@@ -62,11 +65,15 @@ class Attempts:
         return outcome
 
     def _train(self, folder: RunFolder, provenance: Provenance) -> Outcome | None:
-        folder.path.mkdir(parents=True, exist_ok=True)
+        folder.create()
+        for path in folder.damaged_files():
+            self._emit(Notice(f"Warning: {path} is damaged, so the run trains without it. Nothing else is needed."))
+            path.replace(path.with_name(f"{path.name}.damaged"))
         spent = folder.spent()
         self._emit(Started(self._key))
         for retries_left in range(self._task.retries, -1, -1):
-            ending = self._attempt(folder)
+            with self._in_place(folder):
+                ending = self._attempt(folder)
             outcome = self._interpret(ending, folder)
             seconds, cpu_seconds = spent.seconds + ending.seconds, spent.cpu_seconds + ending.cpu_seconds
             if outcome is None:
@@ -89,6 +96,18 @@ class Attempts:
             if outcome.failure is None or outcome.failure.reason == "no score" or not retries_left:
                 break
         return outcome
+
+    @contextmanager
+    def _in_place(self, folder: RunFolder) -> Iterator[None]:
+        """Raise `FolderGone` if the results folder left meanwhile: the attempt then says nothing about the run."""
+        try:
+            yield
+        finally:
+            try:
+                self._watch.check()
+            except FolderGone as gone:
+                folder.follow(gone.moved_to)
+                raise
 
     def _attempt(self, folder: RunFolder) -> Ending:
         task = self._task

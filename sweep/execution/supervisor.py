@@ -18,6 +18,7 @@ from typing import IO, NoReturn
 
 from sweep.execution import child, linux
 from sweep.execution.child import Reply
+from sweep.storage.folders import RunFolder
 
 STOP = signal.SIGTERM  # to a slot: give the run a moment to save itself
 KILL = signal.SIGHUP  # to a slot: end the run now
@@ -170,7 +171,7 @@ def _kill_tree(pid: int, patience: float = 10.0) -> None:
 def _restore(log: Path, output: IO[bytes]) -> None:
     """Many scripts begin by deleting their output folder, and the log with it."""
     if not log.exists():
-        log.parent.mkdir(parents=True, exist_ok=True)
+        RunFolder(log.parent).create()
         output.seek(0)
         with log.open("wb") as restored:
             shutil.copyfileobj(output, restored)

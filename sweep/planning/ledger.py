@@ -1,8 +1,9 @@
 """What is known of runs: from the tables, from outcome files that no one has recorded yet, and from this process."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
-from sweep.model import Outcome, Run
+from sweep.model import Failure, Outcome, Run
 from sweep.storage.folders import RunFolder
 from sweep.storage.store import Store
 from sweep.trainers import script
@@ -39,10 +40,7 @@ class Ledger:
         if outcome is None or source is None or not script.needs_reading(outcome, source):
             return outcome
         if (run.key, source.digest) not in self._readings:
-            reading = script.read_scores(outcome, source, RunFolder.of(self._store.results, run.key))
-            self._readings[run.key, source.digest] = reading
-            if reading.failure is None or not outcome.metrics:  # a mistyped pattern must not cost stored scores
-                self._unsaved[run.key] = (run, reading)
+            self._readings[run.key, source.digest] = self._read_again(run, outcome, source)
         return self._readings[run.key, source.digest]
 
     def add(self, run: Run, outcome: Outcome) -> None:
@@ -66,6 +64,19 @@ class Ledger:
         if self._unsaved or self._joined:
             self._store.record(self._sweep, self._unsaved.values(), self._joined)
             self._unsaved, self._joined = {}, {}
+
+    def _read_again(self, run: Run, outcome: Outcome, source: Source) -> Outcome:
+        folder = RunFolder.of(self._store.results, run.key)
+        if not folder.path.is_dir():
+            message = (
+                f"The folder {folder.path} is gone, so the run's output can't be read as `score` now asks. "
+                "Put the folder back, undo the change to `score`, or train again with --rerun."
+            )
+            return replace(outcome, metrics={}, failure=Failure("no score", message), source=source.digest)
+        reading = script.read_scores(outcome, source, folder)
+        if reading.failure is None or not outcome.metrics:  # a mistyped pattern must not cost stored scores
+            self._unsaved[run.key] = (run, reading)
+        return reading
 
     def _adopt(self, run: Run, filed: Outcome | None) -> None:
         known = self._outcomes[run.key]

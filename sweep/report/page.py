@@ -15,6 +15,7 @@ from typing import Any
 import jinja2
 
 from sweep.analysis.samples import OVERALL
+from sweep.files import write_whole
 from sweep.model import GroupResults, RunResult, SweepResults
 from sweep.report import wording
 from sweep.report.labels import Labels, printable
@@ -22,7 +23,6 @@ from sweep.report.numbers import count, duration
 from sweep.report.plots import catalog, curves
 from sweep.report.plots.style import Json, Plot, View
 from sweep.report.tables import Column, Ranking, filled
-from sweep.storage.folders import write_atomically
 
 MOST_LISTED = 100  # runs under one heading, and headings of failures
 
@@ -64,7 +64,7 @@ def write(results: SweepResults, path: Path, videos: Mapping[str, Path] = Mappin
     """`videos` maps a group's name to a film of its leader, which is embedded."""
     text = render(results, videos)
     path.parent.mkdir(parents=True, exist_ok=True)
-    write_atomically(path, text)
+    write_whole(path, text)
 
 
 def render(results: SweepResults, videos: Mapping[str, Path] = MappingProxyType({})) -> str:

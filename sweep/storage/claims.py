@@ -2,8 +2,10 @@
 
 import fcntl
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
+
+from sweep.storage.watching import FolderWatch
 
 
 class Claimed(Exception):
@@ -11,15 +13,16 @@ class Claimed(Exception):
 
 
 @contextmanager
-def claim(results: Path, key: str) -> Iterator[None]:
+def claim(results: Path, key: str) -> Iterator[FolderWatch]:
     """Lock one byte of one file, so that a million runs leave no million lock files.
 
     Such a lock belongs to the process: forked children don't hold it, and a process must hold one at a time.
+    Raises `FileNotFoundError` unless `results/locks` exists, so that a folder that was moved is not made again.
     """
-    (results / "locks").mkdir(parents=True, exist_ok=True)
-    with (results / "locks" / "runs").open("ab") as file:
+    path = results / "locks" / "runs"
+    with path.open("ab") as file, closing(FolderWatch(results, path)) as watch:
         try:
             fcntl.lockf(file, fcntl.LOCK_EX | fcntl.LOCK_NB, 1, int(key[:15], 16))
         except (BlockingIOError, PermissionError):
             raise Claimed(key) from None
-        yield
+        yield watch

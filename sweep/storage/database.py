@@ -1,9 +1,10 @@
 """What a database must do for us, whichever kind it is, and the migration of our tables in it."""
 
 import fcntl
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -13,6 +14,7 @@ from sqlalchemy.exc import DBAPIError
 
 from sweep.model import digest
 from sweep.search_spaces.problems import Refused
+from sweep.storage.watching import FolderWatch
 
 SCHEMA_VERSION = "1"
 VERSION_TABLE = "sweep_schema"  # Optuna owns alembic_version
@@ -24,6 +26,10 @@ class Held(Exception):
     """Another process holds the lock."""
 
 
+class DatabaseDamaged(Refused):
+    """Part of the database can't be read. The text names it, and the way back."""
+
+
 class Database(ABC):
     """Its text is safe to show."""
 
@@ -33,6 +39,7 @@ class Database(ABC):
         self.engine = engine
         # While it is out of reach, this says whether to go on waiting.
         self.waiting: Callable[[], bool] = lambda: False
+        self._watch: FolderWatch | None = None
 
     @property
     def address(self) -> str:
@@ -57,6 +64,43 @@ class Database(ABC):
     def schema_lock(self) -> AbstractContextManager[object]:
         """Held while tables are created, ours or Optuna's. It can be entered any number of times."""
 
+    @abstractmethod
+    def way_back(self) -> str:
+        """What to do if it is damaged, as the start of a sentence."""
+
+    def files(self) -> list[Path]:
+        """Those of its files that are on this machine."""
+        return []
+
+    def close(self) -> None:
+        self.engine.dispose()
+
+    def damaged(self, why: str) -> DatabaseDamaged:
+        return DatabaseDamaged(
+            f"The database {self} is damaged: {why}.\n{self.way_back()}\n"
+            "`sweep run FILE` then restores a sweep's results from the outcome files in its run folders, "
+            "and `sweep merge` reads those too. Imported results must be imported again."
+        )
+
+    @contextmanager
+    def watching(self, lock: str) -> Iterator[None]:
+        """While the caller holds `lock`, have `check_in_place` notice if the results folder leaves."""
+        with closing(FolderWatch(self.results, self.lock_file(lock), *self.files())) as self._watch:
+            try:
+                yield
+            finally:
+                self._watch = None
+
+    def check_in_place(self) -> None:
+        """Raises `FolderGone` if the results folder is being watched, and was moved or deleted."""
+        if watch := self._watch:
+            watch.check()
+
+    def has_tables(self) -> bool:
+        """False also for an empty database. Raises `Refused` if it can't be opened."""
+        with self._opening():
+            return self.exists() and self._version() is not None
+
     def transact(self, work: Callable[[Connection], Value]) -> Value:
         """`work` must be safe to repeat."""
         with self.engine.begin() as connection:
@@ -64,12 +108,10 @@ class Database(ABC):
 
     def prepare(self) -> None:
         """Create our tables, or bring them up to this version."""
-        try:
+        with self._opening():
             if self._version() != SCHEMA_VERSION:
                 with self.schema_lock():
                     self._migrate()
-        except DBAPIError as error:
-            raise self.refusal(error) from None
 
     def refusal(self, error: DBAPIError) -> Refused:
         return Refused(f"Can't open the database {self}: {reason(error)}. Check --results and --storage.")
@@ -101,6 +143,15 @@ class Database(ABC):
     def lock_file(self, name: str) -> Path:
         return self.results / "locks" / digest(name)
 
+    @contextmanager
+    def _opening(self) -> Iterator[None]:
+        try:
+            yield
+        except DBAPIError as error:
+            raise self.refusal(error) from None
+        except DatabaseDamaged as damage:  # at this point it is a refusal like any other, with that exit code
+            raise Refused(damage.problems) from None
+
     def _begin_migration(self, connection: Connection) -> None:
         """Open a transaction that covers changes to tables too, so that a killed migration leaves nothing."""
         connection.begin()
@@ -109,8 +160,10 @@ class Database(ABC):
         with self.engine.connect() as connection:
             if not inspect(connection).has_table(VERSION_TABLE):
                 return None
-            version: str | None = connection.scalar(text(f"SELECT version_num FROM {VERSION_TABLE}"))
-        if version and int(version) > int(SCHEMA_VERSION):
+            version = connection.scalar(text(f"SELECT version_num FROM {VERSION_TABLE}"))
+        if not isinstance(version, str) or not re.fullmatch("[1-9][0-9]*", version):
+            raise self.damaged(f"the table {VERSION_TABLE} holds no version")
+        if int(version) > int(SCHEMA_VERSION):
             raise Refused(
                 f"{self} was written by a newer rl-sweep (format {version}; this one reads up to {SCHEMA_VERSION}). "
                 "Upgrade rl-sweep to open it."

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
+from sqlalchemy.exc import DBAPIError
+
 from sweep.search_spaces.problems import Refused
 from sweep.storage.database import Held
 from sweep.storage.store import Store
@@ -28,6 +30,7 @@ def writing(store: Store, sweep: str) -> Iterator[None]:
             (store.results / "runs").mkdir(parents=True, exist_ok=True)
             store.create()
             stack.enter_context(store.database.lock(sweep_lock_name(sweep), WAIT))
+            stack.enter_context(store.database.watching(sweep_lock_name(sweep)))
             with store.database.lock(repair_lock_name(sweep), WAIT_FOR_REPAIR):
                 pass
         except Held:
@@ -37,4 +40,8 @@ def writing(store: Store, sweep: str) -> Iterator[None]:
         except OSError as error:
             reason = error.strerror or error
             raise Refused(f"Can't write to {store.results}: {reason}. Choose another folder with --results.") from None
-        yield
+        try:
+            yield
+        except (OSError, DBAPIError, Refused):
+            store.database.check_in_place()  # if the folder has left, that is the cause
+            raise

@@ -49,6 +49,9 @@ class PostgreSQL(Database):
         except DBAPIError as error:
             raise self.refusal(error) from None
 
+    def way_back(self) -> str:
+        return "Restore it from a backup, or give a new, empty database as --storage."
+
     def insert(self, table: Table) -> Any:
         return insert(table)
 

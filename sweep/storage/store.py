@@ -1,7 +1,8 @@
 """Reading and writing our tables."""
 
 import json
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+import weakref
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,7 +10,8 @@ from sqlalchemy import Executable, Row, Select, Table, delete, select, update
 
 from sweep.model import Outcome, Params, Run
 from sweep.storage import tables
-from sweep.storage.database import Database
+from sweep.storage.database import Database, Value
+from sweep.storage.folders import UNREADABLE
 from sweep.storage.records import decode_outcome, decode_run, encode
 
 CHUNK = 500  # keys in one statement
@@ -46,13 +48,17 @@ class History:
 
 
 class Store:
-    """Reads as empty, and creates nothing, while the database doesn't exist."""
+    """Reads as empty, and creates nothing, while the database or its tables don't exist.
+
+    Reading raises `DatabaseDamaged` for a row that can't be decoded.
+    """
 
     def __init__(self, database: Database) -> None:
         self.database = database
         self.results = database.results
         self._open = False
-        if database.exists():
+        self._closing = weakref.finalize(self, database.close)  # at the latest when the process exits
+        if database.has_tables():
             self.create()
 
     def create(self) -> None:
@@ -60,19 +66,23 @@ class Store:
         self._open = True
 
     def close(self) -> None:
-        self.database.engine.dispose()
+        self._closing.detach()
+        self.database.close()
 
     def sweeps(self) -> dict[str, StoredSweep]:
         rows = self._rows(select(tables.sweeps).order_by(tables.sweeps.c.name))
-        return {row.name: StoredSweep(**json.loads(row.definition)) for row in rows}
+        found = self._decoded(tables.sweeps, rows, lambda row: StoredSweep(**json.loads(row.definition)))
+        return {sweep.name: sweep for sweep in found.values()}
 
     def save_sweep(self, sweep: StoredSweep) -> None:
         self._write(self._upsert(tables.sweeps, [{"name": sweep.name, "definition": encode(sweep), "running": "[]"}]))
 
     def activity(self, sweep: str) -> Activity:
-        for row in self._rows(select(tables.sweeps).where(tables.sweeps.c.name == sweep)):
-            return Activity(tuple(json.loads(row.running)), row.generation, row.shown)
-        return Activity()
+        rows = self._rows(select(tables.sweeps).where(tables.sweeps.c.name == sweep))
+        found = self._decoded(
+            tables.sweeps, rows, lambda r: Activity(tuple(json.loads(r.running)), r.generation, r.shown)
+        )
+        return next(iter(found.values()), Activity())
 
     def mark(self, sweep: str, **activity: Any) -> None:
         """Set some fields of the sweep's `Activity`."""
@@ -81,10 +91,12 @@ class Store:
         self._write((update(tables.sweeps).where(tables.sweeps.c.name == sweep).values(activity), None))
 
     def outcomes(self, keys: Collection[str]) -> dict[str, Outcome]:
-        return {row.key: decode_outcome(row.outcome) for row in self._runs(keys, tables.runs.c.outcome)}
+        return self._decoded(
+            tables.runs, self._runs(keys, tables.runs.c.outcome), lambda row: decode_outcome(row.outcome)
+        )
 
     def runs(self, keys: Collection[str]) -> dict[str, Run]:
-        return {row.key: decode_run(row.run) for row in self._runs(keys, tables.runs.c.run)}
+        return self._decoded(tables.runs, self._runs(keys, tables.runs.c.run), lambda row: decode_run(row.run))
 
     def keys(self, prefix: str = "") -> list[str]:
         key = tables.runs.c.key
@@ -101,8 +113,9 @@ class Store:
         self._write(self._upsert(tables.runs, rows), self._upsert(tables.members, joined))
 
     def histories(self, sweep: str) -> dict[str, History]:
-        rows = self._rows(select(tables.searches).where(tables.searches.c.sweep == sweep))
-        return {row.scope: History(**json.loads(row.history)) for row in rows}
+        table = tables.searches
+        rows = self._rows(select(table.c.scope, table.c.history).where(table.c.sweep == sweep))
+        return self._decoded(table, rows, lambda row: History(**json.loads(row.history)))
 
     def save_history(self, sweep: str, scope: str, history: History) -> None:
         self._write(self._upsert(tables.searches, [{"sweep": sweep, "scope": scope, "history": encode(history)}]))
@@ -120,6 +133,16 @@ class Store:
             (delete(tables.searches).where(tables.searches.c.sweep == sweep), None),
             (delete(tables.sweeps).where(tables.sweeps.c.name == sweep), None),
         )
+
+    def _decoded(self, table: Table, rows: Iterable[Row[Any]], decode: Callable[[Row[Any]], Value]) -> dict[str, Value]:
+        """Each row decoded, by the value of its first column."""
+        found = {}
+        for row in rows:
+            try:
+                found[row[0]] = decode(row)
+            except UNREADABLE:
+                raise self.database.damaged(f"the row {row[0]!r} of {table.name} can't be read") from None
+        return found
 
     def _runs(self, keys: Collection[str], column: Any) -> Iterator[Row[Any]]:
         for chunk in _chunks(keys):

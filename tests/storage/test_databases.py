@@ -138,7 +138,7 @@ def test_a_damaged_table_is_explained(tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(sys, "argv", ["sweep", "status", "--results", str(tmp_path)])
     with pytest.raises(SystemExit, match="1"):
         main()
-    assert capsys.readouterr().err == "The results database can't be used: no such table: sweep_sweeps.\n"
+    assert f"{tmp_path}/sweep.db is damaged: no such table: sweep_sweeps.\n" in capsys.readouterr().err
 
 
 def test_processes_can_create_the_tables_at_the_same_moment(url, tmp_path):

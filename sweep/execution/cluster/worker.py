@@ -144,6 +144,7 @@ def _carry(order: Order, session: str, code: Code, slot: Slot) -> Answer:
         return Answer(Deferred(task.run.key), needs_files=True)
     with tempfile.TemporaryDirectory(dir=get_worker().local_directory) as scratch:
         results = Path(scratch).resolve()
+        (results / "locks").mkdir()
         if order.files:
             parcels.unpack_run(results, order.files)
         ending = _run(replace(task, results=results), session, slot)

@@ -1,0 +1,67 @@
+"""Writes a file whole or not at all."""
+
+import contextlib
+import os
+import secrets
+import shutil
+import stat
+import tempfile
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
+
+DRAFT_SUFFIX = ".partial"
+
+
+def replacing(path: Path) -> AbstractContextManager[Path]:
+    """Give a draft to write to, which becomes `path` only if the block ends without an error.
+
+    After a crash, a power cut or a full disk, `path` is either whole or as it was. A symbolic link stays, and its
+    target is replaced. A pipe or a device, such as /dev/stdout, is sent the finished draft. No folder is created.
+    Raises `OSError` if `path` can't be written.
+    """
+    return _sending(path) if is_stream(path) else _renaming(Path(os.path.realpath(path)))
+
+
+def write_whole(path: Path, text: str) -> None:
+    """Replace `path` with `text`, as `replacing` does."""
+    with replacing(path) as draft:
+        draft.write_bytes(encodable(text).encode())
+
+
+def encodable(text: str) -> str:
+    r"""Text that UTF-8 can hold. Python keeps the byte E9 of a Latin-1 file name as a surrogate; it becomes \udce9."""
+    return text.encode(errors="backslashreplace").decode()
+
+
+def is_stream(path: Path) -> bool:
+    """/dev/stdout is a stream even where the shell has sent it to a file, which may hold other output too."""
+    try:
+        if not stat.S_ISREG(path.stat().st_mode):
+            return True
+    except FileNotFoundError:
+        return False
+    return path.is_symlink() and (
+        path.parent.resolve().is_relative_to("/proc") or is_stream(path.parent / path.readlink())
+    )
+
+
+@contextmanager
+def _sending(path: Path) -> Iterator[Path]:
+    with path.open("ab") as stream, tempfile.NamedTemporaryFile(suffix=DRAFT_SUFFIX) as draft:
+        yield Path(draft.name)
+        shutil.copyfileobj(draft, stream)
+
+
+@contextmanager
+def _renaming(path: Path) -> Iterator[Path]:
+    draft = path.with_name(f".{path.name[:40]}.{secrets.token_hex(4)}{DRAFT_SUFFIX}")
+    try:
+        with draft.open("xb") as file:
+            yield draft
+            os.fsync(file.fileno())
+        with contextlib.suppress(FileNotFoundError):
+            shutil.copymode(path, draft)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
