@@ -16,7 +16,11 @@ MOST_VALUES = 10_000
 _RESERVED = ("seed", "env", "steps", "dir", "here", "args", "label")
 _SEED = re.compile(r"(^|[._+-])seeds?$", re.IGNORECASE)
 _COUNT = re.compile(r"(^|[._+-])(n|nb|nr|num|number|max|total)[._-](\w+[_-])?seeds?$", re.IGNORECASE)
-_ENV = re.compile(r"(^|[._+-])(env|environment|task|game|dataset|data_set|scenario)([._-]?(id|name))?$", re.IGNORECASE)
+_TASK = "env|environment|task|game|dataset|data_set|scenario|level|map|maze|domain|benchmark|problem|scene|track|layout"
+_ENV = re.compile(rf"(^|[._+/-])({_TASK}|gym)s?([._-]?(id|name|config|cfg|conf|path|file|dir))*$", re.IGNORECASE)
+_NOT_A_TASK = re.compile(r"(log|opt|verbos|debug|noise|compress)\w*[._-]level|(^|[._+-])(n|num|nb)[._-]", re.IGNORECASE)
+_TASK_VALUE = re.compile(rf"^[\w/:.-]+-v\d+$|(^|[/\\_-])({_TASK})s?([/\\]|[\w-]*\.[a-z]+$)", re.IGNORECASE)
+_CONFIG_FILE = re.compile(r".+\.(ya?ml|json|toml|gin|cfg|ini|xml)", re.IGNORECASE)
 _SEEDS_FROM_A_RANGE = 10
 _SEEDS = "whole numbers from 0 to 999,999,989"
 
@@ -71,12 +75,20 @@ def _env_name(specs: Mapping[str, Spec], wanted: str | None, draft: Draft) -> st
         raise Refused(f"--env-param is {wanted}, whose values are not a list of names.")
     chosen = wanted or ("env" if "env" in specs and _are_names(specs["env"]) else None)
     for name, spec in specs.items():
-        if not chosen and _ENV.search(name) and _are_names(spec) and len(spec) > 1:
+        if not chosen and _are_names(spec) and len(spec) > 1 and (sign := _sign_of_a_task(name, list(spec))):
             draft.note(
-                f"{name} looks like a task, and as a hyperparameter its easiest value would win. To compare "
+                f"{name} {sign}, and as a hyperparameter the easiest task would win. To compare "
                 f"configurations across its values, import again with --env-param {name}."
             )
     return chosen
+
+
+def _sign_of_a_task(name: str, values: list[Any]) -> str | None:
+    """By its name, such as env_id, or by its values, such as Hopper-v5 and tasks/maze.yaml."""
+    texts = [value if isinstance(value, str) else "" for value in values]
+    if (_ENV.search(name) and not _NOT_A_TASK.search(name)) or all(map(_TASK_VALUE.search, texts)):
+        return "looks like a task"
+    return "names files that may be tasks" if all(map(_CONFIG_FILE.fullmatch, texts)) else None
 
 
 def _are_names(spec: Spec) -> bool:

@@ -26,7 +26,7 @@ class _Unusable(Exception):
 
 def spec_of(node: Node, grid: bool, draft: Draft, problems: list[Problem]) -> Spec:
     try:
-        spec = _spec(node, draft)
+        spec = _spec(node, grid, draft)
         return _enumerated(spec) if grid and isinstance(spec, dict) else spec
     except _Unusable as error:
         problems.append(problem_at(node.place, str(error)))
@@ -35,7 +35,7 @@ def spec_of(node: Node, grid: bool, draft: Draft, problems: list[Problem]) -> Sp
     return []
 
 
-def _spec(node: Node, draft: Draft) -> Spec:
+def _spec(node: Node, grid: bool, draft: Draft) -> Spec:
     if not node.fields:
         raise _Unusable(f"is {shown(node.plain())}; W&B wants value, values, or min and max below it.")
     if "value" in node.fields:
@@ -55,6 +55,10 @@ def _spec(node: Node, draft: Draft) -> Spec:
     numbers = {key: _number(node, key) for key in _READS[kind]}
     if kind == "int_uniform" and not node.has("distribution") and (numbers["min"], numbers["max"]) == (0, 1):
         draft.note(f"{node.place.path} has whole bounds, so it is 0 or 1, as in W&B. For fractions write 0.0 and 1.0.")
+    if grid and kind == "q_uniform":
+        return _stepped(numbers, node.place.path, draft)
+    if grid and "q" in numbers:
+        draft.note(f"{node.place.path} is {kind}, which W&B refuses in a grid. Here it gets multiples of q.")
     spec = _range(kind.removeprefix("q_"), numbers, node.place.path, draft)
     return _quantised(spec, numbers["q"], node.place.path, draft) if "q" in numbers else spec
 
@@ -101,20 +105,45 @@ def _tidy(number: float) -> float:
     return float(f"{number:.12g}")
 
 
-def _quantised(spec: dict[str, Any], q: float, path: str, draft: Draft) -> Spec:
-    def nearest(value: float) -> float:
-        return round(value / q) * q if isinstance(q, int) else _tidy(round(value / q) * q)
-
-    low, high = spec["low"], spec["high"]
-    if nearest(low) == nearest(high):
-        return [nearest(low)]
-    if not spec.get("log"):
-        return {"low": nearest(low), "high": nearest(high), "step": q}
-    if isinstance(q, int) and q == 1 and nearest(low) > 0:
-        return {"low": nearest(low), "high": nearest(high), "log": True}
-    values = sorted({nearest(low * (high / low) ** (index / (_LOG_STEPS - 1))) for index in range(_LOG_STEPS)})
-    draft.note(f"{path} took multiples of {q} on a log scale. It becomes a list of {len(values)} of them.")
+def _stepped(numbers: dict[str, float], path: str, draft: Draft) -> list[Any]:
+    """W&B's grid takes NumPy's arange(min, max, q): it starts at min, and leaves max out but for rounding errors."""
+    low, high, q = numbers["min"], numbers["max"], numbers["q"]
+    if low > high:
+        raise _Unusable(f"has min {low} above max {high}. Swap them.")
+    count = max(math.ceil((high - low) / q), 1)
+    _check_count(count)
+    number = int if low % 1 == q % 1 == 0 else float
+    values = [number(Decimal(str(low)) + index * Decimal(str(q))) for index in range(count)]
+    if values[-1] != high:
+        draft.note(f"{path} goes from {values[0]} to {values[-1]}, since W&B's grid stops before max ({high}).")
     return values
+
+
+def _quantised(spec: dict[str, Any], q: float, path: str, draft: Draft) -> Spec:
+    """W&B's searches round each draw to a multiple of q."""
+
+    def multiple(index: int) -> float:
+        return index * q if isinstance(q, int) else _tidy(index * q)
+
+    # A bound half way between two multiples rounds inwards, since every draw beside it does.
+    low, high = spec["low"], spec["high"]
+    first, last = math.floor(_tidy(low / q) + 0.5), math.ceil(_tidy(high / q) - 0.5)
+    if first >= last:
+        return [multiple(round(low / q) if low == high else first)]
+    if not spec.get("log"):
+        return {"low": multiple(first), "high": multiple(last), "step": q}
+    if q == 1 and first > 0:
+        return {"low": first, "high": last, "log": True}
+    draws = (low * (high / low) ** (index / (_LOG_STEPS - 1)) for index in range(_LOG_STEPS))
+    indices = range(first, last + 1) if last - first < _LOG_STEPS else (round(draw / q) for draw in draws)
+    values = [multiple(index) for index in sorted({min(max(index, first), last) for index in indices})]
+    draft.note(f"{path} took multiples of {q} on a log scale. It becomes {len(values)} of them, all equally likely.")
+    return values
+
+
+def _check_count(count: int) -> None:
+    if count > MOST_VALUES:
+        raise _Unusable(f"has {count:,} values, and the limit for a grid's axis is {MOST_VALUES:,}.")
 
 
 def _enumerated(spec: dict[str, Any]) -> list[Any]:
@@ -123,6 +152,5 @@ def _enumerated(spec: dict[str, Any]) -> list[Any]:
         raise _Unusable("is continuous, which a grid can't be. List its values, or set method to random or bayes.")
     low, high, step = (Decimal(str(spec.get(key, 1))) for key in ("low", "high", "step"))
     count = round((high - low) / step) + 1
-    if count > MOST_VALUES:
-        raise _Unusable(f"has {count:,} values, and the limit for a grid's axis is {MOST_VALUES:,}.")
+    _check_count(count)
     return [(int if whole else float)(low + index * step) for index in range(count)]

@@ -171,3 +171,57 @@ def test_only_a_seed_becomes_seeds_and_no_role_is_given_in_silence(tmp_path, nam
     document, notes = imported(tmp_path, "w.yaml", f"parameters: {{{name}: {{values: {values}}}}}")
     assert document["seeds"] == seeds
     assert noted in notes
+
+
+def one_parameter(tmp_path, method, name, described):
+    return imported(tmp_path, "w.yaml", f"method: {method}\nparameters: {{{name}: {{{described}}}}}")
+
+
+@pytest.mark.parametrize(
+    ("bounds", "values"),
+    [
+        ("min: 16, max: 128, q: 32", [16, 48, 80, 112]),
+        ("min: 0, max: 64, q: 32.0", [0, 32]),
+        ("min: 0.1, max: 0.5, q: 0.1", [0.1, 0.2, 0.3, 0.4]),
+        ("min: 0.1, max: 0.4, q: 0.1", [0.1, 0.2, 0.3, 0.4]),  # NumPy's arange overshoots here, so W&B does
+        ("min: 0.5, max: 3", [0.5, 1.5, 2.5]),
+    ],
+)
+def test_a_quantized_grid_steps_from_min_and_stops_before_max(tmp_path, bounds, values):
+    document, _ = one_parameter(tmp_path, "grid", "x", f"distribution: q_uniform, {bounds}")
+    assert repr(document["grid"]["x"]) == repr(values)
+
+
+@pytest.mark.parametrize(
+    ("described", "dimension"),
+    [
+        ("q_uniform, min: 16, max: 112, q: 32", {"low": 32, "high": 96, "step": 32}),
+        ("q_uniform, min: 0.05, max: 0.35, q: 0.1", {"low": 0.1, "high": 0.3, "step": 0.1}),
+        ("q_log_uniform_values, min: 16, max: 128, q: 32", [32, 64, 96, 128]),
+        ("q_log_uniform, min: 1, max: 3, q: 1.0", {"low": 3, "high": 20, "log": True}),
+        ("q_normal, mu: 10, sigma: 2.5, q: 2", {"low": 6, "high": 14, "step": 2}),
+    ],
+)
+def test_a_quantized_search_has_only_the_multiples_that_draws_round_to(tmp_path, described, dimension):
+    document, _ = one_parameter(tmp_path, "random", "x", f"distribution: {described}")
+    assert document["search"]["space"]["x"] == dimension
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "noted"),
+    [
+        ("config_path", "tasks/easy_maze.yaml, tasks/hard_maze.yaml", True),
+        ("cfg", "conf/a.json, conf/b.json", True),
+        ("source", "levels/one, levels/two", True),
+        ("id", "Hopper-v5, ALE/Pong-v5", True),
+        ("map_name", "3m, 8m", True),
+        ("env_config", "small, large", True),
+        ("log_level", "info, debug", False),
+        ("num_envs", "4, 8", False),
+        ("checkpoint", "runs/a.pt, runs/b.pt", False),
+        ("activation", "relu, tanh", False),
+    ],
+)
+def test_a_task_is_recognised_by_its_name_or_its_values(tmp_path, name, values, noted):
+    _, notes = one_parameter(tmp_path, "grid", name, f"values: [{values}]")
+    assert (f"--env-param {name}" in notes) == noted
