@@ -43,6 +43,11 @@ def create(env: str, options: EnvOptions, here: Path, *, render: bool) -> Any:
     return gym.make(spec, max_episode_steps=limit, disable_env_checker=True, **keywords)
 
 
+def current_id(env_id: str) -> str:
+    """Returns the id, or its latest version if Gymnasium no longer has this one."""
+    return env_id if _usable(env_id) else _successor(env_id) or env_id
+
+
 def _call(factory: Callable[..., Any], keywords: Mapping[str, Any], render: bool) -> Any:
     if render and _takes_render_mode(factory):
         keywords = {**keywords, "render_mode": "rgb_array"}

@@ -2,7 +2,7 @@
 
 import os
 import textwrap
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -26,6 +26,8 @@ class Options:
     steps: int | None = None
     env_param: str | None = None
     seed_param: str | None = None
+    # Half the range of each continuous action of an environment, given the agent's params; None if that is not known.
+    action_scales: Callable[[str, Mapping[str, Any]], list[float] | None] | None = None
 
     def relative(self, path: Path) -> str:
         """`path` as the sweep file must write it."""

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from sweep.search_spaces import yaml_files
 from sweep.search_spaces.foreign import HYDRA, TABLE, WANDB, ZOO, is_table, kind_of
-from sweep.search_spaces.importers import configurations, hydra, tables, wandb, zoo
+from sweep.search_spaces.importers import configurations, hypersweeper, tables, wandb, zoo
 from sweep.search_spaces.importers.draft import Draft, Options
 from sweep.search_spaces.loading import load
 from sweep.search_spaces.nodes import Node
@@ -14,7 +14,7 @@ from sweep.search_spaces.problems import Place, Problem, Refused
 
 _CONVERTERS: Mapping[str, Callable[[Node, Path, Options, Draft], None]] = {
     WANDB: wandb.convert,
-    HYDRA: hydra.convert,
+    HYDRA: hypersweeper.convert,
     ZOO: zoo.convert,
 }
 _FLAGS = {
@@ -46,6 +46,9 @@ def _convert(path: Path, options: Options) -> Draft:
         return _from_table(path, options)
     if problems:
         raise Refused(problems)
+    if kind is None and root.has("hyperparameters"):
+        cure = "Import the Hydra configuration that uses it, which also holds n_trials."
+        raise Refused(Problem(Place(str(path)), f"This is only a search space. {cure}"))
     if kind is None:
         known = "W&B's parameters, Hydra's hydra.sweeper.params or RL Zoo's n_timesteps"
         raise Refused(Problem(Place(str(path)), f"This file has none of {known}, and its name doesn't end in .csv."))

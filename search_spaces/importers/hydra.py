@@ -47,8 +47,8 @@ def convert(root: Node, path: Path, options: Options, draft: Draft) -> None:
     roles = assign_roles(_specs(sweeper.at(space), space == "search_space", closed, draft), options, draft)
     searching = closed or any(isinstance(spec, dict) for spec in roles.specs.values())
 
-    _write_command(root, path, roles, options, draft)
-    _write_score(sweeper.at("direction"), optuna, draft)
+    write_command(root, path, roles, options, draft)
+    write_score(sweeper.at("direction"), optuna, draft)
     if searching:
         _write_search(sweeper, sampler, roles, draft)
     else:
@@ -163,9 +163,11 @@ def _tagged(spec: Spec, tags: tuple[Any, ...], name: str, draft: Draft) -> Spec:
     return {**spec, "log": True} if is_log and isinstance(spec, dict) else spec
 
 
-def _write_command(root: Node, path: Path, roles: Roles, options: Options, draft: Draft) -> None:
+def write_command(root: Node, path: Path, roles: Roles, options: Options, draft: Draft, config_name: str = "") -> None:
+    """Writes the command that starts one run. With `config_name`, it tells the script which file to load."""
     script = None if options.command else _script(path, draft)
     words = [options.command or f"python {quoted(as_text(script or 'train.py'))}"]
+    words += [quoted(as_text(f"--config-name={config_name}"))] if config_name and not options.command else []
     words += [f"{theirs}={{{ours}}}" for ours, theirs in roles.names.items()]
     words += [] if "{args}" in words[0] else ["{args}"]
     words.append("hydra.run.dir={dir}")
@@ -188,13 +190,14 @@ def _script(path: Path, draft: Draft) -> str | None:
     return None
 
 
-def _write_score(direction: Node, optuna: bool, draft: Draft) -> None:
+def write_score(direction: Node, optimizing: bool, draft: Draft) -> None:
+    """Writes where the score is read. A sweeper that is `optimizing` minimizes unless `direction` says otherwise."""
     score = draft.document["score"] = {"from": "stdout", "pattern": r"score=(?P<value>\S+)"}
     draft.note('Hydra takes the score that the task returns. Add a line that prints it: print(f"score={score}").')
     wanted = (direction.items or [direction])[0]
     if direction.items[1:]:
         draft.note("Of the several objectives, only the first is kept.")
-    if wanted.value is None and not optuna:
+    if wanted.value is None and not optimizing:
         draft.note("A larger score counts as better. If less is better, set score.direction to minimize.")
         return
     score["direction"] = str(wanted.value or "minimize").lower()

@@ -6,7 +6,8 @@ from typing import Any
 
 from sweep.search_spaces.importers.draft import Draft, Options, one_or_list
 from sweep.search_spaces.importers.parameters import as_text, quoted
-from sweep.search_spaces.importers.zoo_settings import for_agent
+from sweep.search_spaces.importers.zoo_atari import is_atari, note_frames
+from sweep.search_spaces.importers.zoo_settings import ATARI_WRAPPER, for_agent
 from sweep.search_spaces.nodes import Node
 from sweep.search_spaces.problems import Refused, did_you_mean, problem_at, shown
 
@@ -24,9 +25,12 @@ def convert(root: Node, path: Path, options: Options, draft: Draft) -> None:
     entries = {env: _entry(root, env, path, draft) for env in options.envs or _only_env(root, path)}
     settings = {env: draft.as_pyyaml_reads(entry.without("n_timesteps")) for env, entry in entries.items()}
     steps = {env: options.steps or _steps(entry) for env, entry in entries.items()}
+    for env, given in settings.items():
+        if is_atari(env) and ATARI_WRAPPER in str(given.get("env_wrapper")):
+            note_frames(env, builtin, draft)
     if builtin:
         draft.document["agent"] = algorithm
-        settings = {env: for_agent(algorithm, given, options, draft) for env, given in settings.items()}
+        settings = {env: for_agent(algorithm, env, given, options, draft) for env, given in settings.items()}
     else:
         _write_command(algorithm, min(steps.values()), path, options, draft)
     draft.document["env"] = one_or_list(entries)
@@ -42,8 +46,7 @@ def _only_env(root: Node, path: Path) -> list[str]:
 
 
 def _entry(root: Node, env: str, path: Path, draft: Draft) -> Node:
-    is_atari = env.startswith("ALE/") or "NoFrameskip" in env
-    for name in (env, "atari" if is_atari else env, "default"):
+    for name in (env, "atari" if is_atari(env) else env, "default"):
         if root.at(name).fields:
             if name != env:
                 draft.note(f"{env} has no entry of its own, so it gets the settings under {name}.")

@@ -1,12 +1,17 @@
 """One environment's settings in RL Zoo, as a built-in agent's hyperparameters."""
 
 import ast
+import math
 from collections.abc import Mapping
+from statistics import geometric_mean
 from typing import Any
 
 from sweep.search_spaces.importers.draft import Draft, Options
+from sweep.search_spaces.importers.zoo_atari import is_atari
 from sweep.search_spaces.problems import shown
 from sweep.search_spaces.scalars import resolve
+
+ATARI_WRAPPER = "stable_baselines3.common.atari_wrappers.AtariWrapper"
 
 _SCHEDULES = {"learning_rate": "lr_schedule", "clip_range": "clip_range_schedule"}
 _RENAMED = {"noise_std": "noise_scale", "noise_std_final": "noise_final_scale"}
@@ -17,10 +22,11 @@ class _Untranslatable(Exception):
     pass
 
 
-def for_agent(agent: str, settings: Mapping[str, Any], options: Options, draft: Draft) -> dict[str, Any]:
+def for_agent(agent: str, env: str, settings: Mapping[str, Any], options: Options, draft: Draft) -> dict[str, Any]:
+    """Returns the params that train `agent` on `env` as the Zoo's `settings` would, and notes what differs."""
     # Ours add noise by default, and Stable-Baselines3's don't.
     params: dict[str, Any] = {"noise": "none"} if agent in ("ddpg", "td3") else {}
-    for written, value in _flattened(settings, draft).items():
+    for written, value in _flattened(_without_atari_wrapper(settings, draft), draft).items():
         try:
             ours = _translated(written.removeprefix("policy_kwargs."), value)
             reasons = [reason for name, part in ours.items() if (reason := options.objection(agent, name, part))]
@@ -32,7 +38,53 @@ def for_agent(agent: str, settings: Mapping[str, Any], options: Options, draft: 
             params |= ours
     if params.get("observation") == "pixels":
         draft.note("CnnPolicy becomes observation: pixels, with our own preprocessing of the picture.")
+    if agent in ("ppo", "a2c") and not is_atari(env):
+        _convert_log_std(env, bool(settings.get("use_sde")), params, options, draft)
     return params
+
+
+def _convert_log_std(env: str, gsde: bool, params: dict[str, Any], options: Options, draft: Draft) -> None:
+    """Stable-Baselines3's sigma is in the environment's units, and ours in those where the bounds are -1 and 1."""
+    if gsde:
+        if (given := params.pop("log_std_init", None)) is not None:
+            draft.note(f"policy_kwargs.log_std_init ({given}) is left out: it scales gSDE's noise, which we lack.")
+        return
+    theirs = params.get("log_std_init", 0)
+    scales = options.action_scales(env, params) if options.action_scales else None
+    if scales is None:
+        draft.note(
+            f"{env} can't be made here, so log_std_init ({theirs}) is not converted. If its actions go from -B to B, "
+            f"set log_std_init to {theirs} - ln(B)."
+        )
+    elif any(not math.isclose(scale, 1) for scale in scales):
+        params["log_std_init"] = ours = round(theirs - math.log(geometric_mean(scales)), 4)
+        alike = "" if len(set(scales)) == 1 else " Their ranges differ, so that holds only on average."
+        draft.note(
+            f"log_std_init ({theirs}) becomes {ours} on {env}, since our actions go from -1 to 1 before they are "
+            f"stretched to its bounds. They get the same sigma as in the Zoo, {math.exp(theirs):.3g}.{alike}"
+        )
+
+
+def _without_atari_wrapper(settings: Mapping[str, Any], draft: Draft) -> dict[str, Any]:
+    """`observation: pixels` does AtariWrapper's work on the pictures, which leaves its clipping of the rewards."""
+    given = settings.get("env_wrapper")
+    entries = given if isinstance(given, list) else [given]
+    found = [each for each in entries if each == ATARI_WRAPPER or (isinstance(each, dict) and ATARI_WRAPPER in each)]
+    if not found:
+        return dict(settings)
+    keywords = found[0][ATARI_WRAPPER] if isinstance(found[0], dict) else None
+    keywords = dict(keywords) if isinstance(keywords, dict) else {}
+    clipping = [{f"{_WRAPPERS}ClipReward": {"min_reward": -1, "max_reward": 1}}] * bool(keywords.pop("clip_reward", 1))
+    size = {"image_size": keywords.pop("screen_size")} if "screen_size" in keywords else {}
+    draft.note(
+        "AtariWrapper, under env_wrapper, becomes our preprocessing and ClipReward. Here a lost life does not end the "
+        "episode, and FIRE is not pressed at its start."
+    )
+    for name, value in keywords.items():
+        draft.note(f"AtariWrapper's {name} ({shown(value)}) is left out.")
+    others = {name: value for name, value in settings.items() if name != "env_wrapper"}
+    wrappers = clipping + [each for each in entries if each not in found]
+    return others | size | ({"env_wrapper": wrappers} if wrappers else {})
 
 
 def _flattened(settings: Mapping[str, Any], draft: Draft) -> dict[str, Any]:

@@ -2,7 +2,8 @@
 
 import shlex
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -75,10 +76,19 @@ def _write_sweep(file: Path, output: Path | None, flags: dict[str, Any]) -> None
 
     if output and output.resolve() == file.resolve():
         raise Refused(f"--output would overwrite {file} itself. Name another file.")
-    draft = convert(file, Options(AGENTS, objection, output.parent if output else Path(), **flags))
+    folder = output.parent if output else Path()
+    draft = convert(file, Options(AGENTS, objection, folder, action_scales=action_scales, **flags))
     if output or not sys.stdout.isatty():  # otherwise they are about to appear as comments
         _print_notes(draft.notes)
     options.deliver(draft.text(), output)
+
+
+def action_scales(env: str, params: Mapping[str, Any]) -> list[float] | None:
+    """Half the range of each continuous action. Only the importer that asks for it loads Gymnasium."""
+    from sweep.agents.environments import scales
+
+    with redirect_stdout(sys.stderr):  # the sweep file may be going to standard output
+        return scales.action_scales(env, params)
 
 
 def objection(agent: str, name: str, value: Any) -> str | None:

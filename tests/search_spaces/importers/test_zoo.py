@@ -1,6 +1,10 @@
+import math
+
+import gymnasium as gym
 import pytest
 
 from sweep.agents.catalog import AGENTS
+from sweep.search_spaces.importers.zoo_atari import is_atari
 from sweep.search_spaces.problems import Refused
 from tests.search_spaces.importers.converting import imported
 
@@ -40,12 +44,12 @@ def test_settings_become_a_built_in_agents(tmp_path):
         "norm_obs": False,
         "norm_reward": True,
         "wrappers": [{"ClipReward": {"min_reward": -1}}],
-        "log_std_init": -2,
         "activation_fn": "relu",
         "net_arch": {"pi": [32], "vf": [64, 64]},
     }
     AGENTS["ppo"].config.model_validate(document["params"])
     assert "use_sde (true) is left out" in notes
+    assert "log_std_init (-2) is left out: it scales gSDE's noise" in notes
     assert "policy_kwargs.ortho_init" in notes
     assert not (tmp_path / "evaluated").exists()
 
@@ -57,7 +61,11 @@ def test_several_environments_share_what_they_can(tmp_path):
     assert pong == {
         "when": {"env": "ALE/Pong-v5"},
         "steps": 10**7,
-        "params": {"observation": "pixels", "frame_stack": 4},
+        "params": {
+            "observation": "pixels",
+            "frame_stack": 4,
+            "wrappers": [{"ClipReward": {"min_reward": -1, "max_reward": 1}}],
+        },
     }
     assert "env_wrapper" in notes
     assert "ALE/Pong-v5 has no entry of its own, so it gets the settings under atari" in notes
@@ -80,6 +88,49 @@ def test_translations(tmp_path, agent, settings, params, noted):
     assert repr(document["params"]) == repr(params)
     assert noted in notes
     assert ("left out" in notes) == bool(noted)
+
+
+@pytest.mark.parametrize(
+    ("env", "settings", "bound", "sigma"),
+    [
+        ("Humanoid-v3", "policy_kwargs: 'dict(log_std_init=-2)'", 0.4, 0.1353),
+        ("Pendulum-v1", "use_sde: false", 2, 1),
+        ("MountainCarContinuous-v0", "policy_kwargs: {log_std_init: -1}", 1, 0.3679),
+    ],
+)
+def test_the_first_sigma_is_the_zoos_in_the_environments_units(tmp_path, env, settings, bound, sigma):
+    if env.startswith("Humanoid"):
+        pytest.importorskip("mujoco")
+    document, _ = imported(tmp_path, "a2c.yml", f"{env}: {{n_timesteps: 10, {settings}}}")
+    assert bound * math.exp(document["params"]["log_std_init"]) == pytest.approx(sigma, rel=1e-3)
+
+
+@pytest.mark.parametrize("env", ["Unknown-v0", "mine.py:make"])
+def test_a_sigma_that_cannot_be_converted_is_noted_and_no_code_runs(tmp_path, monkeypatch, env):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "mine.py").write_text("open('ran', 'w')")
+    document, notes = imported(
+        tmp_path, "ppo.yml", f"'{env}': {{n_timesteps: 10, policy_kwargs: {{log_std_init: -2}}}}"
+    )
+    assert (document["params"], (tmp_path / "ran").exists()) == ({"log_std_init": -2}, False)
+    assert "set log_std_init to -2 - ln(B)" in notes
+
+
+def test_atari_ids_are_those_that_ale_registers():
+    pytest.importorskip("ale_py")
+    assert [
+        name for name, spec in gym.registry.items() if is_atari(name) != ("AtariEnv" in str(spec.entry_point))
+    ] == []
+
+
+@pytest.mark.parametrize(("env", "skips"), [("Pong-v4", "2 to 4"), ("ALE/Pong-v5", "4"), ("PongNoFrameskip-v4", None)])
+def test_every_atari_id_gets_the_atari_entry_and_its_own_skipping_is_noted(tmp_path, env, skips):
+    text = PPO + "    default: {policy: MlpPolicy, n_timesteps: 10}"
+    document, notes = imported(tmp_path, "ppo.yml", text, envs=(env,))
+    _, scripts_notes = imported(tmp_path, "qrdqn.yml", text, envs=(env,))
+    assert (document["steps"], document["params"]["observation"]) == (10**7, "pixels")
+    assert (f"skips {skips} frames by itself. That is switched off" in notes) == bool(skips)
+    assert ("repeats each such step 4 times" in scripts_notes) == bool(skips)
 
 
 def test_another_algorithm_goes_to_the_zoos_own_script(tmp_path):

@@ -1,0 +1,211 @@
+"""A Hydra configuration for one of hypersweeper's optimizers as a sweep file."""
+
+import math
+import re
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from sweep.search_spaces.importers import hydra
+from sweep.search_spaces.importers.configspace import Allowed, ConfigSpace, read_space
+from sweep.search_spaces.importers.draft import Draft, Options, one_or_list
+from sweep.search_spaces.importers.hydra_defaults import Composition, compose, read_whole
+from sweep.search_spaces.importers.parameters import MOST_VALUES, Roles, Spec, assign_roles, write_grid, write_search
+from sweep.search_spaces.nodes import Node
+from sweep.search_spaces.problems import Refused, listed, problem_at, shown
+from sweep.search_spaces.shapes import is_number
+
+_SWEEPER = ("hydra", "sweeper")
+_KWARGS = (*_SWEEPER, "sweeper_kwargs")
+_OPTIMIZER = (*_KWARGS, "optimizer_kwargs")
+_LARGEST_BUDGET = [(*_OPTIMIZER, "scenario", "max_budget"), (*_OPTIMIZER, "max_fidelity"), (*_KWARGS, "max_budget")]
+_SAMPLERS = {"rs": "random", "sobol": "qmc"}
+_NOT_SEARCHES = {
+    "pbt|pb2|bgt": "changes hyperparameters while a run trains",
+    "ablation|lpi": "analyses a configuration that is already tuned",
+}
+_CARRIED = ("search_space", "n_trials", "budget", "budget_variable", "sweeper_kwargs", "_target_", "opt_constructor")
+
+
+def convert(root: Node, path: Path, options: Options, draft: Draft) -> None:
+    """Converts any Hydra configuration: hypersweeper's here, and the others in `hydra`."""
+    config = compose(root, path) if _may_be_hypersweepers(root) else None
+    if config is None or not _is_hypersweepers(config):
+        hydra.convert(root, path, options, draft)
+        return
+    optimizer, described = _optimizer(config), _search_space(config, path)
+    space = read_space(described, config.followed, draft)
+    roles = assign_roles(space.specs | _seeds(config, space) | _fidelity(config, draft), options, draft)
+    hydra.write_command(config.root, path, roles, options, draft, config_name=path.stem)
+    hydra.write_score(_direction(config), True, draft)
+    if optimizer == "grid":
+        write_grid(_as_grid(config, roles, space, draft), draft)
+    else:
+        _write_search(config, optimizer, described, _with_conditions(roles, space, draft), draft)
+    if space.forbidden:
+        draft.document["exclude"] = [_as_match(each, roles, space) for each in space.forbidden]
+    _note_the_rest(config, optimizer, path, draft)
+
+
+def _may_be_hypersweepers(root: Node) -> bool:
+    return not root.at("hydra", "sweeper").has("params") and ("hydra" in root.fields or "sweeper" not in root.fields)
+
+
+def _is_hypersweepers(config: Composition) -> bool:
+    named = config.sweeper.lower().startswith("hyper") or "hypersweeper" in str(config.at(*_SWEEPER, "_target_").value)
+    return named or config.at(*_SWEEPER, "search_space").has("hyperparameters")
+
+
+def _optimizer(config: Composition) -> str:
+    """The optimizer's short name in lower case, such as rs for HyperRS."""
+    constructor = str(config.at(*_SWEEPER, "opt_constructor").value or "").rpartition(".make_")[2]
+    name = constructor or config.sweeper.lower().removeprefix("hyper")
+    for pattern, fault in _NOT_SEARCHES.items():
+        if re.search(pattern, name):
+            cure = "To import its space as a search, choose HyperRS and give n_trials."
+            predicate = f"is {config.sweeper or name}, which {fault}, and a sweep can't. {cure}"
+            raise Refused(problem_at(config.at(*_SWEEPER).place, predicate))
+    return name
+
+
+def _search_space(config: Composition, path: Path) -> Node:
+    space = config.at(*_SWEEPER, "search_space")
+    if space.fields:
+        return space
+    if isinstance(space.value, str) and "${" not in space.value:  # ConfigSpace's JSON, named from where the script runs
+        for folder in (path.resolve().parent.parent, path.parent, Path()):
+            if (folder / space.value).is_file():
+                return read_whole(folder / space.value)
+    given = "is missing" if space.value is None else f"is {shown(space.plain())}, which was not found"
+    files = listed(map(str, config.missing), "and") if config.missing else ""
+    cure = f"The defaults name {files}, which must be there too." if files else "Write the space there."
+    raise Refused(problem_at(space.place, f"{given}. {cure}"))
+
+
+def _seeds(config: Composition, space: ConfigSpace) -> dict[str, Spec]:
+    """Hypersweeper runs each configuration with seed=S for each of them."""
+    node = config.at(*_KWARGS, "seeds")
+    if not node.value:
+        return {}
+    seeds = [config.followed(item).plain() for item in node.items]
+    if not seeds or not all(type(seed) is int for seed in seeds) or "seed" in space.specs:
+        cure = "it must be a list of whole numbers, and the search space must not have a seed"
+        raise Refused(problem_at(node.place, f"is {shown(node.plain())}; {cure}."))
+    return {"seed": seeds}
+
+
+def _largest_budget(config: Composition) -> float | None:
+    return next((value for path in _LARGEST_BUDGET if is_number(value := config.at(*path).value) and value > 0), None)
+
+
+def _fidelity(config: Composition, draft: Draft) -> dict[str, Spec]:
+    variable, largest = config.at(*_SWEEPER, "budget_variable").value, _largest_budget(config)
+    if not variable:
+        return {}
+    length = "the script's own value" if largest is None else f"the largest budget, {shown(largest)}"
+    draft.note(f"The optimizer tried short runs first, by setting {variable}. Here every run gets {length}.")
+    return {} if largest is None else {str(variable): [int(largest) if largest % 1 == 0 else largest]}
+
+
+def _direction(config: Composition) -> Node:
+    node = config.at(*_KWARGS, "maximize")
+    maximize = Draft("").as_pyyaml_reads(node)
+    if not isinstance(maximize, bool | None):
+        raise Refused(problem_at(node.place, f"is {shown(maximize)}; it must be true or false."))
+    return node.holding("maximize" if maximize else "minimize")
+
+
+def _count(config: Composition, *path: str) -> int | None:
+    node = config.at(*path)
+    if node.value is not None and not (is_number(node.value) and node.value >= 1):
+        raise Refused(problem_at(node.place, f"is {shown(node.plain())}; it must be a number of at least 1."))
+    return node.value and int(node.value)
+
+
+def _trials(config: Composition, draft: Draft) -> int:
+    """Hypersweeper stops after n_trials configurations, or once their budgets add up to `budget`."""
+    trials, budget = _count(config, *_SWEEPER, "n_trials"), _count(config, *_SWEEPER, "budget")
+    largest = _largest_budget(config)
+    if budget and largest and (affordable := math.ceil(budget / largest)) < (trials or math.inf):
+        draft.note(f"The budget of {budget} pays for {affordable} configurations of {shown(largest)} each.")
+        return affordable
+    if trials is None:
+        raise Refused(problem_at(config.at(*_SWEEPER, "n_trials").place, "is missing. Give the number of trials."))
+    if budget and not largest:
+        draft.note(f"hydra.sweeper.budget ({budget}) is left out, since no max_budget says what a run costs.")
+    return trials
+
+
+def _write_search(config: Composition, optimizer: str, described: Node, roles: Roles, draft: Draft) -> None:
+    settings: dict[str, Any] = {"sampler": _SAMPLERS.get(optimizer, "tpe")}
+    if optimizer not in _SAMPLERS:
+        draft.note(f"The optimizer {config.sweeper or optimizer or 'is not named, and'} becomes the sampler tpe.")
+    seeds = (config.at(*_OPTIMIZER, "scenario", "seed").value, config.followed(described.at("seed")).value)
+    if usable := [seed for seed in seeds if type(seed) is int and 0 <= seed < 2**32]:
+        settings["seed"] = usable[0]
+    write_search(roles, draft, _trials(config, draft) * roles.runs_each, **settings)
+
+
+def _our_name(theirs: str, roles: Roles) -> str | None:
+    """None for a name that has become the sweep's env, steps or seeds."""
+    name = next((ours for ours, each in roles.names.items() if each == theirs), theirs)
+    return name if name in roles.specs else None
+
+
+def _as_match(allowed: Allowed, roles: Roles, space: ConfigSpace) -> dict[str, Any]:
+    match = {}
+    for theirs, values in allowed.items():
+        if (name := _our_name(theirs, roles)) is None:
+            raise Refused(
+                f"A condition or a forbidden clause names {theirs}, which becomes env, steps or seeds here. "
+                f"Import one of its values ({shown(space.specs[theirs])}) at a time, without that clause."
+            )
+        match[name] = one_or_list(values)
+    return match
+
+
+def _with_conditions(roles: Roles, space: ConfigSpace, draft: Draft) -> Roles:
+    specs = dict(roles.specs)
+    for child, allowed in space.conditions.items():
+        if name := _our_name(child, roles):
+            spec = specs[name]
+            specs[name] = ({"choices": spec} if isinstance(spec, list) else spec) | {
+                "when": _as_match(allowed, roles, space)
+            }
+        else:
+            draft.note(f"The condition on {child} is left out, since every run has an env and a seed.")
+    return replace(roles, specs=specs)
+
+
+def _as_grid(config: Composition, roles: Roles, space: ConfigSpace, draft: Draft) -> Roles:
+    """HyperGrid takes the same number of evenly spaced values from each hyperparameter, even on a log scale."""
+    each, total = _count(config, *_OPTIMIZER, "configs_per_hp"), _count(config, *_OPTIMIZER, "max_grid_size")
+    points = each or (total and int(total ** (1 / len(space.specs))))
+    if not points or points > MOST_VALUES:
+        predicate = f"needs configs_per_hp, from 1 to {MOST_VALUES:,}, or max_grid_size."
+        raise Refused(problem_at(config.at(*_OPTIMIZER).place, predicate))
+    if space.conditions:
+        draft.note(f"A grid has no conditions, so every run gets {listed(space.conditions, 'and')}.")
+    specs = {name: _evenly_spaced(spec, points) for name, spec in roles.specs.items()}
+    trials, size = _count(config, *_SWEEPER, "n_trials"), math.prod(map(len, specs.values()))
+    if trials and trials != size:
+        draft.note(f"n_trials ({trials}) is left out. The grid's {size} configurations each run once.")
+    return replace(roles, specs=dict(specs))
+
+
+def _evenly_spaced(spec: Spec, points: int) -> list[Any]:
+    shares = [index / max(points - 1, 1) for index in range(points)]
+    if isinstance(spec, list):
+        return [spec[index] for index in sorted({min(int(share * len(spec)), len(spec) - 1) for share in shares})]
+    values = [spec["low"] + share * (spec["high"] - spec["low"]) for share in shares]
+    return sorted({round(value) if isinstance(spec["low"], int) else float(f"{value:.12g}") for value in values})
+
+
+def _note_the_rest(config: Composition, optimizer: str, path: Path, draft: Draft) -> None:
+    used = ["seeds", "maximize", "max_budget", *(["optimizer_kwargs"] if optimizer == "grid" else [])]
+    hydras = [config.at("hydra", key) for key in ("launcher", "sweep", "run")]
+    parts = [*config.at(*_SWEEPER).without(*_CARRIED).fields.values(), *hydras]
+    for node in (*config.at(*_KWARGS).without(*used).fields.values(), *parts):
+        if node.value is not None:
+            draft.note(f"{node.place.path} ({shown(node.plain())}) is left out.")
+    draft.note(f"The command must still load {path.name}, which needs hypersweeper to be installed.")
