@@ -57,8 +57,9 @@ def _sending(path: Path) -> Iterator[Path]:
 def _renaming(path: Path) -> Iterator[Path]:
     draft = path.with_name(f".{path.name[:40]}.{secrets.token_hex(4)}{DRAFT_SUFFIX}")
     try:
-        with draft.open("xb") as file:
-            yield draft
+        draft.touch(exist_ok=False)
+        yield draft
+        with draft.open("rb") as file:
             os.fsync(file.fileno())
         with contextlib.suppress(FileNotFoundError):
             shutil.copymode(path, draft)

@@ -6,29 +6,39 @@ import os
 import shutil
 import stat
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from sweep.model import Outcome
-from sweep.planning.plan import folder_of
+from sweep.planning.plan import folder_of, make_stored_plan
+from sweep.planning.survey import distinct_runs, is_running, survey
+from sweep.report.numbers import count
 from sweep.search_spaces.problems import Refused
 from sweep.storage.claims import Claimed, claim
 from sweep.storage.folders import RunFolder
 from sweep.storage.locks import writing
 from sweep.storage.store import CHUNK, Store, StoredSweep
 
+UNLISTED = "runs/"  # the name of the lock under which runs of no sweep are merged; no sweep can have it
+KEY = "[0-9a-f]" * 32  # as a glob
+
 
 @dataclass(frozen=True)
 class Merged:
-    name: str
+    name: str | None  # None for runs that no sweep in the other database lists
     added: int
     kept: int  # results that were here already
 
 
-def merge(source: Store, target: Store) -> Iterator[Merged]:
-    if not source.database.exists():
-        cure = "Name the folder that holds sweep.db, or its database with --from-storage."
+def merge(source: Store, target: Store, warn: Callable[[str], None]) -> Iterator[Merged]:
+    """Yield what came of each sweep in `source`, and then of the outcome files that none of them lists.
+
+    `warn` is told of each result that can't come whole. Raises `Refused` if `source` can't be merged at all.
+    """
+    filed = _filed_keys(source, target)
+    if not source.database.exists() and not filed:
+        cure = "Name the folder that holds sweep.db or runs/, or its database with --from-storage."
         raise Refused(f"There are no results in {source.database}. {cure}")
     if source.results != target.results and not source.results.is_dir():
         raise Refused(f"There is no folder {source.results}. To merge a database alone, give only its URL.")
@@ -37,17 +47,56 @@ def merge(source: Store, target: Store) -> Iterator[Merged]:
     theirs, ours = source.sweeps(), target.sweeps()
     if clashes := [name for name in theirs.keys() & ours.keys() if theirs[name].imported != ours[name].imported]:
         raise Refused(f"{clashes[0]} is imported on one side and trained on the other. Merge into another folder.")
+    unlisted = set(filed)
     for name, stored in theirs.items():
+        members = source.members(name)
+        unlisted -= members.keys()
         with writing(target, name):
-            merged = _merge_runs(name, source, target)
+            merged = _merge_runs(name, members, source, target, warn)
             _merge_histories(name, source, target)
             if name not in ours:
                 target.save_sweep(_relocated(stored, source, target))
         yield merged
+    if unlisted:
+        with writing(target, UNLISTED):
+            merged = _merge_runs(None, dict.fromkeys(sorted(unlisted), ""), source, target, warn)
+        yield merged
+    if unwanted := _record_filed(target, filed):
+        warn(
+            f"{target.results / 'runs'} now holds {count(len(unwanted), 'run')} that no stored sweep wants yet. "
+            "`sweep run FILE`, with the sweep file that made them, takes them up without training them again."
+        )
 
 
-def _merge_runs(name: str, source: Store, target: Store) -> Merged:
-    members = source.members(name)
+def _filed_keys(source: Store, target: Store) -> set[str]:
+    """The runs that have a folder on the other side."""
+    return {path.name for path in (source.results / "runs").glob(KEY)} if source.results != target.results else set()
+
+
+def _record_filed(target: Store, keys: set[str]) -> set[str]:
+    """Give a row to each of these runs that came with only an outcome file. Return those that no sweep wants.
+
+    An outcome file doesn't say which run it is of, but a sweep that wants that key knows.
+    """
+    recorded = {key for key, outcome in target.outcomes(keys).items() if _reach(outcome) == math.inf}
+    unrecorded = {key for key in keys - recorded if RunFolder.of(target.results, key).outcome()}
+    unwanted = unrecorded - target.runs(unrecorded).keys()
+    for name, stored in target.sweeps().items() if unrecorded else ():
+        if stored.imported or (plan := make_stored_plan(target, name)).problems:
+            continue
+        found = [r for key, r in distinct_runs(survey(plan).groups).items() if key in unrecorded]
+        unwanted -= {result.run.key for result in found}
+        if found and not is_running(plan):  # its coordinator records them itself
+            with writing(target, name):
+                target.record(
+                    name, [(r.run, r.outcome) for r in found if r.outcome], {r.run.key: r.config for r in found}
+                )
+    return unwanted
+
+
+def _merge_runs(
+    name: str | None, members: Mapping[str, str], source: Store, target: Store, warn: Callable[[str], None]
+) -> Merged:
     added = kept = 0
     keys = list(members)
     for start in range(0, len(keys), CHUNK):
@@ -70,8 +119,21 @@ def _merge_runs(name: str, source: Store, target: Store) -> Merged:
                 kept += _reach(offered) > 0
                 if _is_same(offered, standing) and not RunFolder.of(target.results, key).path.exists():
                     _copy(key, source.results, target.results)  # its row came earlier, from the database alone
-        target.record(name, rows, {key: members[key] for key in chunk})
+            if trouble := _trouble(key, offered, source, target):
+                warn(trouble)
+        target.record(name or UNLISTED, rows, {key: members[key] for key in chunk} if name else {})
     return Merged(name, added, kept)
+
+
+def _trouble(key: str, offered: Outcome | None, source: Store, target: Store) -> str | None:
+    theirs = RunFolder.of(source.results, key)
+    if offered is None:
+        damaged = theirs.damaged_files()
+        return f"{damaged[0]} is damaged, so its run was not merged. `sweep run` trains it again." if damaged else None
+    trained = offered.seconds > 0  # an imported run never had a folder
+    if trained and source.results != target.results and not RunFolder.of(target.results, key).path.exists():
+        return f"There is no folder {theirs.path}, so that run came without its files. Put it back, and merge again."
+    return None
 
 
 def _furthest(recorded: Outcome | None, store: Store, key: str) -> Outcome | None:

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 
 from scipy import special
 
+from sweep.analysis.magnitudes import LARGEST, safe_unit, standard_deviation
+
 ALPHA = 0.05
 POWER = 0.8
 
@@ -44,7 +46,9 @@ def t_interval(centre: float, error: float, df: float) -> Interval:
 def estimate(scores: Sequence[float]) -> Estimate:
     # `statistics` is exact: the order of seeds can't matter, and equal scores have no spread at all.
     n, mean = len(scores), float(statistics.mean(scores))
-    return Estimate(n, mean, statistics.stdev(scores) / math.sqrt(n), n - 1) if n > 1 else Estimate(n, mean)
+    if n == 1:
+        return Estimate(n, mean)
+    return Estimate(n, mean, min(standard_deviation(scores, over=math.sqrt(n)), LARGEST), n - 1)
 
 
 def average(parts: Sequence[Estimate]) -> Estimate:
@@ -52,8 +56,14 @@ def average(parts: Sequence[Estimate]) -> Estimate:
     n, mean = min(part.n for part in parts), statistics.mean(part.mean for part in parts)
     if n == 1:
         return Estimate(n, mean)
+    unit, parts = _in_safe_unit(*parts)
     error, df = _satterthwaite(parts)
-    return Estimate(n, mean, error / len(parts), df)
+    return Estimate(n, mean, error / len(parts) * unit, df)
+
+
+def _in_safe_unit(*parts: Estimate) -> tuple[float, list[Estimate]]:
+    unit = safe_unit(value for part in parts for value in (part.mean, part.error or 0.0))
+    return unit, [Estimate(part.n, part.mean / unit, part.error and part.error / unit, part.df) for part in parts]
 
 
 def _satterthwaite(parts: Sequence[Estimate]) -> tuple[float, float]:
@@ -69,13 +79,15 @@ def welch(first: Estimate, second: Estimate) -> Contrast | None:
     """None when either has too few seeds to test."""
     if first.error is None or second.error is None:
         return None
+    unit, (first, second) = _in_safe_unit(first, second)
     difference = first.mean - second.mean
     error, df = _satterthwaite([first, second])
     if error > 0:
         p = 2 * float(special.stdtr(df, -abs(difference) / error))
     else:  # both constant: the exact permutation test
         p = 2 / math.comb(first.n + second.n, first.n) if difference else 1.0
-    return Contrast(difference, t_interval(difference, error, df), p)
+    low, high = t_interval(difference, error, df)
+    return Contrast(difference * unit, (low * unit, high * unit), p)
 
 
 def holm(p_values: Sequence[float]) -> list[float]:
@@ -94,6 +106,7 @@ def probability_above(first: Sequence[float], second: Sequence[float]) -> float:
 
 def effect_size(first: Estimate, second: Estimate) -> float:
     """The distance between two means, in standard deviations of one seed."""
+    _, (first, second) = _in_safe_unit(first, second)
     spread = math.hypot(*((part.error or 0.0) * math.sqrt(part.n / 2) for part in (first, second)))
     distance = abs(first.mean - second.mean)
     if spread == 0:

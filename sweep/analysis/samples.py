@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from sweep.analysis.estimates import Estimate, average, estimate
+from sweep.analysis.magnitudes import normalized, safe_unit
 from sweep.analysis.scores import larger_is_better
 from sweep.model import GroupResults, Phase, RunResult
 
@@ -76,7 +77,8 @@ def scales(group: GroupResults) -> dict[str | None, tuple[float, float]]:
 
 
 def _percentile_bounds(scores: Sequence[float]) -> tuple[float, float]:
-    low, high = np.percentile(scores, [5, 95]).tolist()
+    unit = safe_unit(scores)
+    low, high = (end * unit for end in np.percentile(np.divide(scores, unit), [5, 95]).tolist())
     if low == high:  # nearly all scores are one value, as with sparse rewards
         low, high = min(scores), max(scores)
     return (low, high) if low < high else (low, low + max(1.0, abs(low)))
@@ -94,14 +96,13 @@ def _scaled(group: GroupResults, env: str | None, phase: Phase, bounds: tuple[fl
 
 
 def _sample(runs: Sequence[RunResult], worst: float | None, bounds: tuple[float, float]) -> Sample:
-    low, high = bounds
     scores, early = {}, []
     for result in runs:
         score = worst if result.state == "diverged" else result.score
         if score is not None and result.state == "stopped":
-            early.append((score - low) / (high - low))
+            early.append(normalized(score, *bounds))
         elif score is not None:
-            scores[result.run.seed] = (score - low) / (high - low)
+            scores[result.run.seed] = normalized(score, *bounds)
     return _counted(runs, scores, estimate(list(scores.values())) if scores else None, early)
 
 

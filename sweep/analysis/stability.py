@@ -9,6 +9,7 @@ import numpy as np
 from scipy import special
 
 from sweep.analysis.estimates import ALPHA, Interval, t_interval
+from sweep.analysis.magnitudes import safe_unit, standard_deviation
 from sweep.model import Curve, RunResult, Scoring
 
 RESAMPLES = 2000
@@ -27,12 +28,12 @@ def spread(scores: Iterable[float], larger_is_better: bool) -> Spread | None:
     ordered = sorted(scores, reverse=not larger_is_better)
     if not ordered:
         return None
-    n = len(ordered)
-    quartiles = statistics.quantiles(ordered, method="inclusive") if n > 1 else [0.0]
+    n, unit = len(ordered), safe_unit(ordered)
+    quartiles = statistics.quantiles([score / unit for score in ordered], method="inclusive") if n > 1 else [0.0]
     return Spread(
         iqm=iqm(ordered),
-        sd=statistics.stdev(ordered) if n > 1 else None,
-        iqr=quartiles[-1] - quartiles[0],
+        sd=standard_deviation(ordered) if n > 1 else None,
+        iqr=(quartiles[-1] - quartiles[0]) * unit,
         worst=ordered[0],
         worst_quarter=statistics.mean(ordered[: math.ceil(n / 4)]),
     )
@@ -46,7 +47,10 @@ def iqm(scores: Sequence[float]) -> float:
 
 def iqm_interval(scores: Sequence[float]) -> Interval:
     """The wider of Yuen's interval and the bootstrap's, which alone is too narrow on few seeds. Needs two seeds."""
-    return max(yuen_interval(scores), bootstrap_interval(scores), key=lambda interval: interval[1] - interval[0])
+    unit = safe_unit(scores)
+    scores = [score / unit for score in scores]
+    low, high = max(yuen_interval(scores), bootstrap_interval(scores), key=lambda interval: interval[1] - interval[0])
+    return low * unit, high * unit
 
 
 def yuen_interval(scores: Sequence[float]) -> Interval:
@@ -78,13 +82,13 @@ def curve_of(result: RunResult, metric: str) -> Curve:
 
 def median_fall(runs: Iterable[RunResult], scoring: Scoring) -> float | None:
     """The median over seeds of the metric's largest fall from an earlier peak. None without curves."""
-    sign, falls = 1 if scoring.direction == "maximize" else -1, []
+    sign, half_falls = 1 if scoring.direction == "maximize" else -1, []
     for result in runs:
         values = sign * np.array(curve_of(result, scoring.metric).values, dtype=float)
         values = values[np.isfinite(values)]
         if result.state in ("done", "diverged") and len(values) > 1:
-            falls.append(float((np.maximum.accumulate(values) - values).max()))
-    return statistics.median(falls) if falls else None
+            half_falls.append(float((np.maximum.accumulate(values / 2) - values / 2).max()))  # a whole one may overflow
+    return statistics.median_low(half_falls) + statistics.median_high(half_falls) if half_falls else None
 
 
 def ignores_seed(runs: Sequence[RunResult], metric: str) -> bool:

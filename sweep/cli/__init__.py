@@ -60,7 +60,7 @@ def main() -> None:
     # The coordinator's own arithmetic is tiny; idle BLAS threads would only slow its start.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # By the line, so that a closed pipe is met here and not while Python exits.
-    sys.stdout.reconfigure(errors="replace", line_buffering=True)  # type: ignore[union-attr]
+    sys.stdout.reconfigure(errors="backslashreplace", line_buffering=True)  # type: ignore[union-attr]
     signals: list[int] = []
 
     def leave(number: int) -> NoReturn:

@@ -132,6 +132,7 @@ def dashboard(
     database = store.database
     if not database.exists():
         raise Refused(f"There are no results in {database}. Run a sweep first, or name its folder with --results.")
+    database.verify()  # or each page would fail with an error of its own
     for warning in catch_up(store):
         options.print_aside(warning)
     serve(database.address, database.schema_lock(), port, lambda url: print(f"Dashboard: {url}", flush=True))

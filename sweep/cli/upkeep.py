@@ -93,8 +93,19 @@ def merge(
         raise Refused("OTHER is a URL already. Leave out --from-storage, or give a results folder as OTHER.")
     target = open_store(results, storage)
     source = open_store(target.results, other) if "://" in other else open_store(Path(other), from_storage)
-    for merged in merging.merge(source, target):
-        print(f"{merged.name}: {merged.added} runs added, {merged.kept} already here.")
+    added, kept = 0, 0
+    warnings: list[str] = []
+    for merged in merging.merge(source, target, warnings.append):
+        print(f"{merged.name or 'From outcome files'}: {merged.added} runs added, {merged.kept} already here.")
+        added, kept = added + merged.added, kept + merged.kept
+    if kept and not added:
+        print("Nothing was merged: every result was here already.")
+    elif not added:
+        print(f"Nothing was merged: there is no result in {source.database}, or in an outcome file beside it.")
+    warnings = list(dict.fromkeys(warnings))  # two sweeps may share a run
+    if len(warnings) > MOST_LISTED:
+        warnings[MOST_LISTED - 2 : -1] = [f"There are {len(warnings) - MOST_LISTED + 1} more such runs."]
+    options.print_aside("\n".join(warnings))
     options.print_aside("\n".join(catch_up(target)))
 
 

@@ -1,6 +1,7 @@
 """Keeps Optuna's studies and the report page in line with the results, without holding up the workers."""
 
 import contextlib
+import json
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -15,7 +16,7 @@ from sweep.model import GroupResults, SweepResults, digest
 from sweep.planning.plan import make_stored_plan
 from sweep.planning.survey import survey
 from sweep.search_spaces.problems import Refused
-from sweep.storage.database import Held
+from sweep.storage.database import Database, DatabaseDamaged, Held
 from sweep.storage.locks import repair_lock_name, sweep_lock_name
 from sweep.storage.store import Store
 from sweep.storage.watching import FolderGone
@@ -49,20 +50,23 @@ class StudyView:
 
     def finish(self, results: SweepResults, stop: Callable[[], bool] = lambda: False) -> list[str]:
         """Bring the studies fully in line, unless `stop` cuts that short. Returns warnings."""
-        if self._thread is not None:
-            self._cancel.set()
-            self._thread.join()
-        elif stop() or in_line(self._store.database.engine, results, self._left_out):
-            return []
-        try:
-            self._store.database.check_in_place()
-            return self._studies.sync(results, final=True, stop=stop)
-        finally:
-            self._studies.close()
+        database = self._store.database
+        with _naming_damage(database):
+            if self._thread is not None:
+                self._cancel.set()
+                self._thread.join()
+            elif stop() or in_line(database.engine, results, self._left_out):
+                return []
+            with contextlib.closing(self._studies):
+                database.check_in_place()
+                warnings = self._studies.sync(results, final=True, stop=stop)
+        if warnings:
+            database.verify()  # after damage, the next run would fare no better
+        return warnings
 
     def remove(self, sweep: str) -> None:
-        self._studies.remove(sweep)
-        self._studies.close()
+        with _naming_damage(self._store.database), contextlib.closing(self._studies):
+            self._studies.remove(sweep)
 
     @cached_property
     def _studies(self) -> "Studies":
@@ -73,7 +77,7 @@ class StudyView:
 
     def _update(self, results: SweepResults, spent: float) -> None:
         self._due = inf  # an update that raises is not repeated
-        with contextlib.suppress(FolderGone):  # the loop notices that too, and stops
+        with contextlib.suppress(FolderGone, DatabaseDamaged), _naming_damage(self._store.database):  # `finish` tells
             self._studies.sync(results, stop=self._cancel.is_set)
         self._due = time.monotonic() + max(LEAST_PAUSE, spent * PAUSE_PER_SECOND_SPENT)
 
@@ -82,9 +86,27 @@ def catch_up(store: Store) -> Iterator[str]:
     """Put right the studies of every sweep whose coordinator died. Yields warnings."""
     for name in store.sweeps():
         has_writer = partial(store.database.is_locked, sweep_lock_name(name))
-        with contextlib.suppress(Held, Refused), store.database.lock(repair_lock_name(name), wait=0):
-            if not has_writer() and not (plan := make_stored_plan(store, name)).problems:
-                yield from StudyView(store).finish(survey(plan), stop=has_writer)
+        try:
+            with store.database.lock(repair_lock_name(name), wait=0):
+                if not has_writer() and not (plan := make_stored_plan(store, name)).problems:
+                    yield from StudyView(store).finish(survey(plan), stop=has_writer)
+        except DatabaseDamaged:
+            raise
+        except (Held, Refused):
+            continue
+
+
+@contextlib.contextmanager
+def _naming_damage(database: Database) -> Iterator[None]:
+    """Optuna meets a damaged database with errors of any kind. Raise `DatabaseDamaged` in their place."""
+    try:
+        yield
+    except json.JSONDecodeError:
+        raise database.damaged("a row of Optuna's tables can't be read") from None
+    except Exception:
+        database.check_in_place()
+        database.verify()
+        raise
 
 
 def _stability(group: GroupResults, env: str | None) -> Any:

@@ -26,7 +26,7 @@ def locate_run(request: Request) -> Located:
         return _by_prefix(name, store)
     plan = open_plan(request)
     key = median_run(best.choose(survey(plan)), plan.name)
-    return Located(key, RunFolder.of(plan.store.results, key), plan.definition.here)
+    return Located(key, _folder(plan.store, key), plan.definition.here)
 
 
 def median_run(choice: best.Choice, sweep: str) -> str:
@@ -43,9 +43,7 @@ def newest_log(folder: RunFolder) -> Path:
     folders = [folder, *map(RunFolder, folder.path.parent.glob(f"{folder.path.name}.*"))]
     logs = [each.log for each in folders if each.log.is_file()]
     if not logs:
-        raise Refused(
-            f"The run {folder.path.name[:8]} has no output here: it has not started, or was trained elsewhere."
-        )
+        raise Refused(f"There is no file {folder.log}: the run has not started, or its output was deleted.")
     return max(logs, key=lambda log: log.stat().st_mtime)
 
 
@@ -58,4 +56,17 @@ def _by_prefix(prefix: str, store: Store) -> Located:
         raise Refused(f"{len(keys)} runs have a key that begins with {prefix}, such as {examples}. Give more of it.")
     users = (stored for name, stored in store.sweeps().items() if keys[0] in store.members(name))
     here = next((folder_of(stored, store.results) for stored in users), Path.cwd())
-    return Located(keys[0], RunFolder.of(store.results, keys[0]), here)
+    return Located(keys[0], _folder(store, keys[0]), here)
+
+
+def _folder(store: Store, key: str) -> RunFolder:
+    """Raises `Refused` for a run that has a result and no folder."""
+    folder = RunFolder.of(store.results, key)
+    if any(folder.path.parent.glob(f"{key}*")):
+        return folder
+    if (run := store.runs([key]).get(key)) and run.trainer.kind == "imported":
+        raise Refused(f"The run {key[:8]} was trained elsewhere and imported, so it has no files here.")
+    raise Refused(
+        f"The run {key[:8]} has no folder {folder.path}: it was deleted, or left where the run was trained. "
+        "Put the folder back, or bring it in with `sweep merge`. `sweep run SWEEP --rerun` trains the sweep again."
+    )

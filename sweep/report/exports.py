@@ -3,15 +3,17 @@
 import csv
 import io
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
+from sweep.analysis import magnitudes
 from sweep.analysis.samples import samples, scales
 from sweep.analysis.stability import curve_of
-from sweep.model import GroupResults, Phase, RunResult, SweepResults
+from sweep.files import encodable
+from sweep.model import GroupResults, Phase, Provenance, RunResult, SweepResults
 from sweep.report.documents import finite, plain_params
 from sweep.report.labels import Labels
 from sweep.search_spaces.problems import Refused
@@ -38,6 +40,7 @@ def records(results: SweepResults, *, curves: bool = False, left_behind: Iterabl
 
 def _record(result: RunResult, label: str | None, metric: str | None) -> Record:
     run, outcome = result.run, result.outcome
+    made = outcome.provenance if outcome else Provenance()
     record = {
         "key": run.key,
         "groups": [],
@@ -55,6 +58,11 @@ def _record(result: RunResult, label: str | None, metric: str | None) -> Record:
         "seconds": outcome.seconds if outcome else None,
         "error": result.failure.message if result.failure else None,
         "dir": run.dir,
+        "engine": made.engine,
+        "versions": dict(made.versions),
+        "commit": made.commit,
+        "dirty": made.dirty,
+        "mixed": made.mixed,
     }
     if metric is not None:
         curve = curve_of(result, metric)
@@ -73,23 +81,19 @@ def runs_text(
     found = records(results, curves=curves, left_behind=left_behind)
     if format == "json":  # a run to a line, for grep and diff
         return "[\n" + ",\n".join(json.dumps(record, allow_nan=False) for record in found) + "\n]\n"
-    text, columns = io.StringIO(), _columns(found)
-    writer = csv.writer(text)
-    writer.writerow(columns + ["step", "value"] * curves)
-    for record, row in zip(found, _rows(found, columns), strict=True):
-        cells = [_cell(value) for value in row]
-        writer.writerows([*cells, *point] for point in _points(record))
+    text = io.StringIO()
+    csv.writer(text).writerows(_table(found, curves, _cell))
     return text.getvalue()
 
 
-def _columns(found: Sequence[Record]) -> list[str]:
-    return [*FIELDS, *dict.fromkeys(f"params.{name}" for record in found for name in record["params"])]
-
-
-def _rows(found: Sequence[Record], columns: Sequence[str]) -> Iterator[list[Any]]:
+def _table(found: Sequence[Record], curves: bool, cell: Callable[[Any], Any]) -> Iterator[list[Any]]:
+    """The columns' names, and then the rows. `engine` comes last, since scripts may find the others by position."""
+    columns = [*FIELDS, *dict.fromkeys(f"params.{name}" for record in found for name in record["params"])]
+    yield [*map(cell, columns), *["step", "value"] * curves, "engine"]
     for record in found:
         flat = record | {f"params.{name}": value for name, value in record["params"].items()}
-        yield [flat.get(column) for column in columns]
+        cells = [cell(flat.get(column)) for column in columns]
+        yield from ([*cells, *point, record["engine"]] for point in _points(record))
 
 
 def _points(record: Record) -> list[list[Any]]:
@@ -111,10 +115,10 @@ def frame(results: SweepResults, *, curves: bool = False) -> Any:
         import pandas
     except ImportError:
         raise Refused('A data frame needs pandas: run pip install ".[pandas]" in the rl-sweep clone.') from None
+    # With pyarrow installed, pandas keeps text as UTF-8.
     found = records(results, curves=curves)
-    columns = _columns(found)
-    rows = [[*row, *p] for record, row in zip(found, _rows(found, columns), strict=True) for p in _points(record)]
-    return pandas.DataFrame(rows, columns=columns + ["step", "value"] * curves).astype({"score": float})
+    columns, *rows = _table(found, curves, lambda value: encodable(value) if isinstance(value, str) else value)
+    return pandas.DataFrame(rows, columns=columns).astype({"score": float})
 
 
 def score_arrays(
@@ -126,10 +130,13 @@ def score_arrays(
     """
     labels, bounds = Labels(group), scales(group)
     per_env = [samples(group, env, phase) for env in group.envs]
-    low, high = np.array([bounds.get(env, (0, 1)) if normalized else (0, 1) for env in group.envs], dtype=float).T
+    ends = [bounds.get(env, (0, 1)) if normalized else (0, 1) for env in group.envs]
     arrays = {}
     for config in group.configs:
         scores = [found[config.key].scores for found in per_env]
-        if rows := [[each[seed] for each in scores] for seed in scores[0] if all(seed in each for each in scores)]:
-            arrays[labels.name(config.key)] = (np.array(rows) - low) / (high - low)
+        if seeds := [seed for seed in scores[0] if all(seed in each for each in scores)]:
+            rows = [
+                [magnitudes.normalized(of[seed], *end) for of, end in zip(scores, ends, strict=True)] for seed in seeds
+            ]
+            arrays[labels.name(config.key)] = np.array(rows)
     return arrays

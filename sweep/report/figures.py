@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, Literal
 
 import plotly.graph_objects as go
 
 from sweep.analysis.samples import OVERALL
+from sweep.files import replacing
 from sweep.model import GroupResults, SweepResults
 from sweep.report.plots import catalog, seeds
 from sweep.report.plots.style import Json, Plot, plain
@@ -36,29 +38,28 @@ def save(results: SweepResults, folder: Path, format: Literal["svg", "pdf", "png
         from kaleido.errors import BrowserFailedError, ChromeNotFoundError
     except ImportError:
         raise Refused('Figure files need an extra: run pip install ".[figures]" in the rl-sweep clone.') from None
-    jobs: list[Any] = [
-        {
-            "fig": _visible(plot),
-            "path": folder / f"{name}.{format}",
-            "opts": {
-                "format": format,
-                "width": 480 if plot.small else 760,
-                "height": plot.figure["layout"]["height"],
-                "scale": 3 if format == "png" else 1,
-            },
-        }
-        for name, plot in _named_plots(results)
-    ]
-    if not jobs:
+    plots = {folder / f"{name}.{format}": plot for name, plot in _named_plots(results)}
+    if not plots:
         raise Refused(f"{results.name} has no figures yet, because no run has a score.")
     folder.mkdir(parents=True, exist_ok=True)
     try:
-        # Kaleido would fetch MathJax from the internet.
-        kaleido.write_fig_from_object_sync(jobs, kopts={"mathjax": False}, cancel_on_error=True)
+        with ExitStack() as drafts:
+            jobs = [_job(plot, drafts.enter_context(replacing(path)), format) for path, plot in plots.items()]
+            # Kaleido would fetch MathJax from the internet.
+            kaleido.write_fig_from_object_sync(jobs, kopts={"mathjax": False}, cancel_on_error=True)
     except (BrowserFailedError, ChromeNotFoundError) as error:
         cure = "Install one (apt install chromium), or set BROWSER_PATH to it."
         raise Refused(f"Figure files are drawn by Chrome or Chromium, and none could be started. {cure}") from error
-    return [job["path"] for job in jobs]
+    return list(plots)
+
+
+def _job(plot: Plot, path: Path, format: str) -> Any:
+    size = {"width": 480 if plot.small else 760, "height": plot.figure["layout"]["height"]}
+    return {
+        "fig": _visible(plot),
+        "path": path,
+        "opts": {"format": format, **size, "scale": 3 if format == "png" else 1},
+    }
 
 
 def _visible(plot: Plot) -> Json:

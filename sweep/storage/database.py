@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import filelock
-from sqlalchemy import URL, Connection, Engine, Table, inspect, text
+from sqlalchemy import URL, Connection, Engine, Table, event, inspect, text
+from sqlalchemy.engine import ExceptionContext
 from sqlalchemy.exc import DBAPIError
 
 from sweep.model import digest
@@ -40,6 +41,7 @@ class Database(ABC):
         # While it is out of reach, this says whether to go on waiting.
         self.waiting: Callable[[], bool] = lambda: False
         self._watch: FolderWatch | None = None
+        event.listen(engine, "handle_error", self._name_damage)
 
     @property
     def address(self) -> str:
@@ -67,6 +69,14 @@ class Database(ABC):
     @abstractmethod
     def way_back(self) -> str:
         """What to do if it is damaged, as the start of a sentence."""
+
+    @abstractmethod
+    def damage_in(self, error: BaseException) -> str | None:
+        """What the driver's error says is damaged, or None for any other kind of error."""
+
+    @abstractmethod
+    def verify(self) -> None:
+        """Raise `DatabaseDamaged` if a look through the whole database finds damage."""
 
     def files(self) -> list[Path]:
         """Those of its files that are on this machine."""
@@ -142,6 +152,10 @@ class Database(ABC):
 
     def lock_file(self, name: str) -> Path:
         return self.results / "locks" / digest(name)
+
+    def _name_damage(self, context: ExceptionContext) -> None:
+        if why := self.damage_in(context.original_exception):
+            raise self.damaged(why)
 
     @contextmanager
     def _opening(self) -> Iterator[None]:

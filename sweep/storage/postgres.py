@@ -18,6 +18,7 @@ from sweep.storage.database import VERSION_TABLE, Database, Held, Value
 
 PATIENCE = 600.0  # seconds to wait for a server that has gone away
 PAUSE = 0.5
+DAMAGE = ("42P01", "42703", "XX001", "XX002")  # a missing table or column, and corrupt data or index
 # So that the server frees, within two minutes, the lock of a coordinator whose machine has vanished.
 KEEPALIVES = {"tcp_keepalives_idle": 60, "tcp_keepalives_interval": 10, "tcp_keepalives_count": 6}
 # So that we notice, within a minute, a server whose machine has vanished. The URL may say otherwise.
@@ -51,6 +52,12 @@ class PostgreSQL(Database):
 
     def way_back(self) -> str:
         return "Restore it from a backup, or give a new, empty database as --storage."
+
+    def damage_in(self, error: BaseException) -> str | None:
+        return str(error).partition("\n")[0] if getattr(error, "sqlstate", None) in DAMAGE else None
+
+    def verify(self) -> None:
+        """The server looks after its own files."""
 
     def insert(self, table: Table) -> Any:
         return insert(table)

@@ -12,9 +12,8 @@ from urllib.parse import quote
 
 import filelock
 import psutil
-from sqlalchemy import URL, Connection, Table, create_engine, event
+from sqlalchemy import URL, Connection, Table, create_engine, event, text
 from sqlalchemy.dialects.sqlite import insert
-from sqlalchemy.engine import ExceptionContext
 from sqlalchemy.exc import DBAPIError
 
 from sweep.storage.database import Database, DatabaseDamaged
@@ -45,7 +44,6 @@ class SQLite(Database):
         else:
             event.listen(self.engine, "connect", self._choose_journal)
         event.listen(self.engine, "do_connect", lambda *_: self.check_in_place(), insert=True)
-        event.listen(self.engine, "handle_error", self._name_damage)
 
     @property
     def address(self) -> str:
@@ -88,12 +86,15 @@ class SQLite(Database):
         self._connected = False
         super().close()
 
-    def _name_damage(self, context: ExceptionContext) -> None:
-        why = str(context.original_exception)
-        if isinstance(context.original_exception, UnicodeDecodeError):  # SQLite's own message quotes the damaged bytes
-            raise self.damaged("it holds bytes that are not text")
-        if words := next((words for words in DAMAGE if why.startswith(words)), None):
-            raise self.damaged(why if why.startswith("no such") else words)
+    def damage_in(self, error: BaseException) -> str | None:
+        if isinstance(error, UnicodeDecodeError):  # SQLite's own message quotes the damaged bytes
+            return "it holds bytes that are not text"
+        words = next((words for words in DAMAGE if str(error).startswith(words)), None)
+        return str(error) if words and words.startswith("no such") else words
+
+    def verify(self) -> None:
+        if self.transact(lambda connection: connection.scalar(text("PRAGMA integrity_check(1)"))) != "ok":
+            raise self.damaged("it fails SQLite's integrity check")
 
     def _begin_migration(self, connection: Connection) -> None:
         connection.exec_driver_sql("BEGIN IMMEDIATE")  # Python's sqlite3 would open none for CREATE TABLE

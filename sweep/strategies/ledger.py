@@ -2,8 +2,8 @@
 
 import math
 from collections.abc import Iterable
-from statistics import fmean
 
+from sweep.analysis.magnitudes import mean
 from sweep.model import Round
 from sweep.strategies.contest import Ask, Score, Scores
 from sweep.strategies.rounds import depth
@@ -72,4 +72,4 @@ def _standing(scores: list[Score], worst: Score) -> Standing:
         return HOPELESS
     counted = [score if math.isfinite(score.value) else worst for score in scores]
     areas = [score.area if math.isfinite(score.area) else score.value for score in counted]
-    return (2 * lost < len(scores), fmean(score.value for score in counted), fmean(areas))
+    return (2 * lost < len(scores), mean([score.value for score in counted]), mean(areas))

@@ -31,8 +31,11 @@ def serve(url: str, lock: AbstractContextManager[object], port: int, announce: C
         except FAULTS as fault:
             raise Refused(f"The dashboard can't open the database: {describe(fault)}") from None
         server.set_app(optuna_dashboard.wsgi(storage))
-        announce(f"http://{HOST}:{server.server_port}/")
-        server.serve_forever()
+        try:
+            announce(f"http://{HOST}:{server.server_port}/")
+            server.serve_forever()
+        finally:
+            storage.engine.dispose()
 
 
 def _listen(port: int) -> _Server:

@@ -10,6 +10,7 @@ from typing import Any, Self
 
 from sqlalchemy import Engine, inspect, text
 
+from sweep.files import encodable
 from sweep.model import Curve, GroupResults, RunResult, SweepResults
 
 MARK = "rl-sweep"  # a study's user attribute: whose it is
@@ -27,7 +28,7 @@ class Address:
 
     @property
     def name(self) -> str:
-        return "/".join(part for part in (self.sweep, self.group, self.env) if part is not None)
+        return encodable("/".join(part for part in (self.sweep, self.group, self.env) if part is not None))
 
     @property
     def mark(self) -> dict[str, str | None]:

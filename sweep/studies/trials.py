@@ -8,6 +8,7 @@ import numpy as np
 from optuna.trial import TrialState
 
 from sweep.analysis.groups import analyse_env
+from sweep.analysis.magnitudes import interpolated_mean
 from sweep.analysis.samples import Sample, samples
 from sweep.analysis.scores import larger_is_better
 from sweep.model import Config, Curve, GroupResults, RunResult, digest
@@ -122,7 +123,7 @@ def mean_curve(curves: Sequence[Curve], points: int) -> dict[int, float]:
     steps = max(finite, key=lambda array: (array[0, -1], array.size))[0]
     steps = np.unique(steps[np.abs(steps) <= LAST_STEP].round())
     steps = steps[np.linspace(0, len(steps) - 1, min(points, len(steps))).round().astype(int)]
-    means = np.mean([np.interp(steps, *array) for array in finite], axis=0)
+    means = interpolated_mean(steps, finite)
     return dict(zip(steps.astype(int).tolist(), means.tolist(), strict=True))
 
 

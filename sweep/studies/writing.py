@@ -8,6 +8,7 @@ from optuna.study import StudyDirection
 from optuna.trial import FrozenTrial, TrialState, create_trial
 
 from sweep.analysis.scores import larger_is_better
+from sweep.files import encodable
 from sweep.studies.stamps import Subject
 from sweep.studies.trials import Plan, Wanted
 
@@ -76,7 +77,7 @@ class StoredStudy:
 
     def _add(self, plan: Plan, wanted: Wanted, state: TrialState) -> None:
         key, ended = wanted.config.key, state.is_finished()
-        axes = {name: axis for name, axis in plan.axes.items() if key in axis.values}
+        axes = {encodable(name): axis for name, axis in plan.axes.items() if key in axis.values}
         template = create_trial(
             state=state,
             value=wanted.value if ended else None,

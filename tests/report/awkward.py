@@ -1,6 +1,8 @@
 """Sweeps in every state that a report can meet."""
 
 import math
+import os
+import sys
 from dataclasses import replace
 
 from sweep.model import Failure, GroupResults, Outcome, Round, Scoring, Trainer
@@ -28,6 +30,23 @@ def at_the_early_look():
     return group({"a": [stopped], "b": [PENDING]}, rounds=rounds)
 
 
+def not_utf8():
+    configs = [config(ODD, **{ODD: ODD}), config(**{ODD: [ODD]})]
+    outcome = Outcome("finished", {ODD: curve([1, 2])})
+    failed = Outcome("failed", failure=Failure("exception", ODD, ODD))
+    scoring = Scoring(metric=ODD)
+    runs = [result(c, seed, what, ODD, scoring) for c in configs for seed, what in enumerate([outcome, failed])]
+    return GroupResults("main", (ODD,), tuple(configs), tuple(runs), scoring)
+
+
+ODD = os.fsdecode(b"caf\xe9")
+BIG = sys.float_info.max
+LARGEST_FLOATS = {
+    "a": [[-BIG, BIG, BIG] * 100] * 4 + [1.7e308],
+    "b": [-BIG, -1.7e308, [BIG, -BIG], -1.6e308, -1.7e308],
+    "c": [BIG, -BIG] * 3,
+    "d": [BIG, -BIG],
+}
 IMPORTED = Trainer("imported", "wandb")
 GROUPS = {
     "grid": lambda: grid(fresh=5),
@@ -42,6 +61,15 @@ GROUPS = {
     "constant": lambda: group({"a": [0] * 5, "b": [0] * 5}, baseline="a", fresh={"a": [0] * 5}),
     "alone": lambda: group({"a": [1, 2, 3]}),
     "extreme": lambda: group({"a": [[1e300], [-1e300]] * 3, "b": [[1e-300], [2e-300]] * 3}, baseline="b"),
+    "largest floats": lambda: group(LARGEST_FLOATS, baseline="b", fresh={"a": [BIG, -BIG] * 3, "b": [BIG] * 5}),
+    "largest floats on two environments": lambda: group(
+        {name: {"x": seeds, "y": seeds[::-1]} for name, seeds in LARGEST_FLOATS.items()}, baseline="a"
+    ),
+    "largest floats on a narrow scale": lambda: group(
+        {name: {"x": seeds, "y": [1, 2]} for name, seeds in LARGEST_FLOATS.items()},
+        scoring=Scoring(normalize={"x": (0, 0.01), "y": (0, 1)}),
+    ),
+    "not UTF-8": not_utf8,
     "an environment to come": lambda: group({name: {"x": [1, 2], "y": [PENDING] * 2} for name in "ab"}),
     "no seed in common": lambda: group(
         {name: {"x": [1, 2, FAILED, FAILED], "y": [FAILED, FAILED, 1, 2]} for name in "ab"}, baseline="a"

@@ -8,7 +8,7 @@ import sys
 import numpy as np
 import pytest
 
-from sweep.model import Scoring
+from sweep.model import Outcome, Provenance, Scoring
 from sweep.report import exports, figures, markup
 from sweep.search_spaces.problems import Refused
 from tests.analysis.sweeps import FAILED, NAN, PENDING, config, grid, group, key, result, sweep
@@ -42,6 +42,11 @@ def test_json_lists_every_run_once_with_its_groups():
         "seconds": 0,
         "error": None,
         "dir": f"runs/{run.key}",
+        "engine": None,
+        "versions": {},
+        "commit": None,
+        "dirty": None,
+        "mixed": False,
         "curve": [[100, 1.5], [200, None]],
     }
     assert [(r["state"], r["phase"], r["score"], r["error"], r["groups"]) for r in runs[1:]] == [
@@ -130,3 +135,12 @@ def test_figures_are_written_as_files(tmp_path, format, start):
     assert sorted(paths) == sorted((tmp_path / "new").iterdir())
     assert [path.name for path in paths] == [f"_up-seeds.{format}", f"_up-by-name.{format}"]
     assert all(path.read_bytes().startswith(start) for path in paths)
+
+
+def test_exports_say_what_made_each_run_and_the_engine_is_the_last_column():
+    made = Provenance(versions={"torch": "2.13"}, engine="fused", commit="abc", dirty=True, mixed=True)
+    results = sweep(group({"a": [Outcome("finished", value=1.0, provenance=made), PENDING]}))
+    provenance = {"engine": "fused", "versions": {"torch": "2.13"}, "commit": "abc", "dirty": True, "mixed": True}
+    assert provenance.items() <= exports.records(results)[0].items()
+    assert [list(row.items())[-1] for row in rows(results)] == [("engine", "fused"), ("engine", "")]
+    assert list(rows(results, curves=True)[0])[-4:] == ["params.name", "step", "value", "engine"]

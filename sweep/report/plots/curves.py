@@ -7,6 +7,7 @@ from itertools import cycle
 import numpy as np
 from numpy.typing import NDArray
 
+from sweep.analysis.magnitudes import interpolated_mean, safe_unit
 from sweep.analysis.samples import runs_by_config
 from sweep.analysis.stability import curve_of
 from sweep.model import Curve, RunResult
@@ -82,7 +83,8 @@ def _points(curve: Curve, limit: int) -> Points:
         return points
     edges = np.linspace(points[0, 0], points[0, -1], limit, endpoint=False)
     starts = np.unique(np.searchsorted(points[0], edges))
-    return np.asarray(np.add.reduceat(points, starts, axis=1) / np.diff(starts, append=len(curve.steps)))
+    unit = np.array([[1.0], [safe_unit([np.fmax.reduce(np.abs(points[1]))])]])
+    return np.asarray(np.add.reduceat(points / unit, starts, axis=1) / np.diff(starts, append=len(curve.steps)) * unit)
 
 
 def _seed_traces(curves: Sequence[tuple[RunResult, Points]], colour: str) -> list[Json]:
@@ -115,7 +117,7 @@ def _mean(curves: Sequence[Points], limit: int) -> Points:
     steps = steps[(steps >= max(points[0, 0] for points in curves)) & (steps <= min(p[0, -1] for p in curves))]
     if len(steps) > limit:
         steps = np.linspace(steps[0], steps[-1], limit)
-    return np.array([steps, np.mean([np.interp(steps, *points) for points in curves], axis=0)])
+    return np.array([steps, interpolated_mean(steps, curves)])
 
 
 def _lists(points: Points) -> tuple[list[float | None], list[float | None]]:
@@ -124,7 +126,7 @@ def _lists(points: Points) -> tuple[list[float | None], list[float | None]]:
 
 def _rounded(values: NDArray[np.float64], digits: int) -> list[float | None]:
     """To `digits` digits of the values' range, or of their typical size if that is finer, as with a falling loss."""
-    finite = np.sort(values[np.isfinite(values)])
+    finite = np.sort(values[np.isfinite(values)]).tolist()
     sizes = [size for size in (finite[-1] - finite[0], abs(finite[len(finite) // 2])) if size] if len(finite) else []
     if sizes and 1e-15 < min(sizes) < 1e15 and max(-finite[0], finite[-1]) < 1e200:
         values = np.round(values, digits - 1 - math.floor(math.log10(min(sizes))))

@@ -149,7 +149,7 @@ def _cell_numbers(view: View, table: Sequence[Sequence[Standing | None]]) -> Jso
     """Black on the bright half and white on the dark. Plotly's own grey is hard to read on green."""
     cells = [(x, y, cell.sample.mean or 0.0) for y, line in enumerate(table) for x, cell in enumerate(line) if cell]
     xs, ys, scores = zip(*cells, strict=True)
-    middle, larger = (min(scores) + max(scores)) / 2, larger_is_better(view.group.scoring)
+    middle, larger = min(scores) / 2 + max(scores) / 2, larger_is_better(view.group.scoring)
     font = {"color": ["black" if (score >= middle) == larger else "white" for score in scores]}
     texts = [precision(view.analysis).number(score) for score in scores]
     return markers(xs, ys, texts, {}, mode="text", textfont=font, hoverinfo="skip")

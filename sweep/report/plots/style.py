@@ -9,6 +9,7 @@ from typing import Any
 
 from sweep.analysis.groups import Analysis, Standing
 from sweep.analysis.samples import OVERALL
+from sweep.files import encodable
 from sweep.model import GroupResults
 from sweep.report.labels import Labels, shorten
 from sweep.report.numbers import precision
@@ -68,7 +69,7 @@ def colours(group: GroupResults, overall: Analysis) -> dict[str, str]:
 
 def plain(text: str) -> str:
     """Plotly reads tags and entities in any text, and TeX between dollar signs."""
-    return html.escape(text, quote=False).replace("$", "&#36;")
+    return html.escape(encodable(text), quote=False).replace("$", "&#36;")
 
 
 def wrapped(text: str, width: int) -> str:
