@@ -76,10 +76,11 @@ def _search_space(config: Composition, path: Path) -> Node:
         for folder in (path.resolve().parent.parent, path.parent, Path()):
             if (folder / space.value).is_file():
                 return read_whole(folder / space.value)
-    given = "is missing" if space.value is None else f"is {shown(space.plain())}, which was not found"
+    written = config.at(*_SWEEPER).at("search_space")
+    given = "is missing" if written.value is None else f"is {shown(written.plain())}, which is empty or was not found"
     files = listed(map(str, config.missing), "and") if config.missing else ""
     cure = f"The defaults name {files}, which must be there too." if files else "Write the space there."
-    raise Refused(problem_at(space.place, f"{given}. {cure}"))
+    raise Refused(problem_at(written.place, f"{given}. {cure}"))
 
 
 def _seeds(config: Composition, space: ConfigSpace) -> dict[str, Spec]:
@@ -140,9 +141,12 @@ def _write_search(config: Composition, optimizer: str, described: Node, roles: R
     settings: dict[str, Any] = {"sampler": _SAMPLERS.get(optimizer, "tpe")}
     if optimizer not in _SAMPLERS:
         draft.note(f"The optimizer {config.sweeper or optimizer or 'is not named, and'} becomes the sampler tpe.")
-    seeds = (config.at(*_OPTIMIZER, "scenario", "seed").value, config.followed(described.at("seed")).value)
-    if usable := [seed for seed in seeds if type(seed) is int and 0 <= seed < 2**32]:
-        settings["seed"] = usable[0]
+    seed = config.at(*_OPTIMIZER, "scenario", "seed")
+    seed = config.followed(described.at("seed")) if seed.value is None else seed
+    if type(seed.value) is int and 0 <= seed.value < 2**32:
+        settings["seed"] = seed.value
+    elif seed.value is not None:
+        draft.note(f"The optimizer's seed ({shown(seed.plain())}) is left out, since it is not a whole number here.")
     write_search(roles, draft, _trials(config, draft) * roles.runs_each, **settings)
 
 
@@ -169,9 +173,8 @@ def _with_conditions(roles: Roles, space: ConfigSpace, draft: Draft) -> Roles:
     for child, allowed in space.conditions.items():
         if name := _our_name(child, roles):
             spec = specs[name]
-            specs[name] = ({"choices": spec} if isinstance(spec, list) else spec) | {
-                "when": _as_match(allowed, roles, space)
-            }
+            dimension = {"choices": spec} if isinstance(spec, list) else spec
+            specs[name] = dimension | {"when": _as_match(allowed, roles, space)}
         else:
             draft.note(f"The condition on {child} is left out, since every run has an env and a seed.")
     return replace(roles, specs=specs)

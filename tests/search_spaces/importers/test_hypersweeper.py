@@ -118,6 +118,7 @@ def test_a_grid_takes_evenly_spaced_values(tmp_path):
         ({"sweeper": "n_trials: '${hydra.sweeper.n_trials}'"}, "leads back to itself"),
         ({"space": "hyperparameters: {x: {type: uniform_flaot}}"}, r"mine.yaml:1: .* Did you mean uniform_float"),
         ({"space": "hyperparameters: {x: {type: constant, value: '${oc.env:HOME}'}}"}, "only Hydra can work out"),
+        ({"space": ""}, "hydra.sweeper.search_space is .* empty"),
         ({"space": "defaults: [mine]"}, "go in a circle"),
         ({"space": SPACE + "    forbiddens: [{type: RELATION_LT, left: lr, right: depth}]"}, "can't be kept"),
         ({"space": SPACE + "    conditions: [{child: lr, parent: size, type: EQ, value: huge}]"}, "no value of size"),
