@@ -9,6 +9,8 @@ from sweep.search_spaces.loading import load
 from sweep.search_spaces.presets import presets
 from tests.search_spaces.files import AGENT, COMMAND, FUNCTION, definition
 
+pytestmark = pytest.mark.usefixtures("in_empty_folder")
+
 REPOSITORY = Path(__file__).resolve().parents[2]
 SEARCH = """
 search:
