@@ -56,6 +56,7 @@ class Resources:
     runs_per_gpu: int = 1
     engine: Literal["auto", "fused", "torch"] = "auto"
     cluster: Cluster | None = None
+    stack: int | None = None  # None if the file does not set it
 
 
 @dataclass(frozen=True)

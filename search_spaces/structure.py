@@ -170,6 +170,7 @@ _RESOURCES = Record(
         ),
         "runs_per_gpu": Key(_COUNT, "Runs that share a card. Default: 1."),
         "engine": Key(Choice(("auto", "fused", "torch")), "What computes a built-in agent. Default: auto."),
+        "stack": Key(_COUNT, "Up to this many runs train as one batched computation."),
         "cluster": Key(_CLUSTER, "SLURM jobs for the Dask executor."),
     },
 )

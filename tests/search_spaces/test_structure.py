@@ -246,3 +246,8 @@ def test_the_manual_names_every_key():
 def test_a_refusal_survives_pickling_and_says_each_thing_once():
     [problem] = load({"function": "f:g", "seeds": 0}).problems
     assert str(pickle.loads(pickle.dumps(Refused([problem, problem])))) == "seeds is 0; it must be at least 1."
+
+
+def test_stack_is_a_count_that_reaches_each_group_and_is_unset_by_default():
+    assert [group(AGENT + more).resources.stack for more in ("", "resources: {stack: 8}")] == [None, 8]
+    assert "at least 1" in problems(AGENT + "resources: {stack: 0}")[0]
