@@ -101,9 +101,9 @@ def _naming_damage(database: Database) -> Iterator[None]:
     """Optuna meets a damaged database with errors of any kind. Raise `DatabaseDamaged` in their place."""
     try:
         yield
-    except json.JSONDecodeError:
-        raise database.damaged("a row of Optuna's tables can't be read") from None
-    except Exception:
+    except Exception as error:
+        if type(error) in (json.JSONDecodeError, LookupError):  # SQLAlchemy's, for an unknown state or direction
+            raise database.damaged("a row of Optuna's tables can't be read") from None
         database.check_in_place()
         database.verify()
         raise

@@ -24,7 +24,8 @@ class Precision:
         return f"{value:{sign}z.{self.decimals}f}"
 
     def interval(self, ci: Interval | None, sign: str = "") -> str:
-        return f"{self.number(ci[0], sign)} to {self.number(ci[1], sign)}" if ci else ABSENT
+        """An end beyond the largest float is written as inf."""
+        return " to ".join(f"{end:{sign}}" if math.isinf(end) else self.number(end, sign) for end in ci or ()) or ABSENT
 
     def estimate(self, estimate: Estimate) -> str:
         interval = f", 95% interval {self.interval(estimate.ci)}" if estimate.ci else ""

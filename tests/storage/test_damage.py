@@ -81,10 +81,14 @@ def test_damage_is_refused_with_the_files_name(results, damage):
             command("grid.yaml")
 
 
-def test_damage_to_the_studies_is_named_and_the_way_back_trains_nothing(results, capsys):
-    overwrite_table(results / "sweep.db", "trials")
-    with pytest.raises(sweep.Refused, match="is damaged"):
-        reading.dashboard(0)
+@pytest.mark.parametrize("damage", ["a page", "a row"])
+def test_damage_to_the_studies_is_named_and_the_way_back_trains_nothing(results, capsys, damage):
+    if damage == "a row":
+        execute(results / "sweep.db", "UPDATE trials SET state = 'COMPL'")
+    else:
+        overwrite_table(results / "sweep.db", "trials")
+        with pytest.raises(sweep.Refused, match="is damaged"):
+            reading.dashboard(0)
     sweep.run("grid.yaml", set="score.direction=minimize", quiet=True)
     subprocess.run(capsys.readouterr().err.partition("set it aside: ")[2].splitlines()[0], shell=True, check=True)
     assert scores(sweep.run("grid.yaml", quiet=True)) == [1, 2]
