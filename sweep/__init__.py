@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from sweep.agents.policy import Policy, load_policy
-    from sweep.api import Results, confirm, load, run
+    from sweep.api import Results, ResultsWarning, confirm, load, run
     from sweep.search_spaces.problems import Refused
     from sweep.trainers.function import TrainingRun
 
-__all__ = ["Policy", "Refused", "Results", "TrainingRun", "confirm", "load", "load_policy", "run"]
+__all__ = ["Policy", "Refused", "Results", "ResultsWarning", "TrainingRun", "confirm", "load", "load_policy", "run"]
 
 # Imported on first use: every slot process and `sweep --help` come through here.
 _HOMES = {

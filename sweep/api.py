@@ -1,6 +1,8 @@
 """Running sweeps and reading their results from Python."""
 
 import os
+import sys
+import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
@@ -11,7 +13,7 @@ from sweep.coordinator.session import Conclusion, Options, conduct, limit_in_sec
 from sweep.model import SweepResults
 from sweep.planning.plan import Request
 from sweep.planning.survey import count_states, open_plan, survey
-from sweep.report import best, documents, exports, failures, terminal
+from sweep.report import best, cautions, documents, exports, failures, terminal
 from sweep.search_spaces.problems import Refused
 
 if TYPE_CHECKING:
@@ -21,6 +23,10 @@ if TYPE_CHECKING:
 Sweep = str | os.PathLike[str] | Mapping[str, Any]
 Folder = str | os.PathLike[str] | None
 Texts = str | Sequence[str]
+
+
+class ResultsWarning(UserWarning):
+    """A reason to distrust a sweep's results, such as a run that ended early or code that has changed."""
 
 
 class Results:
@@ -83,14 +89,19 @@ def run(
     min_seeds: int | None = None,
     set: Texts = (),
     workers: int | None = None,
-    rerun: bool = False,
+    rerun: bool | Literal["stale"] = False,
     time_limit: float | str | None = None,
     executor: Literal["local", "dask"] | None = None,
     scheduler: str | None = None,
     client: Any = None,
     quiet: bool = False,
 ) -> Results:
-    """Train what is missing, as `sweep run` does. Failed runs raise nothing: see `Results.complete`."""
+    """Train what is missing, as `sweep run` does. Failed runs raise nothing: see `Results.complete`.
+
+    Each warning about the results is issued as a `ResultsWarning`. `rerun="stale"` is `--rerun-stale`.
+    """
+    if isinstance(rerun, str) and rerun != "stale":
+        raise Refused(f'rerun is {rerun!r}; it must be True, False or "stale".')
     request = _request(sweep, results, storage, group, min_seeds, set)
     limit = limit_in_seconds(time_limit, "time_limit")
     return _conduct(request, Options(Placement(workers, executor, scheduler, client), rerun, limit), quiet)
@@ -154,4 +165,8 @@ def _conduct(request: Request, options: Options, quiet: bool) -> Results:
     for trouble in (failures.describe(conclusion.failures, conclusion.results), conclusion.halted):
         if trouble:
             Progress().say(trouble)
+    caller = sys._getframe(2)
+    for text in cautions.all_cautions(conclusion.results):
+        # Unlike `warnings.warn`, this repeats itself when a notebook's cell is run again.
+        warnings.warn_explicit(text, ResultsWarning, caller.f_code.co_filename, caller.f_lineno)
     return Results(conclusion.results)

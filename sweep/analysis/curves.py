@@ -20,6 +20,14 @@ class Point(NamedTuple):
     episodes: int = 1
 
 
+class LoggedSteps(NamedTuple):
+    """What one attempt logged of the scored metric."""
+
+    first: float
+    last: float
+    values: int
+
+
 def points_of(curve: Curve) -> list[Point]:
     return list(map(Point, curve.steps, curve.values, curve.counts or [1] * len(curve.steps)))
 

@@ -20,6 +20,9 @@ def run(
     sweep: Sweep,
     workers: Workers = None,
     rerun: Annotated[bool, typer.Option("--rerun", help="Train finished runs again, replacing their results.")] = False,
+    stale: Annotated[
+        bool, typer.Option("--rerun-stale", help="Train again only the runs that older or mixed code made.")
+    ] = False,
     time_limit: Annotated[str | None, typer.Option(metavar="TIME", help="Stop after seconds, or 30m, or 8h.")] = None,
     group: Groups = None,
     min_seeds: MinSeeds = None,
@@ -34,7 +37,8 @@ def run(
     from sweep.coordinator.executors import Placement
     from sweep.coordinator.session import Options, limit_in_seconds
 
-    settings = Options(Placement(workers, executor, scheduler), rerun, limit_in_seconds(time_limit, "--time-limit"))
+    limit = limit_in_seconds(time_limit, "--time-limit")
+    settings = Options(Placement(workers, executor, scheduler), "stale" if stale and not rerun else rerun, limit)
     _conduct(open_sweep(sweep, results, storage, group, min_seeds, sets), settings, json)
 
 
@@ -89,7 +93,7 @@ def plan(
 def _conduct(plan: "Plan", settings: "Options", json: bool) -> None:
     from sweep.coordinator.session import conduct
     from sweep.coordinator.views import page_path
-    from sweep.report import documents, failures, terminal
+    from sweep.report import cautions, documents, failures, terminal
 
     try:
         conclusion = conduct(plan, settings, Progress())
@@ -100,6 +104,7 @@ def _conduct(plan: "Plan", settings: "Options", json: bool) -> None:
         options.print_aside(f"Trained {_count(trained, 'run')}." if trained else "Nothing to train: every run is done.")
     if json:
         options.print_json(documents.report_json(results))
+        options.print_aside("\n".join(f"Warning: {text}" for text in cautions.all_cautions(results)))
     else:
         print(f"\n{terminal.summary(results, options.width())}\n")
         if (page := page_path(results.folder, results.name)).exists():

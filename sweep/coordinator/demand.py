@@ -2,15 +2,19 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cache
 
 from sweep.analysis.scores import judge
-from sweep.model import Failure, Outcome, Run, RunResult, SweepResults, digest
+from sweep.coordinator.reruns import is_of_stale_runs
+from sweep.model import Failure, Outcome, RunResult, SweepResults, digest
 from sweep.planning.ledger import Ledger
 from sweep.planning.plan import Plan
 from sweep.planning.probing import base_task
-from sweep.planning.survey import current_fingerprint, gather
+from sweep.planning.staleness import CurrentCode
+from sweep.planning.survey import gather
 from sweep.planning.tracker import Tracker, Want
 from sweep.search_spaces.problems import Refused
+from sweep.trainers.provenance import checkout_of
 from sweep.trainers.task import Task
 
 CONFIRM_SEEDS = 10
@@ -28,12 +32,16 @@ class Demand:
         self._trackers = [Tracker(g, self.ledger, self._histories.get(g.scope), self._is_owed) for g in plan.groups]
         self._waiting: dict[Tracker, dict[str, Want]] = {tracker: {} for tracker in self._trackers}
         self._tried: set[tuple[str, int | None]] = set()
-        self._generations: dict[object, str] = {}
+        self._code = CurrentCode(plan)
+        self._checkout = cache(lambda: checkout_of(plan.definition.here))
 
     def is_met(self) -> bool:
         """Whether there is nothing to train, found without proposing or storing anything."""
         for tracker in self._trackers:
-            tracker.follow()
+            if self._confirming:
+                tracker.follow()
+            else:
+                tracker.preview()
             pending = not tracker.decided or any(tracker.result(want).state == "pending" for want in tracker.wants)
             if self._confirming and pending:
                 cure = f"Finish it first: sweep run {self._plan.reference}"
@@ -51,10 +59,9 @@ class Demand:
         untried = any(state == "pending" for state, _ in runs)
         return not untried and any(state != "failed" and not owed for state, owed in runs)
 
-    def unscored(self) -> list[Failure]:
-        """Why each finished run that is to be trained again has no score. Ask after `is_met`."""
-        owed = {want.run.key: t.result(want) for t in self._trackers for want in self._owed(t)}
-        return [r.failure for r in owed.values() if r.failure and r.outcome and r.outcome.end == "finished"]
+    def changed_promotions(self) -> list[str]:
+        """Ask before `new_tasks`, which stores the scores that the races now go by."""
+        return [] if self._confirming else list(filter(None, (t.changed_promotions() for t in self._trackers)))
 
     def new_tasks(self) -> list[Task]:
         """The next batch of each group whose last batch has ended. Runs that failed before come last."""
@@ -138,24 +145,29 @@ class Demand:
         result = tracker.result(want)
         if result.outcome is None or result.state in ("pending", "running"):
             return True
-        if self._rerun and result.outcome.generation != self._generation(want):
-            return True
-        only_read_again = want.run.trainer.kind == "command" and result.outcome.end == "finished"
-        return result.state == "failed" and not only_read_again
+        return result.outcome.end == "failed" or self._must_replace(result, result.outcome)
+
+    def _must_replace(self, result: RunResult, known: Outcome) -> bool:
+        """Whether a run that has a stored outcome is to be trained again from the start."""
+        if self._rerun:
+            stale_only = is_of_stale_runs(self._rerun)
+            return self._code.is_stale(result) if stale_only else known.generation != self._generation(result)
+        # A mistyped `score` trains nothing. A run that never recorded its metric is tried once the code has changed.
+        unwritten = result.failure is not None and result.failure.unwritten
+        return unwritten and self._code.change(result.run, result.config, known) is not None
 
     def _task(self, tracker: Tracker, want: Want) -> Task:
-        task = replace(base_task(self._plan, tracker.plan, want.run), stop_at=want.stop_at)
-        known = self.ledger.outcome(want.run)
+        task = replace(base_task(self._plan, tracker.plan, want.run), stop_at=want.stop_at, checkout=self._checkout())
+        result = tracker.result(want)
+        known, generation = result.outcome, None
+        if self._rerun and not is_of_stale_runs(self._rerun):
+            generation = self._generation(result)
+        elif known is not None and known.end != "failed" and self._must_replace(result, known):
+            generation = digest([known.generation, known.seconds])[:8]
         if known is None or known.end in ("failed", "stopped"):
-            return replace(task, generation=self._generation(want) if self._rerun else None)
-        # It finished, but is being rerun or lacks the metric that is scored. Only a whole run may replace it.
-        generation = self._generation(want) if self._rerun else digest([known.generation, known.seconds])[:8]
-        return replace(task, generation=generation, stop_at=None)
+            return replace(task, generation=generation)
+        return replace(task, generation=generation, stop_at=None)  # only a whole run may replace a finished one
 
-    def _generation(self, want: Want) -> str:
+    def _generation(self, result: RunResult) -> str:
         """Covers the code too, so that an edit in the middle of a rerun has the first runs trained once more."""
-        run: Run = want.run
-        code = (want.config, run.env) if run.trainer.kind == "agent" else run.trainer.name
-        if code not in self._generations:
-            self._generations[code] = digest([self._rerun, current_fingerprint(self._plan, run)])[:8]
-        return self._generations[code]
+        return digest([self._rerun, self._code.fingerprint(result.run, result.config)])[:8]

@@ -3,18 +3,28 @@
 import contextlib
 import secrets
 import shutil
+from typing import Literal
 
 from sweep.storage.claims import Claimed, claim
 from sweep.storage.folders import RunFolder
 from sweep.storage.store import Store
 
+Rerun = bool | Literal["stale"]  # no run, every run, or those that other code made
+_STALE = "stale-"
 
-def token(store: Store, sweep: str, rerun: bool) -> str | None:
-    """What names this rerun. An unfinished one goes on under `--rerun`, and is given up without it."""
+
+def token(store: Store, sweep: str, rerun: Rerun) -> str | None:
+    """What names this rerun. An unfinished one goes on under the same flag, and is given up without it."""
     unfinished = store.activity(sweep).generation
-    if unfinished is not None and not rerun:
+    if rerun and unfinished is not None and is_of_stale_runs(unfinished) == (rerun == "stale"):
+        return unfinished
+    if unfinished is not None:
         _settle_replacements(store, sweep)
-    return unfinished or secrets.token_hex(8) if rerun else None
+    return _STALE * (rerun == "stale") + secrets.token_hex(8) if rerun else None
+
+
+def is_of_stale_runs(token: str) -> bool:
+    return token.startswith(_STALE)
 
 
 def _settle_replacements(store: Store, sweep: str) -> None:

@@ -28,7 +28,7 @@ LAST_SYNC = 1.5  # seconds that the studies get after Ctrl-C
 @dataclass(frozen=True)
 class Options:
     placement: Placement = field(default_factory=Placement)
-    rerun: bool = False
+    rerun: reruns.Rerun = False
     time_limit: float | None = None
     confirming: bool = False
 
@@ -43,7 +43,8 @@ class Conclusion:
     @property
     def complete(self) -> bool:
         """Whether every run that was wanted has a result."""
-        return not self.halted and not self.failures
+        states = count_states(self.results)
+        return not (self.halted or self.failures or states["pending"] or states["running"])
 
 
 def limit_in_seconds(limit: float | str | None, name: str) -> float | None:
@@ -69,7 +70,7 @@ def conduct(plan: Plan, options: Options, progress: Progress) -> Conclusion:
         findings = probe(plan, remote)
     with writing(store, plan.name):
         progress.say(f"Results folder: {store.results}")
-        for warning in plan.definition.warnings:
+        for warning in plan.warnings:
             progress.say(f"Warning: {warning}")
         token = reruns.token(store, plan.name, options.rerun)
         if token is not None and token == store.activity(plan.name).generation:
@@ -77,8 +78,8 @@ def conduct(plan: Plan, options: Options, progress: Progress) -> Conclusion:
         demand = Demand(plan, token, options.confirming)
         if not demand.is_met():
             findings = findings or probe(plan, remote)
-            if unscored := demand.unscored():  # perhaps only for a mistyped metric: there is time for Ctrl-C
-                progress.say(f"Warning: finished runs with no score are trained again. {unscored[0].message}")
+        for notice in demand.changed_promotions():
+            progress.say(f"Warning: {notice} The race goes on with the new ones, and every run stays stored.")
         store.save_sweep(plan.record)
         demand.ledger.save()  # what an unfinished rerun replaced is looked for only until the next line
         store.mark(plan.name, generation=token)

@@ -16,7 +16,7 @@ from sweep.model import Failure, Outcome, Provenance
 from sweep.storage.claims import Claimed, claim
 from sweep.storage.folders import RunFolder, Spent
 from sweep.storage.watching import FolderGone, FolderWatch
-from sweep.trainers import script
+from sweep.trainers import code_journal, script
 from sweep.trainers.base import backend
 from sweep.trainers.task import Task
 
@@ -73,7 +73,7 @@ class Attempts:
         self._emit(Started(self._key))
         for retries_left in range(self._task.retries, -1, -1):
             with self._in_place(folder):
-                ending = self._attempt(folder)
+                ending, used = self._attempt(folder, provenance)
             outcome = self._interpret(ending, folder)
             seconds, cpu_seconds = spent.seconds + ending.seconds, spent.cpu_seconds + ending.cpu_seconds
             if outcome is None:
@@ -86,7 +86,9 @@ class Attempts:
                 cpu_seconds=cpu_seconds,
                 stopped_at=self._task.stop_at if outcome.end == "stopped" else None,
                 generation=self._task.generation,
-                provenance=replace(provenance, engine=outcome.provenance.engine),
+                provenance=replace(
+                    used, engine=outcome.provenance.engine, versions={**used.versions, **outcome.provenance.versions}
+                ),
             )
             spent = Spent(spent.failures + (outcome.end == "failed"), seconds, cpu_seconds)
             if outcome.end in ("failed", "stopped"):
@@ -109,21 +111,31 @@ class Attempts:
                 folder.follow(gone.moved_to)
                 raise
 
-    def _attempt(self, folder: RunFolder) -> Ending:
-        task = self._task
-        if self._kind == "command":
-            script.start_afresh(task, folder)
+    def _attempt(self, folder: RunFolder, provenance: Provenance) -> tuple[Ending, Provenance]:
+        task, trainer = self._task, backend(self._kind)
         step = memoryview(mmap.mmap(-1, 8)).cast("d")  # shared with the child
 
         def progress(reached: float) -> None:
             step[0] = reached
 
-        return self._supervisor.call(
-            lambda: backend(self._kind).train(task, folder.path, progress),
-            folder.log,
-            task.timeout,
-            lambda: grace(self._kind, folder),
-            lambda: self._emit(Advanced(self._key, step[0])),
+        def train() -> Outcome | None:
+            journal.watch_imports()
+            return trainer.train(task, folder.path, progress)
+
+        with code_journal.opened(task, folder.path, lambda: trainer.logged_steps(task, folder.path)) as journal:
+            if self._kind == "command":
+                script.start_afresh(task, folder)
+            journal.begin_attempt(provenance.code)
+            ending = self._supervisor.call(
+                train,
+                folder.log,
+                task.timeout,
+                lambda: grace(self._kind, folder),
+                lambda: self._emit(Advanced(self._key, step[0])),
+            )
+            code, mixed = journal.summary()
+        return ending, replace(
+            provenance, code=code, mixed=mixed, commit=task.checkout.commit, dirty=task.checkout.dirty
         )
 
     def _interpret(self, ending: Ending, folder: RunFolder) -> Outcome | None:
@@ -146,6 +158,8 @@ class Attempts:
 
     def _tidy(self, folder: RunFolder, outcome: Outcome) -> Outcome:
         """What can wait until the outcome file stands."""
+        if outcome.end != "stopped":
+            (folder.path / code_journal.FILE).unlink(missing_ok=True)
         if self._kind == "agent" and outcome.end != "stopped":
             from sweep.agents import checkpoint
 

@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import IO, Any, NoReturn
 
 from sweep.execution.linux import LIBC
-from sweep.trainers.imports import INSTALLED
+from sweep.trainers.user_code import INSTALLED
 
 OUR_FRAMES = (str(Path(__file__).parent), str(Path(__file__).parents[1] / "trainers"), "<frozen importlib")
 

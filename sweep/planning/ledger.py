@@ -67,7 +67,7 @@ class Ledger:
 
     def _read_again(self, run: Run, outcome: Outcome, source: Source) -> Outcome:
         folder = RunFolder.of(self._store.results, run.key)
-        if not folder.path.is_dir():
+        if not folder.path.is_dir() and outcome.source != source.digest:
             message = (
                 f"The folder {folder.path} is gone, so the run's output can't be read as `score` now asks. "
                 "Put the folder back, undo the change to `score`, or train again with --rerun."

@@ -50,6 +50,12 @@ class Plan:
     def problems(self) -> list[Problem]:
         return [*self.definition.problems, *(problem for group in self.groups for problem in group.problems)]
 
+    @property
+    def warnings(self) -> list[str]:
+        """What the sweep file says that is probably not meant."""
+        found = [*self.definition.warnings, *(warning for group in self.groups for warning in group.warnings)]
+        return list(dict.fromkeys(map(str, found)))
+
 
 def open_store(results: Path | None, storage: str | None, beside: Path | None = None) -> Store:
     if results is None:

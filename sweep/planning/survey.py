@@ -4,16 +4,15 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import get_args
 
-from sweep.agents.catalog import AGENTS
 from sweep.analysis.scores import judge
-from sweep.model import Config, GroupResults, Run, RunResult, Scoring, State, SweepResults
+from sweep.model import Config, GroupResults, RunResult, Scoring, State, SweepResults
+from sweep.planning import staleness
 from sweep.planning.ledger import Ledger
 from sweep.planning.plan import Plan, Request, make_plan
 from sweep.planning.probing import refuse_if_faulty
 from sweep.planning.tracker import Tracker
 from sweep.search_spaces.writing import dump
 from sweep.storage.locks import sweep_lock_name
-from sweep.trainers.base import fingerprint
 
 
 def open_plan(request: Request) -> Plan:
@@ -33,13 +32,19 @@ def survey(plan: Plan) -> SweepResults:
     for tracker in trackers:
         tracker.follow()
         tracker.add_fresh(tracker.plan.group.confirm)
-    return gather(plan, [tracker.results() for tracker in trackers])
+    rescored = [
+        f"{notice} The ranking still follows the old promotions. To go on with the new ones: sweep run {plan.reference}"
+        for tracker in trackers
+        if (notice := tracker.changed_promotions())
+    ]
+    return gather(plan, [tracker.results() for tracker in trackers], rescored)
 
 
-def gather(plan: Plan, groups: Sequence[GroupResults]) -> SweepResults:
+def gather(plan: Plan, groups: Sequence[GroupResults], notices: Sequence[str] = ()) -> SweepResults:
     definition = "" if plan.record.imported else dump(plan.definition.document)
-    notices = () if plan.record.imported else tuple(_notices(plan, groups))
-    return SweepResults(plan.name, tuple(groups), plan.store.results, definition, plan.reference, notices)
+    if not plan.record.imported:
+        notices = [*plan.warnings, *staleness.notices(plan, distinct_runs(groups).values()), *notices]
+    return SweepResults(plan.name, tuple(groups), plan.store.results, definition, plan.reference, tuple(notices))
 
 
 def is_running(plan: Plan) -> bool:
@@ -68,10 +73,6 @@ def left_behind(plan: Plan, results: SweepResults) -> list[RunResult]:
     return _stored_results(plan, members, plan.groups[0].scoring)
 
 
-def current_fingerprint(plan: Plan, run: Run) -> str | None:
-    return fingerprint(run, plan.definition.here, plan.shipped.get(run.trainer.name))
-
-
 def _stored_results(plan: Plan, members: dict[str, str], scoring: Scoring) -> list[RunResult]:
     outcomes = plan.store.outcomes(members)
     results = []
@@ -94,27 +95,3 @@ def _imported(plan: Plan) -> Iterator[GroupResults]:
         configs = {r.config: Config(r.run.trainer, r.run.params, r.run.identity, labels.get(r.config)) for r in runs}
         envs = tuple(sorted({result.run.env for result in runs}, key=str))
         yield GroupResults(group.name, envs, tuple(configs.values()), tuple(runs), group.scoring)
-
-
-def _notices(plan: Plan, groups: Iterable[GroupResults]) -> Iterator[str]:
-    """How many results predate a change to the user's code or a fix to an agent."""
-    fingerprints: dict[object, str | None] = {}
-    causes: Counter[str] = Counter()
-    for result in distinct_runs(groups).values():
-        if result.outcome is None or result.outcome.end == "failed":
-            continue
-        run, made = result.run, result.outcome.provenance
-        builtin = run.trainer.kind == "agent"
-        code = (result.config, run.env) if builtin else run.trainer.name
-        if code not in fingerprints:
-            fingerprints[code] = current_fingerprint(plan, run)
-        if made.fingerprint and fingerprints[code] not in (None, made.fingerprint):
-            causes[f"a change to the code of {'your environment' if builtin else run.trainer.name}"] += 1
-        elif builtin and (made.revision or 0) < AGENTS[run.trainer.name].revision:
-            causes[f"a fix to the agent {run.trainer.name}"] += 1
-    for cause, number in causes.items():
-        yield (
-            f"{number} {'result predates' if number == 1 else 'results predate'} {cause}. "
-            f"To train the sweep again: sweep run {plan.reference} --rerun. "
-            "To keep the old results too, change `version`."
-        )

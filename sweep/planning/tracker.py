@@ -7,7 +7,7 @@ from itertools import count, pairwise
 from statistics import fmean
 
 from sweep.analysis import groups as analysis
-from sweep.analysis.scores import judge, larger_is_better
+from sweep.analysis.scores import REVISION, judge, larger_is_better
 from sweep.model import FIRST_FRESH_SEED, GroupResults, Outcome, Round, Run, RunResult, Scoring
 from sweep.planning.groups import GroupPlan
 from sweep.planning.ledger import Ledger
@@ -58,11 +58,33 @@ class Tracker:
 
     def follow(self) -> None:
         """Work the wants out as the last `run` did, proposing nothing: for commands that only look."""
-        self._advance(Scoring(**self.history.scoring) if self.history else self.plan.scoring, propose=False)
+        if self.history is None:
+            self.preview()
+        else:
+            self._advance(Scoring(**self.history.scoring), self.history.revision, propose=False)
+
+    def preview(self) -> None:
+        """Work the wants out as the next `run` will, as far as that goes without proposing anything."""
+        self._advance(self.plan.scoring, REVISION, propose=False)
 
     def lead(self) -> None:
         """Go on with the search or race as far as the results allow. `history` must be stored before the runs start."""
-        self._advance(self.plan.scoring, propose=True)
+        self._advance(self.plan.scoring, REVISION, propose=True)
+
+    def changed_promotions(self) -> str | None:
+        """A sentence, if the scores as they are now promote other configurations than the last `run` did."""
+        history = self.history
+        if history is None or (Scoring(**history.scoring), history.revision) == (self.plan.scoring, REVISION):
+            return None
+        then, now = Tracker(self.plan, self._ledger, history), Tracker(self.plan, self._ledger, history)
+        then.follow()
+        now.preview()
+        pairs = enumerate(zip(then.results().rounds, now.results().rounds, strict=False), 1)
+        changed = [n for n, (old, new) in pairs if old.entrants and new.entrants and {*old.entrants} != {*new.entrants}]
+        if not changed:
+            return None
+        cause = "The change of `score`" if history.revision == REVISION else "A correction to how scores are worked out"
+        return f"{cause} changes who is promoted to round {changed[0]} of the race in the group {self.plan.name}."
 
     def add_fresh(self, seeds: int) -> None:
         """Want `seeds` fresh seeds of the leader and the baseline once tuning is over, and any that are stored."""
@@ -99,7 +121,7 @@ class Tracker:
             runs_to_come=self.runs_to_come,
         )
 
-    def _advance(self, scoring: Scoring, propose: bool) -> None:
+    def _advance(self, scoring: Scoring, revision: int, propose: bool) -> None:
         plan, history = self.plan, self.history or History((), {})
         contest = plan.contest(tuple(history.budgets))
         if contest is None:
@@ -107,7 +129,7 @@ class Tracker:
         else:
 
             def score(config: str, seed: int, fraction: float) -> Score | None:
-                return self._score(self._wants(config, seed, fraction), scoring)
+                return self._score(self._wants(config, seed, fraction), scoring, revision)
 
             progress = self._progress = advance(contest, history.proposals, plan.identify, score, propose=propose)
             asks = [(ask.config, ask.seed, ask.fraction) for ask in progress.wanted]
@@ -116,7 +138,7 @@ class Tracker:
             )
             if propose:
                 budgets = dict.fromkeys([*history.budgets, *([contest.budget] if contest.budget else [])])
-                self.history = History(list(progress.proposals), asdict(scoring), list(budgets))
+                self.history = History(list(progress.proposals), asdict(scoring), list(budgets), revision)
         self.wants = [want for ask in asks for want in self._wants(*ask)]
         self._ledger.load(want.run for want in self.wants)
 
@@ -143,17 +165,18 @@ class Tracker:
     def _is_known(self, run: Run) -> bool:
         return run.key in self._ledger.running or self._ledger.outcome(run) is not None
 
-    def _score(self, wants: list[Want], scoring: Scoring) -> Score | None:
+    def _score(self, wants: list[Want], scoring: Scoring, revision: int) -> Score | None:
         """One seed's score over all environments, turned so that larger is better."""
         values, areas = [], []
         for want in wants:
-            outcome = self._ledger.outcome(want.run, self.plan.source)
+            # A race of an older revision saw the curves as they are stored, before they are read again.
+            outcome = self._ledger.outcome(want.run, self.plan.source if revision == REVISION else None)
             if outcome is None or _is_short(outcome, want) or self._owed(self, want):
                 return None
-            value = _oriented(outcome, scoring, want)
+            value = _oriented(outcome, scoring, want, revision)
             whole = replace(scoring, reduce="mean", window=1.0)
             values.append(value)
-            areas.append(_oriented(replace(outcome, value=None), whole, want) if outcome.metrics else value)
+            areas.append(_oriented(replace(outcome, value=None), whole, want, revision) if outcome.metrics else value)
         return Score(fmean(values), fmean(areas))
 
 
@@ -176,8 +199,8 @@ def _judge(want: Want, outcome: Outcome | None, scoring: Scoring) -> RunResult:
     )
 
 
-def _oriented(outcome: Outcome, scoring: Scoring, want: Want) -> float:
-    score = judge(outcome, scoring, until=want.stop_at).score
+def _oriented(outcome: Outcome, scoring: Scoring, want: Want, revision: int) -> float:
+    score = judge(outcome, scoring, until=want.stop_at, revision=revision).score
     if score is None:
         return -math.inf
     low, high = scoring.normalize.get(str(want.run.env), (0.0, 1.0))

@@ -9,17 +9,18 @@ from sweep.analysis.samples import Sample
 from sweep.analysis.scores import larger_is_better
 from sweep.analysis.stability import spread
 from sweep.model import GroupResults, SweepResults
+from sweep.report.cautions import all_cautions, cautions
 from sweep.report.labels import Labels
-from sweep.report.wording import cautions, verdict
+from sweep.report.wording import verdict
 
 
 def report_json(results: SweepResults) -> dict[str, Any]:
     entries = []
     for group in results.groups:
         labels = Labels(group)
-        warnings = cautions(group, labels)
+        warnings = [*cautions(group, labels), *results.notices]
         entries += [_entry(group, analysis, labels, warnings) for analysis in analyse(group)]
-    return {"name": results.name, "groups": entries}
+    return {"name": results.name, "warnings": all_cautions(results), "groups": entries}
 
 
 def _entry(group: GroupResults, analysis: Analysis, labels: Labels, warnings: list[str]) -> dict[str, Any]:

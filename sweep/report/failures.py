@@ -30,10 +30,11 @@ def _block(first: RunResult, failure: Failure, alike: int, total: int, results: 
         f" with the same error (first: {which})" if alike > 1 else f" ({which})"
     )
     tail = [f"  | {line[:200]}" for line in failure.tail.splitlines()[-TAIL_LINES:]]
-    read_only = first.run.trainer.kind == "command" and failure.reason == "no score"
-    advice = (
-        "Mend `score`: the stored output is then read again." if read_only else "Run the same command again to retry."
-    )
+    advice = "Run the same command again to retry."
+    if failure.unwritten:
+        advice = "Have the code write the metric, and then run again with --rerun-stale."
+    elif first.outcome and first.outcome.end == "finished":
+        advice = "Mend `score`: the stored results are then read again, and nothing is trained."
     lines = [title, f"  {failure.message}", *tail, f"  Full output: sweep logs {key}{flags}", f"  {advice}"]
     return "\n".join(map(printable, lines))
 

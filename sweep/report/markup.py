@@ -8,6 +8,7 @@ from sweep.analysis.groups import analyse
 from sweep.analysis.samples import OVERALL
 from sweep.model import SweepResults
 from sweep.report import wording
+from sweep.report.cautions import cautions
 from sweep.report.labels import Labels, printable
 from sweep.report.tables import Column, Ranking, filled
 
@@ -46,13 +47,13 @@ class _Section:
 def _sections(results: SweepResults, most: int | None = None) -> Iterator[_Section]:
     for group in results.groups:
         labels = Labels(group)
-        cautions = wording.cautions(group, labels)
+        warnings = cautions(group, labels)
         *per_env, answer = analyse(group)
         for analysis in [answer, *per_env]:
             rows = analysis.ranked[:most]
             table = Ranking(group, analysis, labels, rows)
             columns = [*table.identity(), *table.estimate(), table.each_seed(), table.iqm(), table.sd(), table.gain()]
-            notes = [wording.score_meaning(group, analysis.env), wording.race_plan(group), *cautions]
+            notes = [wording.score_meaning(group, analysis.env), wording.race_plan(group), *warnings]
             if any(difference.real for difference in analysis.differences.values()):
                 notes.append("* differs from the baseline, after Holm's correction.")
             if len(rows) < len(analysis.ranked):

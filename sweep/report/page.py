@@ -18,6 +18,7 @@ from sweep.analysis.samples import OVERALL
 from sweep.files import write_whole
 from sweep.model import GroupResults, RunResult, SweepResults
 from sweep.report import wording
+from sweep.report.cautions import cautions
 from sweep.report.labels import Labels, printable
 from sweep.report.numbers import count, duration
 from sweep.report.plots import catalog, curves
@@ -101,7 +102,7 @@ def _section(results: SweepResults, group: GroupResults, limit: int, video: Path
         group,
         [_part(view, limit) for view in views],
         settings if answer.leader and labels.name(answer.leader.key) != " ".join(settings) else [],
-        wording.cautions(group, labels),
+        cautions(group, labels),
         wording.advice(results, group, answer),
         f"data:{mimetypes.guess_type(video)[0]};base64,{_base64(video.read_bytes())}" if video else None,
     )
@@ -174,8 +175,9 @@ def _facts(runs: Sequence[RunResult]) -> dict[str, Any]:
     """What the runs cost and what they ran with."""
     outcomes = [result.outcome for result in runs if result.outcome]
     seen: dict[str, set[str]] = defaultdict(set)
-    for outcome in outcomes:
-        for name, version in {"engine": outcome.provenance.engine, **outcome.provenance.versions}.items():
+    for made in (outcome.provenance for outcome in outcomes):
+        commit = made.commit and made.commit[:12] + " with uncommitted changes" * bool(made.dirty)
+        for name, version in {"engine": made.engine, "git commit": commit, **made.versions}.items():
             if version:
                 seen[name].add(version)
     seconds, cpu = sum(outcome.seconds for outcome in outcomes), sum(outcome.cpu_seconds for outcome in outcomes)

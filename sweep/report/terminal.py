@@ -9,6 +9,7 @@ from rich.cells import cell_len
 from sweep.analysis.groups import Analysis, analyse
 from sweep.model import GroupResults, SweepResults
 from sweep.report import wording
+from sweep.report.cautions import cautions
 from sweep.report.labels import Labels, printable, shorten
 from sweep.report.numbers import count, precision
 from sweep.report.tables import Cell, Column, Ranking, filled, leading
@@ -20,7 +21,7 @@ def summary(results: SweepResults, width: int = 80) -> str:
     """Lines of at most `width` columns, but for commands, which stay whole so that they can be copied."""
     width = max(width, 40)
     blocks = [block for group in results.groups for block in _group_blocks(results, group, width)]
-    blocks += [wrap(notice, width) for notice in results.notices]
+    blocks += [wrap(f"Warning: {notice}", width) for notice in results.notices]
     return "\n\n".join("\n".join(block) for block in blocks if block)
 
 
@@ -37,7 +38,7 @@ def _group_blocks(results: SweepResults, group: GroupResults, width: int) -> lis
     answer = wrap(title + wording.verdict(group, analysis, labels), width)
     if analysis.leader and analysis.leader.key[:8] == labels.name(analysis.leader.key) and labels.varying:
         answer += wrap(f"{analysis.leader.key[:8]} is {' '.join(labels.settings(analysis.leader.key))}", width)
-    closing = [line for text in wording.cautions(group, labels) for line in wrap(f"Warning: {text}", width)]
+    closing = [line for text in cautions(group, labels) for line in wrap(f"Warning: {text}", width)]
     for step in wording.advice(results, group, analysis):
         closing += [*wrap(step.text, width), f"  {printable(step.command)}"]
     return [answer, _ranking(group, analysis, labels, width), _environments(per_env, labels, width), closing]

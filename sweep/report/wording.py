@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 from sweep.analysis.estimates import ALPHA
 from sweep.analysis.groups import SEEDS_FOR_A_FIRM_VERDICT, SEEDS_FOR_A_VERDICT, Analysis, Standing, fresh_contrast
-from sweep.analysis.samples import OVERALL, Sample, runs_by_config, scales
-from sweep.analysis.scores import larger_is_better
-from sweep.analysis.stability import ignores_seed
-from sweep.model import GroupResults, RunResult, Scoring, SweepResults
+from sweep.analysis.samples import OVERALL, Sample
+from sweep.analysis.scores import given_score, larger_is_better
+from sweep.analysis.suspicions import equal_configs
+from sweep.model import GroupResults, Scoring, SweepResults
 from sweep.report.labels import Labels, printable
 from sweep.report.numbers import count, precision
 
@@ -145,9 +145,13 @@ def advice(results: SweepResults, group: GroupResults, analysis: Analysis) -> li
     if all(result.failure and result.failure.reason == "no score" for result in group.runs):
         return []  # the same command would fail alike, and a caution has the cure
     if failed := sum(standing.sample.failed for standing in analysis.finalists):
+        if all(result.outcome and result.outcome.end == "finished" for result in group.runs if result.failure):
+            return []  # they finished with no score, and the same command would not train them again
         return [Advice(f"{count(failed, 'run')} failed. With the cause mended, try again:", f"sweep run {sweep}")]
     if analysis.leader is None:
         return []
+    if any(analysis.leader.key in keys for keys in equal_configs(group)):
+        return []  # more seeds would be equal too, and a warning has the cure
     fresh = analysis.fresh.get(analysis.leader.key)
     confirm = Advice("The best of several means flatters itself. Check it on fresh seeds:", f"sweep confirm {sweep}")
     steps = [confirm] if len(samples) > 1 and (fresh is None or fresh.missing) else []
@@ -186,45 +190,6 @@ def _with_min_seeds(sweep: str, seeds: int) -> str:
     return shlex.join([*words, "--min-seeds", str(seeds)])
 
 
-def cautions(group: GroupResults, labels: Labels) -> list[str]:
-    """Reasons to distrust the scores themselves."""
-    found = []
-    if group.scoring.reduce == "best":
-        found.append("A run's best value flatters it, and a noisy run most. The default, reduce: mean, does not.")
-    alike = {
-        labels.name(key): None
-        for env in group.envs
-        for key, runs in runs_by_config(group, env).items()
-        if ignores_seed(runs, group.scoring.metric)
-    }
-    if alike:
-        found.append(
-            f"Every seed of {listed(list(alike))} gave the same curve and score: the seed may not be reaching the code."
-        )
-    if censored := sum(r.censored for r in group.runs if r.state == "done" and r.phase == "tune"):
-        found.append(
-            f"{count(censored, 'run')} never reached {group.scoring.threshold:g}. "
-            "Each counts at its last step, which flatters it."
-        )
-    found += _lost_runs([result for result in group.runs if result.phase == "tune"])
-    scaled = scales(group)
-    if scaled and (absent := [printable(str(env)) for env in group.envs if env not in scaled]):
-        found.append(f"The average leaves out {listed(absent)}, where no run has a score.")
-    return found
-
-
-def _lost_runs(runs: Sequence[RunResult]) -> list[str]:
-    """Their configurations rank last, and so are the first that a short table leaves out."""
-    found = []
-    if any(result.state == "done" for result in runs) and (diverged := sum(r.state == "diverged" for r in runs)):
-        found.append(f"Diverged runs ({diverged:,}) count at the group's worst score, which flatters them.")
-    if failures := [result.failure for result in runs if result.failure]:
-        # A change of `score` fails runs that trained well, so no `sweep run` has reported this cause.
-        cause = next((f" {printable(failure.message)}" for failure in failures if failure.reason == "no score"), "")
-        found.append(f"Failed runs ({len(failures):,}) are left out.{cause}")
-    return found
-
-
 def score_name(scoring: Scoring, env: str | None) -> str:
     """Short enough for an axis."""
     metric = printable(scoring.metric)
@@ -242,8 +207,8 @@ def score_meaning(group: GroupResults, env: str | None) -> str:
     what = score_name(scoring, None)
     if scoring.reduce == "mean":
         span = "the whole run" if scoring.window == 1 else f"the last {scoring.window * 100:g}% of steps"
-        curves = any(result.outcome.value is None for result in group.runs if result.outcome and result.state == "done")
-        given = scoring.metric == "return" and not curves and any(result.state == "done" for result in group.runs)
+        done = [result.outcome for result in group.runs if result.outcome and result.state == "done"]
+        given = bool(done) and all(given_score(outcome, scoring) is not None for outcome in done)
         what = "the number that each run gave" if given else f"mean {printable(scoring.metric)} over {span}"
     if env == OVERALL:
         given_scales = [name in scoring.normalize for name in group.envs]

@@ -45,6 +45,7 @@ class History:
     proposals: Sequence[Params]
     scoring: Mapping[str, Any]
     budgets: Sequence[int] = ()
+    revision: int = 1  # of the way that scores are worked out
 
 
 class Store:

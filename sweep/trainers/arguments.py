@@ -3,7 +3,7 @@
 import json
 import math
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from typing import Any
@@ -42,7 +42,7 @@ STYLES = {
     )
 }
 _WITH_OPTIONS = ("argparse", "tyro", "wandb")
-_CHOICES = {"style": tuple(STYLES), "bools": ("value", "flag", "negatable"), "lists": ("json", "words")}
+_CHOICES = {"style": tuple(STYLES), "bools": ("value", "flag", "negatable"), "lists": ("json", "words", "commas")}
 _KEYS = (*_CHOICES, "nulls", "names", "nested")
 
 
@@ -143,11 +143,20 @@ def text(value: Any, style: Style) -> str:
     """One value as one word. Text is never changed."""
     if isinstance(value, str):
         return value
+    if style.lists == "commas" and isinstance(value, list | tuple):
+        return _with_commas(value, style)
     if value is None:
         return "None" if style.nulls == OMIT else style.nulls
     if style.style in _SPELLINGS:
         return _SPELLINGS[style.style](value)
     return _json(value) if isinstance(value, list | tuple | Mapping) else str(value)
+
+
+def _with_commas(items: Sequence[Any], style: Style) -> str:
+    words = [text(item, style) for item in items]
+    if any("," in word for word in words) or any(isinstance(item, list | tuple) for item in items):
+        raise ValueError(f"{_json(items)} can't be passed with commas between its items; set args.lists to json")
+    return ",".join(words)
 
 
 def _json(value: Any) -> str:

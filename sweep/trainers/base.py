@@ -1,11 +1,10 @@
 """What the three kinds of trainer have in common."""
 
-import platform
-from collections.abc import Callable
-from functools import cache
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Protocol
 
+from sweep.analysis.curves import LoggedSteps
 from sweep.model import Outcome, Provenance, Run
 from sweep.trainers import user_code
 from sweep.trainers.task import Shipped, Task
@@ -20,7 +19,10 @@ class Backend(Protocol):
         """The user's files that the run names."""
 
     def prepare(self, task: Task, notify: Callable[[str], None]) -> Provenance:
-        """Load what every such run needs."""
+        """Load what every such run needs, and say what is known of the run's code before it starts."""
+
+    def logged_steps(self, task: Task, dir: Path) -> Sequence[LoggedSteps | None]:
+        """What each attempt so far logged of the scored metric, latest first."""
 
     def train(self, task: Task, dir: Path, progress: Progress) -> Outcome | None:
         """None if it stopped because it was asked to."""
@@ -42,10 +44,3 @@ def backend(kind: str) -> Backend:
 
 def fingerprint(run: Run, here: Path, shipped: Shipped | None) -> str | None:
     return shipped.fingerprint if shipped else user_code.fingerprint(backend(run.trainer.kind).files(run, here))
-
-
-@cache
-def versions(*libraries: str) -> dict[str, str]:
-    from importlib.metadata import version
-
-    return {"python": platform.python_version()} | {name: version(name) for name in ("rl-sweep", *libraries)}

@@ -8,14 +8,19 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from sweep.agents.catalog import AGENTS
+from sweep.analysis.curves import LoggedSteps
 from sweep.model import Curve, Outcome, Provenance, Run
 from sweep.trainers import user_code
-from sweep.trainers.base import Progress, fingerprint, versions
+from sweep.trainers.base import Progress, fingerprint
+from sweep.trainers.code_journal import note_fresh_start
+from sweep.trainers.provenance import loaded_versions, versions
 from sweep.trainers.task import Task
 
 if TYPE_CHECKING:
     from sweep.agents.curves import Points
     from sweep.agents.jobs import Job
+
+LIBRARIES = ("gymnasium", "numba", "numpy", "torch")
 
 
 class Probe(NamedTuple):
@@ -36,10 +41,14 @@ def prepare(task: Task, notify: Callable[[str], None]) -> Provenance:
     from sweep.agents import training
 
     training.preload(_job(task, task.results), notify, task.likely_engine)
-    libraries = versions("gymnasium", "numba", "numpy", "torch")
     return Provenance(
-        fingerprint(task.run, task.here, None), libraries, revision=AGENTS[task.run.trainer.name].revision
+        fingerprint(task.run, task.here, None), versions(*LIBRARIES), revision=AGENTS[task.run.trainer.name].revision
     )
+
+
+def logged_steps(task: Task, dir: Path) -> list[LoggedSteps | None]:
+    """An agent says by itself when it has started again."""
+    return []
 
 
 def train(task: Task, dir: Path, progress: Progress) -> Outcome | None:
@@ -51,11 +60,15 @@ def train(task: Task, dir: Path, progress: Progress) -> Outcome | None:
     run = task.run
     print(f"{run.trainer.name} on {run.env}, seed {run.seed}, {run.steps} steps: {dict(run.identity)}")
     trained = training.train(_job(task, dir), lambda: bool(asked), progress)
+    if not getattr(trained, "resumed", True):
+        note_fresh_start(dir)
     if trained.end == "interrupted":
         return None
     print(f"Trained on the {trained.engine} engine.")
     metrics = {name: _curve(points) for name, points in trained.metrics.items()}
-    return Outcome(trained.end, metrics, provenance=Provenance(engine=trained.engine))
+    return Outcome(
+        trained.end, metrics, provenance=Provenance(versions=loaded_versions(LIBRARIES), engine=trained.engine)
+    )
 
 
 def _curve(points: "Points") -> Curve:

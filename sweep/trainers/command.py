@@ -5,6 +5,7 @@ import itertools
 import os
 import re
 import shlex
+import shutil
 import sys
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -60,9 +61,7 @@ def build(run: Run, dir: Path, here: Path, source: Source) -> Invocation:
         (dir / "args.json").write_text(args[0], encoding="utf-8")
         args = [str(dir / "args.json")]
 
-    # Our own interpreter's folder comes last, so it matters only where the user's PATH has no `python`.
-    path = os.pathsep.join([*os.get_exec_path(), str(Path(sys.executable).parent)])
-    env = {"PATH": path, "PYTHONUNBUFFERED": "1"}
+    env = {"PATH": _search_path(), "PYTHONUNBUFFERED": "1"}
     if source.kind == "wandb":
         env |= wandb_runs.offline_in(dir)
     if _fills_wandb_config(style, source):
@@ -123,19 +122,51 @@ def _fill(word: str, values: Params, style: Style) -> str:
 
 def files(trainer: Trainer, here: Path) -> list[Path]:
     """The scripts and settings files that the command names, whose change may change its results."""
-    style = style_of(trainer.args)
-
-    def known(word: str) -> str:
-        return "" if _placeholders([word]) - {"here"} else _fill(word, {"here": str(here.absolute())}, style)
-
-    words = [known(word) for word in _split(trainer.name)]
+    words, cwd = _fixed_parts(trainer, here)
     names = [word.partition("=")[2] if word.startswith("-") else word for word in words]
     names = [name for name in names if Path(name).suffix in _CODE_SUFFIXES]
     for before, module in itertools.pairwise(words):
         if before == "-m":
             names += [module.replace(".", "/") + ending for ending in (".py", "/__main__.py")]
-    cwd = here / known(trainer.cwd or ".")
     return [cwd / name for name in dict.fromkeys(names) if os.path.isfile(cwd / name)]  # noqa: PTH113 (any word may come)
+
+
+def modules(trainer: Trainer, here: Path) -> list[str]:
+    """What the command runs with `python -m`."""
+    return [
+        module for before, module in itertools.pairwise(_fixed_parts(trainer, here)[0]) if before == "-m" and module
+    ]
+
+
+def import_folders(trainer: Trainer, here: Path) -> list[Path]:
+    """Where the command's Python may find the user's modules: the working folder, and then PYTHONPATH."""
+    words, cwd = _fixed_parts(trainer, here)
+    given = [word.removeprefix("PYTHONPATH=") for word in words if word.startswith("PYTHONPATH=")]
+    entries = os.pathsep.join(given or [os.environ.get("PYTHONPATH", "")]).split(os.pathsep)
+    return [cwd, *(cwd / entry for entry in entries if entry)]
+
+
+def interpreter(trainer: Trainer, here: Path) -> Path | None:
+    """The Python that the command starts, if it names one directly."""
+    words, cwd = _fixed_parts(trainer, here)
+    program = next((word for word in words if word != "env" and not re.match(r"\w+=", word)), "")
+    found = shutil.which(cwd / program if os.sep in program else program, path=_search_path())
+    return Path(found).absolute() if found and Path(program).name.startswith("python") else None
+
+
+def _fixed_parts(trainer: Trainer, here: Path) -> tuple[list[str], Path]:
+    """The command's words and its working folder. A word that depends on the run is empty."""
+    style = style_of(trainer.args)
+
+    def known(word: str) -> str:
+        return "" if _placeholders([word]) - {"here"} else _fill(word, {"here": str(here.absolute())}, style)
+
+    return [known(word) for word in _split(trainer.name)], here / known(trainer.cwd or ".")
+
+
+def _search_path() -> str:
+    """Our own interpreter's folder comes last, so it matters only where the user's PATH has no `python`."""
+    return os.pathsep.join([*os.get_exec_path(), str(Path(sys.executable).parent)])
 
 
 def check(

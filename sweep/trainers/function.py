@@ -10,10 +10,11 @@ from itertools import starmap
 from pathlib import Path
 from typing import Any, SupportsFloat, TextIO
 
-from sweep.analysis.curves import Point, latest_phases, points_of, to_curve
+from sweep.analysis.curves import LoggedSteps, Point, latest_phases, points_of, to_curve
 from sweep.model import Curve, Failure, Outcome, Provenance, Run
 from sweep.trainers import imports, user_code
-from sweep.trainers.base import Progress, fingerprint, versions
+from sweep.trainers.base import Progress, fingerprint
+from sweep.trainers.provenance import loaded_versions, versions
 from sweep.trainers.seeding import SeedOnImport, seed_loaded
 from sweep.trainers.task import Task
 
@@ -62,17 +63,28 @@ def files(run: Run, here: Path) -> list[Path]:
 
 def prepare(task: Task, notify: Callable[[str], None]) -> Provenance:
     imports.preload(task.imports)
-    return Provenance(fingerprint(task.run, task.here, task.shipped), {**versions(), **task.imports.versions})
+    code = task.shipped.globals if task.shipped else {}
+    return Provenance(
+        fingerprint(task.run, task.here, task.shipped), {**versions(), **task.imports.versions}, code=code
+    )
+
+
+def logged_steps(task: Task, dir: Path) -> list[LoggedSteps | None]:
+    if not (dir / JOURNAL).exists():
+        return []
+    with (dir / JOURNAL).open(encoding="utf-8", errors="replace") as journal:
+        calls = [[step for step, _ in call.get(task.metric, ())] for call in reversed(_calls(journal))]
+    return [LoggedSteps(min(steps), max(steps), len(steps)) if steps else None for steps in calls]
 
 
 def train(task: Task, dir: Path, progress: Progress) -> Outcome:
     sys.meta_path.insert(0, SeedOnImport(task.run.seed))
     seed_loaded(task.run.seed)
-    function = user_code.import_function(task.run.trainer.name, task.here, task.shipped)
-    seed_loaded(task.run.seed)
     returned = None
     with (dir / JOURNAL).open("a+", encoding="utf-8", errors="replace", buffering=1) as journal:
         journal.write("\n\n")  # ends a line that a kill cut short, and marks a new call
+        function = user_code.import_function(task.run.trainer.name, task.here, task.shipped)
+        seed_loaded(task.run.seed)
         run = TrainingRun(task, dir, journal, progress)
         try:
             returned = function(run)
@@ -83,12 +95,13 @@ def train(task: Task, dir: Path, progress: Progress) -> Outcome:
                 raise
         journal.seek(0)  # not opened again, since the function may have emptied its folder
         metrics = read_journal(journal)
+    provenance = Provenance(versions=loaded_versions(task.imports.versions))
     if run._stopped:
-        return Outcome("stopped", metrics)
+        return Outcome("stopped", metrics, provenance=provenance)
     value = _returned_score(returned)
     if value is None and not metrics:
         return Outcome("failed", failure=Failure("no score", NO_SCORE))
-    return Outcome("finished", metrics, value)
+    return Outcome("finished", metrics, value, provenance=provenance)
 
 
 def read_journal(lines: Iterable[str]) -> dict[str, Curve]:
@@ -104,7 +117,7 @@ def read_journal(lines: Iterable[str]) -> dict[str, Curve]:
 
 
 def _calls(lines: Iterable[str]) -> list[dict[str, list[tuple[float, float]]]]:
-    """The steps and values that each call of the function reported, by metric. Calls without a report are left out."""
+    """The steps and values that each call of the function reported, by metric. Only the latest call may be empty."""
     calls: list[dict[str, list[tuple[float, float]]]] = [{}]
     for line in lines:
         try:

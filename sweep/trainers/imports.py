@@ -4,21 +4,12 @@ import contextlib
 import importlib
 import inspect
 import os
-import site
 import sys
-import sysconfig
 from pathlib import Path
 from typing import Any
 
 from sweep.trainers.task import Imports, Shipped
-from sweep.trainers.user_code import import_function
-
-INSTALLED = tuple(
-    {
-        f"{folder}{os.sep}"
-        for folder in (sysconfig.get_path("stdlib"), site.getusersitepackages(), *site.getsitepackages())
-    }
-)
+from sweep.trainers.user_code import INSTALLED, import_function
 
 
 def discover(reference: str, here: Path, shipped: Shipped | None) -> Imports:

@@ -7,10 +7,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NoReturn
 
+from sweep.analysis.curves import LoggedSteps
 from sweep.model import Outcome, Provenance, Run
 from sweep.storage.folders import RunFolder
-from sweep.trainers import command, sources
-from sweep.trainers.base import Progress, fingerprint, versions
+from sweep.trainers import command, script_imports, sources, user_code
+from sweep.trainers.base import Progress, fingerprint
+from sweep.trainers.provenance import script_versions
 from sweep.trainers.sources import Source
 from sweep.trainers.task import Task
 
@@ -20,7 +22,16 @@ def files(run: Run, here: Path) -> list[Path]:
 
 
 def prepare(task: Task, notify: Callable[[str], None]) -> Provenance:
-    return Provenance(fingerprint(task.run, task.here, None), versions())
+    trainer, here = task.run.trainer, task.here
+    folders = command.import_folders(trainer, here)
+    used, imported = script_imports.follow(files(task.run, here), command.modules(trainer, here), folders)
+    libraries = script_versions(command.interpreter(trainer, here), imported)
+    return Provenance(fingerprint(task.run, here, None), libraries, code=user_code.digests(used, here))
+
+
+def logged_steps(task: Task, dir: Path) -> list[LoggedSteps | None]:
+    assert task.source is not None
+    return sources.logged_steps(task.source, dir)
 
 
 def train(task: Task, dir: Path, progress: Progress) -> NoReturn:

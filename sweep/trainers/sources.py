@@ -13,6 +13,7 @@ from itertools import chain, pairwise
 from pathlib import Path, PurePath
 from typing import Any
 
+from sweep.analysis.curves import LoggedSteps
 from sweep.analysis.scores import missing_metric, similar_metric
 from sweep.model import Curve, Failure, digest
 from sweep.storage.folders import LOG
@@ -119,16 +120,16 @@ def read(source: Source, dir: Path) -> tuple[dict[str, Curve], Failure | None]:
     return curves, None if source.metric in curves else _with_tail(_why_not(source, dir, curves), dir)
 
 
-def logged_steps(source: Source, dir: Path) -> list[tuple[float, float, int] | None]:
-    """For each attempt, latest first: the first and last step of `source.metric`, and its number of values."""
-    found: list[tuple[float, float, int] | None] = []
+def logged_steps(source: Source, dir: Path) -> list[LoggedSteps | None]:
+    """What each attempt logged of `source.metric`, latest first."""
+    found: list[LoggedSteps | None] = []
     for attempt in (dir, *_earlier_attempts(dir)):
         first, last, count = math.inf, -math.inf, 0
         with contextlib.suppress(_NoScore, wandb_runs.UnreadableHistory, OSError):
             for name, step, _ in chain.from_iterable(_readings(source, path, {}) for path in _files(source, attempt)):
                 if name == source.metric and step is not None and source.counts_steps:
                     first, last, count = min(first, step), max(last, step), count + 1
-        found.append((first, last, count) if count else None)
+        found.append(LoggedSteps(first, last, count) if count else None)
     return found
 
 

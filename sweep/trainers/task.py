@@ -24,6 +24,15 @@ class Shipped:
     pickled: bytes
     path: tuple[str, ...]  # the caller's sys.path
     fingerprint: str
+    globals: Mapping[str, str]  # a digest of each variable of the notebook that it uses
+
+
+@dataclass(frozen=True)
+class Checkout:
+    """The state of the git repository that holds the sweep file, if there is one."""
+
+    commit: str | None = None
+    dirty: bool | None = None
 
 
 @dataclass(frozen=True)
@@ -43,6 +52,7 @@ class Task:
     metric: str = "return"
     imports: Imports = Imports()
     shipped: Shipped | None = None
+    checkout: Checkout = Checkout()
 
     def replaces(self, outcome: Outcome | None) -> bool:
         return self.generation is not None and (outcome is None or outcome.generation != self.generation)

@@ -6,7 +6,9 @@ import importlib.util
 import inspect
 import os
 import pickle
+import site
 import sys
+import sysconfig
 from collections.abc import Callable, Iterable
 from functools import reduce
 from importlib.machinery import PathFinder
@@ -15,6 +17,35 @@ from types import ModuleType
 from typing import Any
 
 from sweep.trainers.task import Shipped
+
+INSTALLED = tuple(
+    {
+        f"{folder}{os.sep}"
+        for folder in (sysconfig.get_path("stdlib"), site.getusersitepackages(), *site.getsitepackages())
+    }
+)
+_OURS = f"{Path(__file__).parents[1]}{os.sep}"
+
+
+def is_users(file: str, package: str = "") -> bool:
+    """Whether a module's file is neither ours nor an installed library's. `package` is the user's even if installed."""
+    if not file.endswith(".py") or file.startswith(_OURS):
+        return False
+    return not file.startswith(INSTALLED) or file.startswith(tuple(f"{root}{package}{os.sep}" for root in INSTALLED))
+
+
+def file_digest(file: Path) -> str | None:
+    """None if it can't be read."""
+    try:
+        with file.open("rb") as stream:
+            return hashlib.file_digest(stream, "sha256").hexdigest()[:16]
+    except (OSError, ValueError):
+        return None
+
+
+def digests(files: Iterable[Path], here: Path) -> dict[str, str]:
+    """Each readable file's digest, by its path from the sweep file's folder."""
+    return {os.path.relpath(file, here): digest for file in files if (digest := file_digest(file))}
 
 
 def locate(reference: str, here: Path) -> Path | None:
@@ -34,20 +65,22 @@ def locate(reference: str, here: Path) -> Path | None:
 
 
 def fingerprint(files: Iterable[Path]) -> str | None:
-    digests = []
+    parts = []
     for file in files:
         if file.is_file():
             with file.open("rb") as stream:
-                digests.append(hashlib.file_digest(stream, "sha256").digest())
-    return hashlib.sha256(b"".join(digests)).hexdigest()[:32] if digests else None
+                parts.append(hashlib.file_digest(stream, "sha256").digest())
+    return hashlib.sha256(b"".join(parts)).hexdigest()[:32] if parts else None
 
 
 def ship(function: Callable[..., Any]) -> tuple[str, Shipped]:
     """A function object's reference, and the form in which it reaches the runs."""
     import cloudpickle
 
+    from sweep.trainers.notebooks import globals_used
+
     path = tuple(str(Path(entry).absolute()) for entry in sys.path)
-    shipped = Shipped(cloudpickle.dumps(function), path, _fingerprint_object(function))
+    shipped = Shipped(cloudpickle.dumps(function), path, _fingerprint_object(function), globals_used(function))
     return f"{function.__module__}:{function.__qualname__}", shipped
 
 

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+import sweep
 from sweep.agents.curves import MOST_POINTS, Curves, next_evaluation
 
 
@@ -30,3 +31,9 @@ def test_many_episodes_make_a_bounded_curve_with_the_right_means():
     assert set(counts) == {5}
     assert values == pytest.approx(returns.reshape(-1, 5).mean(1))
     assert curves.metrics()["train_return_100"][-1] == (10 * MOST_POINTS, pytest.approx(returns[-100:].mean()), 5)
+
+
+def test_a_random_agent_scores_its_mean_episode_on_cartpole(tmp_path):
+    definition = {"name": "r", "agent": "random", "env": "CartPole-v1", "steps": 60_000, "seeds": 1}
+    results = sweep.run(definition | {"score": {"metric": "train_return", "window": 1}}, results=tmp_path, quiet=True)
+    assert results.runs()[0]["score"] == pytest.approx(22.2, abs=0.7)

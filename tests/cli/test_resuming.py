@@ -143,6 +143,6 @@ def test_a_function_resumes_from_its_own_checkpoint_with_a_whole_curve(cli):
     [run] = cli.export("grid", "--curves")
     assert (run["curve"], run["attempts"]) == ([[1, 10], [2, 20], [3, 30], [4, 40]], 2)
     assert cli.export("grid", "--set", "score.metric=loss")[0]["score"] == -4
-    mistyped = cli("run", "grid.yaml", "--set", "score.metric=los", "--time-limit", "0.001", code=1).stderr
-    assert "finished runs with no score are trained again" in mistyped
+    mistyped = cli("run", "grid.yaml", "--set", "score.metric=los", code=1).stderr
+    assert "Did you mean score.metric: loss?" in mistyped
     assert len(calls(cli)) == 2

@@ -47,7 +47,7 @@ def test_an_open_question_is_a_sentence_a_table_and_what_to_do():
         ({"a": LOW[:3], "b": HIGH[:3]}, ["too few to name a winner", "8.00, 9.00, 10.00"], ["wins", "IQM", "rough"]),
         ({"a": LOW, "b": HIGH}, ["b wins", "rough", "sweep confirm demo.yaml"], ["--min-seeds"]),
         ({"a": LOW * 2, "b": HIGH * 2}, ["b wins"], ["rough"]),
-        ({"a": LOW, "b": LOW}, ["No affordable number of seeds"], ["--min-seeds"]),
+        ({"a": LOW, "b": LOW[::-1]}, ["No affordable number of seeds"], ["--min-seeds"]),
         (
             {"a": LOW, "b": [NAN] * 3 + [90, 99]},
             ["a leads", "b has a better mean, but diverged in 3 of 5"],
@@ -95,7 +95,7 @@ def test_lost_runs_are_told_of_though_their_rows_are_cut():
 
 def test_a_mistyped_metric_is_named_and_no_training_is_advised():
     text = said(group({"a": [[1, 2]]}, scoring=Scoring(metric="retrun")))
-    assert "no values of 'retrun'; set score.metric to one that it did: return." in text
+    assert "never recorded 'retrun'. It recorded only return. Did you mean score.metric: return?" in text
     assert "sweep run" not in text
 
 

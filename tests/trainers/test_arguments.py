@@ -169,7 +169,7 @@ def test_names_can_be_changed_and_nested():
         ("click", "one of argparse, tyro"),
         (["tyro"], "one of argparse, tyro"),
         ({"bool": "flag"}, "args.bool is not a setting"),
-        ({"lists": "commas"}, "one of json, words"),
+        ({"lists": "tabs"}, "one of json, words, commas"),
         ({"style": "hydra", "bools": "flag"}, "hydra has none"),
         ({"nulls": 0}, "in quotes"),
         ({"names": ["seed"]}, "{seed: train_seed}"),
@@ -179,3 +179,10 @@ def test_names_can_be_changed_and_nested():
 def test_a_wrong_style_is_named(args, said):
     ((_, message),) = style_problems(args)
     assert said in message
+
+
+def test_lists_with_commas():
+    style = style_of({"lists": "commas"})
+    assert arguments({"net": [8, 8], "names": ["a b"], "none": []}, style) == ["--net=8,8", "--names=a b", "--none="]
+    with pytest.raises(ValueError, match=r"set args\.lists to json"):
+        arguments({"names": ["a,b", "c"]}, style)

@@ -1,0 +1,78 @@
+"""Which results were made by other code than the sweep has now."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from functools import cache
+
+from sweep.agents.catalog import AGENTS
+from sweep.model import Outcome, Run, RunResult
+from sweep.planning.plan import Plan
+from sweep.report.wording import listed
+from sweep.trainers.base import fingerprint
+from sweep.trainers.user_code import file_digest
+
+
+class CurrentCode:
+    """The user's code as it was when each file was first asked about."""
+
+    def __init__(self, plan: Plan) -> None:
+        self._plan = plan
+        self._fingerprints: dict[object, str | None] = {}
+        self._digest = cache(lambda name: file_digest(plan.definition.here / name))
+
+    def fingerprint(self, run: Run, config: str) -> str | None:
+        """Of the files that the run names."""
+        code = (config, run.env) if run.trainer.kind == "agent" else run.trainer.name
+        if code not in self._fingerprints:
+            shipped = self._plan.shipped.get(run.trainer.name)
+            self._fingerprints[code] = fingerprint(run, self._plan.definition.here, shipped)
+        return self._fingerprints[code]
+
+    def change(self, run: Run, config: str, outcome: Outcome) -> str | None:
+        """What has changed since the outcome was made, such as "a change to helper.py"."""
+        made, builtin = outcome.provenance, run.trainer.kind == "agent"
+        shipped = self._plan.shipped.get(run.trainer.name)
+        now = shipped.globals if shipped else {}
+        # A file that is gone counts as unchanged: results are often read where the code is not.
+        changed = [name for name, then in made.code.items() if (now.get(name) or self._digest(name) or then) != then]
+        if changed:
+            return f"a change to {listed(changed, 3)}"
+        if made.fingerprint and self.fingerprint(run, config) not in (None, made.fingerprint):
+            return f"a change to the code of {'your environment' if builtin else run.trainer.name}"
+        if builtin and (made.revision or 0) < AGENTS[run.trainer.name].revision:
+            return f"a fix to the agent {run.trainer.name}"
+        return None
+
+    def is_stale(self, result: RunResult) -> bool:
+        """Whether `--rerun-stale` trains it again."""
+        if result.outcome is None or result.outcome.end == "failed":
+            return False
+        never_scored = result.failure is not None and result.failure.unwritten
+        changed = self.change(result.run, result.config, result.outcome)
+        return bool(result.outcome.provenance.mixed or never_scored or changed)
+
+
+def notices(plan: Plan, results: Iterable[RunResult]) -> Iterator[str]:
+    """How many results predate a change of the code, and which mix two versions of it."""
+    code, causes, mixed = CurrentCode(plan), Counter[str](), []
+    for result in results:
+        if result.outcome is not None and result.outcome.end != "failed":
+            if cause := code.change(result.run, result.config, result.outcome):
+                causes[cause] += 1
+            if result.outcome.provenance.mixed:
+                mixed.append(result.run.key[:8])
+    command = f"sweep run {plan.reference} --rerun-stale"
+    if plan.shipped:
+        command = 'sweep.run(…, rerun="stale")'
+    for cause, number in causes.items():
+        subject, those = ("result predates", "that run") if number == 1 else ("results predate", "those runs")
+        yield (
+            f"{number} {subject} {cause}. To train just {those} again: {command}. "
+            "To keep the old results too, change `version`."
+        )
+    if mixed:
+        subject, those = ("result is", "that run") if len(mixed) == 1 else ("results are", "those runs")
+        yield (
+            f"{len(mixed)} {subject} mixed: {listed(mixed, 5)} began under other code, and resumed after it had "
+            f"changed. To train just {those} again from the start: {command}."
+        )
