@@ -15,6 +15,14 @@ def drawn(group):
     return {plot.name: plot.figure for plot in catalog.plots(catalog.views(group)[0])}
 
 
+def test_scores_near_the_largest_float_are_drawn_in_a_unit_that_plotly_can_hold():
+    drawn = figures.figures(sweep(group({"a": [[-1.7e308, 1.7e308]], "b": [[0, 1e308]]})))
+    curves, seeds = drawn["main-curves"], drawn["main-seeds"]
+    assert curves.layout.yaxis.title.text == "return (× 1e300)"
+    assert (curves.data[-1].x, curves.data[-1].y) == ((100, 200), pytest.approx((-1.7e8, 1.7e8)))
+    assert [trace.x[0] for trace in seeds.data] == pytest.approx([1.7e8, 1e8])
+
+
 def test_every_seed_is_a_dot_beside_the_mean_and_its_interval():
     dots, mean, crossed, _ = figures.stability(group({"a": [1, 2, 3, 4, 5], "b": [NAN, 2]}), None).data
     assert (dots.x, mean.x) == ((1, 2, 3, 4, 5), (3,))

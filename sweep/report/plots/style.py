@@ -20,6 +20,7 @@ Json = dict[str, Any]
 # Okabe and Ito's colours without their yellow, then two of Paul Tol's: all are meant for colour-blind readers.
 PALETTE = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#332288", "#882255")
 INK, GREY, GRID = "#24292f", "#8c959f", "#e8ebef"
+HUGE = 1e300
 
 
 @dataclass(frozen=True)
@@ -124,7 +125,22 @@ def markers(x: Sequence[Any], y: Sequence[Any], text: Sequence[str], marker: Jso
     }
 
 
+def _drawable(traces: Sequence[Json], name: str, scale: Json) -> tuple[Sequence[Json], Json]:
+    """Plotly drops numbers near the largest float. So an axis that has any counts in `HUGE`, and its title says so."""
+    if not any(value and abs(value) > HUGE for trace in traces for value in trace.get(name, ())):
+        return traces, scale
+
+    def shrunk(holder: Json, key: str) -> Json:
+        return holder | {key: [value and value / HUGE for value in holder[key]]} if key in holder else holder
+
+    bars = f"error_{name}"
+    traces = [shrunk(trace, name) | ({bars: shrunk(trace[bars], "array")} if bars in trace else {}) for trace in traces]
+    return traces, shrunk(scale, "range") | {"title": scale["title"] | {"text": f"{scale['title']['text']} (× 1e300)"}}
+
+
 def figure(traces: Sequence[Json], x: Json, y: Json, height: int, **layout: Any) -> Json:
+    traces, x = _drawable(traces, "x", x)
+    traces, y = _drawable(traces, "y", y)
     return {
         "data": list(traces),
         "layout": {
