@@ -126,6 +126,11 @@ class AxisReader:
         self.problems.append(problem_at(place, predicate))
 
 
+def agent_name(written: str) -> str:
+    """Returns a built-in agent's name in lower case, and the user's `file.py:Class` as it is written."""
+    return written if ":" in written else written.lower()
+
+
 def _in_layers(settings: list[Setting | None]) -> Change:
     """Whole values first, so that dotted names reach into them in whatever order they are written."""
     return Change(tuple(sorted(filter(None, settings), key=lambda setting: len(setting.keys))))
@@ -134,7 +139,7 @@ def _in_layers(settings: list[Setting | None]) -> Change:
 def _lower_case(node: Node) -> Node:
     if isinstance(node.value, list):
         return node.holding([_lower_case(item) for item in node.items])
-    return node.holding(node.value.lower()) if isinstance(node.value, str) else node
+    return node.holding(agent_name(node.value)) if isinstance(node.value, str) else node
 
 
 def _with_agents_in_lower_case(name: str, dimension: Node) -> Node:

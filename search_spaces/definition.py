@@ -95,6 +95,7 @@ class Group:
     include: tuple[Change, ...]
     overrides: tuple[Override, ...]
     source: Node = field(compare=False, repr=False)
+    continue_from: str | None = None  # the name of a stored sweep
     neighbours: tuple["Group", ...] = field(default=(), compare=False, repr=False)  # its file's groups, with itself
 
     @property

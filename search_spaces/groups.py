@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from sweep.search_spaces.axes import AxisReader
+from sweep.search_spaces.axes import AxisReader, agent_name
 from sweep.search_spaces.definition import Cluster, Group, Resources, Score, Search
 from sweep.search_spaces.nodes import Node
 from sweep.search_spaces.problems import Problem
@@ -25,12 +25,12 @@ def build_group(name: str, node: Node, here: Path, resources: Resources, problem
     if agent and ("agent" in {setting.name for setting in settings} or node.has("search", "space", "agent")):
         # Every configuration then names its agent, so that those with the file's own are seen to be duplicates.
         base = Change(
-            (Setting(("agent",), agent.lower(), node.at("agent"), node.place.inside("agent")), *base.settings)
+            (Setting(("agent",), agent_name(agent), node.at("agent"), node.place.inside("agent")), *base.settings)
         )
     return Group(
         name=name,
         here=here,
-        agent=agent and agent.lower(),
+        agent=agent and agent_name(agent),
         function=function,
         command=command,
         args=node.at("args").plain(),
@@ -53,6 +53,7 @@ def build_group(name: str, node: Node, here: Path, resources: Resources, problem
         include=include,
         overrides=tuple(reader.overrides(holding_lists)),
         source=node,
+        continue_from=node.at("continue_from").value,
     )
 
 

@@ -49,6 +49,7 @@ def load(
         root = _with_min_seeds(root, min_seeds)
     resources = build_resources(root.at("resources"))
     groups = _build_groups(root, here, resources, problems)
+    problems += [problem for group in groups for problem in rules.check_continuation(group, name)]
     unmatchable, unmatched = matching.check_matches(groups)
     doubts = [warning for group in groups for rule in (rules.doubtful_words, misplaced_keys) for warning in rule(group)]
     results = root.at("results").value

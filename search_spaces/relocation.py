@@ -11,7 +11,7 @@ from pathlib import Path
 from sweep.search_spaces.nodes import Node
 
 _CODE = re.compile(r"(.+\.py)(:[\w.]+)")
-_NAMING_CODE = {"function", "env", "normalize", "wrappers"}
+_NAMING_CODE = {"agent", "function", "env", "normalize", "wrappers"}
 
 
 def relocate(root: Node, folders: Mapping[str, Path], here: Path) -> Node:
@@ -44,16 +44,21 @@ def _with_cwd(layer: Node, offsets: Mapping[str, str], inherits_ours: bool) -> N
 def _rewrite(node: Node, key: str, offsets: Mapping[str, str]) -> Node:
     """`key` is the nearest key above `node` that says what its text means."""
     if isinstance(node.value, list):
-        return replace(node, value=[_rewrite(item, key, offsets) for item in node.items])
+        return replace(node, value=[_rewrite(item, _key_of_items(key), offsets) for item in node.items])
     if isinstance(node.value, dict):
-        fields = {
-            _text(name, key, offsets.get(item.place.file)): _rewrite(item, name, offsets)
-            for name, item in node.fields.items()
-        }
+        fields = {}
+        for name, item in node.fields.items():
+            inner = key if (key, name) == ("agent", "choices") else name
+            fields[_text(name, key, offsets.get(item.place.file))] = _rewrite(item, inner, offsets)
         return replace(node, value=fields)
     if isinstance(node.value, str):
         return replace(node, value=_text(node.value, key, offsets.get(node.place.file)))
     return node
+
+
+def _key_of_items(key: str) -> str:
+    """The points of an axis such as "agent, tau" name agents too."""
+    return "agent" if "agent" in map(str.strip, key.split(",")) else key
 
 
 def _text(text: str, key: str, offset: str | None) -> str:

@@ -46,6 +46,17 @@ def check_group(group: Group) -> Iterator[Problem]:
         yield from rule(group)
 
 
+def check_continuation(group: Group, sweep: str) -> Iterator[Problem]:
+    """Yields what is wrong with the `continue_from` of `group`, which belongs to the sweep named `sweep`."""
+    if group.continue_from is None:
+        return
+    place = group.place("continue_from")
+    if group.continue_from == sweep:
+        yield problem_at(place, f"is {sweep}, which is this sweep's own name. Give this sweep another name.")
+    if not group.source.has("steps") and not _overrides_give_steps(group):
+        yield problem_at(place, "needs the key steps: the step that each run goes on to.")
+
+
 def doubtful_words(group: Group) -> Iterator[Problem]:
     """A built-in agent checks its values; the user's code would take the text "no" for true."""
 

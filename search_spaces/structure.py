@@ -177,7 +177,8 @@ _RESOURCES = Record(
 RECORDS = {"search": _SEARCH, "evaluation": _EVALUATION, "score": _SCORE, "resources": _RESOURCES}
 _GROUP_KEYS = {
     "agent": Key(
-        Text(wanted="one agent's name", if_list="To compare agents, write grid: {agent: [...]}."), "A built-in agent."
+        Text(wanted="one agent's name", if_list="To compare agents, write grid: {agent: [...]}."),
+        "A built-in agent, or your own as file.py:Class or module:Class.",
     ),
     "function": Key(Text(), "Your function, as file.py:name or module:name."),
     "command": Key(Text(if_list="Write the command on one line."), "Your command, with {placeholders}."),
@@ -186,6 +187,11 @@ _GROUP_KEYS = {
     "unseeded": Key(Boolean(), "Allow several seeds for a command that has no {seed}."),
     "env": Key(ListOf(_SPELLED, distinct=True), "One environment, or a list."),
     "steps": Key(_COUNT, "Environment steps per run, over all n_envs."),
+    "continue_from": Key(
+        _SPELLED,
+        "The name of a stored sweep. Each run starts from the end of that sweep's run with the same configuration, "
+        "environment and seed, and goes on to this file's steps.",
+    ),
     "seeds": Key(
         Either(list, ListOf(Number(whole=True, least=0, below=FIRST_FRESH_SEED), distinct=True), _COUNT),
         "A count N, for seeds 0 to N − 1, or a list. Default: 5, or 8 in a race.",

@@ -16,10 +16,8 @@ from sweep.model import RunResult, SweepResults
 from sweep.planning.plan import Plan
 from sweep.planning.probing import probe
 from sweep.planning.survey import count_states, distinct_runs
-from sweep.search_spaces.nodes import Node
-from sweep.search_spaces.problems import Place, Problem, Refused
-from sweep.search_spaces.scalars import resolve
-from sweep.search_spaces.structure import Duration
+from sweep.search_spaces import durations
+from sweep.search_spaces.problems import Refused
 from sweep.storage.locks import writing
 
 LAST_SYNC = 1.5  # seconds that the studies get after Ctrl-C
@@ -49,13 +47,7 @@ class Conclusion:
 
 def limit_in_seconds(limit: float | str | None, name: str) -> float | None:
     """From seconds or a time such as 30m, given as the flag or argument `name`."""
-    if limit is None:
-        return None
-    problems: list[Problem] = []
-    seconds = Duration().check(Node(resolve(str(limit)), Place("", path=name)), problems).value
-    if problems:
-        raise Refused(problems)
-    return float(seconds)
+    return None if limit is None else durations.seconds(limit, name)
 
 
 def conduct(plan: Plan, options: Options, progress: Progress) -> Conclusion:

@@ -166,6 +166,9 @@ def test_every_problem_is_listed_at_once_in_order_and_causes_no_others():
         (FUNCTION + "search: {space: {}}", "search.space is empty"),
         (FUNCTION + "search: {space: default}", "which only built-in agents have"),
         (FUNCTION + "search: {space: {x: {choices: [1], when: {y: 1}}}}", "is in neither search.space nor params"),
+        (FUNCTION + "continue_from: short", "continue_from needs the key steps"),
+        (AGENT + "continue_from: grid", "continue_from is grid, which is this sweep's own name"),
+        (AGENT + "continue_from: [a, b]", "it must be text"),
         (FUNCTION + "race: {first_look: 0.3}", "needs the key steps"),
         (FUNCTION + "steps: 9\nrace: {first_look: 1}", "it must be below 1"),
         (COMMAND + "steps: 9\nrace: {first_look: 0.3}", "a command can't be continued"),
@@ -251,3 +254,26 @@ def test_a_refusal_survives_pickling_and_says_each_thing_once():
 def test_stack_is_a_count_that_reaches_each_group_and_is_unset_by_default():
     assert [group(AGENT + more).resources.stack for more in ("", "resources: {stack: 8}")] == [None, 8]
     assert "at least 1" in problems(AGENT + "resources: {stack: 0}")[0]
+
+
+def test_continue_from_is_inherited_by_groups_that_do_not_set_their_own():
+    text = AGENT + "continue_from: short\ngroups: {a: {}, b: {continue_from: 1.10}, c: {continue_from: null}}"
+    assert [each.continue_from for each in definition(text).groups] == ["short", "1.10", None]
+
+
+def test_the_users_agent_keeps_its_case_and_its_path_when_the_file_is_extended():
+    base = """
+        agent: My.py:Sac
+        env: A
+        steps: 1
+        groups:
+          alone: {}
+          axis: {grid: {agent: [SAC, My.py:Sac, pack.mod:Sac]}, exclude: [{agent: pack.mod:Sac}]}
+          paired: {grid: {"tau, agent": [[1, My.py:Sac]]}}
+          searched: {search: {space: {agent: {choices: [TD3, My.py:Sac]}}}}
+        """
+    write(base, "base/base.yaml")
+    alone, axis, paired, searched = definition("extends: base/base.yaml").groups
+    assert alone.agent == "base/My.py:Sac"
+    assert [each.params["agent"] for each in (*expand(axis), *expand(paired))] == ["sac", alone.agent, alone.agent]
+    assert searched.search.space["agent"].choices == ("td3", alone.agent)
