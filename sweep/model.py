@@ -4,7 +4,7 @@ import hashlib
 import json
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
@@ -65,6 +65,7 @@ class Run:
     evaluation: Params = field(default_factory=dict)  # an agent's `episodes`, `count` or `every`, where not default
     version: str | None = None
     owner: str | None = None  # the sweep's name, if the run names code of the user's
+    parent: "Run | None" = None  # the run from whose end state it goes on
 
     @cached_property
     def key(self) -> str:
@@ -77,8 +78,12 @@ class Run:
             "evaluation": self.evaluation or None,
             "version": self.version,
             "owner": self.owner,
+            "parent": self.parent and self.parent.key,
         }
         return digest({name: value for name, value in fields.items() if value is not None})
+
+    def on_seed(self, seed: int) -> "Run":
+        return replace(self, seed=seed, parent=self.parent and self.parent.on_seed(seed))
 
     @property
     def phase(self) -> Phase:
@@ -173,6 +178,9 @@ class RunResult:
     censored: bool = False  # with `steps_to`: it never reached the threshold, and counts at its last step
     outcome: Outcome | None = None
     failure: Failure | None = None  # the outcome's, or that it holds no score
+    by_hand: bool = False  # `sweep stop` stopped it, and not a race
+    # For a run that has started and has no outcome of its own yet: its curves so far, read when they are asked for.
+    so_far: Mapping[str, Curve] | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from sweep.agents.catalog import AGENTS
@@ -41,7 +41,7 @@ class Entry:
     runs: Mapping[str | None, Run]  # with seed 0
 
     def run(self, env: str | None, seed: int) -> Run:
-        return replace(self.runs[env], seed=seed)
+        return self.runs[env].on_seed(seed)
 
 
 class Validator:

@@ -12,8 +12,12 @@ def encode(value: object) -> str:
 
 
 def decode_run(text: str) -> Run:
-    data = json.loads(text)
-    return Run(**data | {"trainer": Trainer(**data["trainer"])})
+    return _run(json.loads(text))
+
+
+def _run(data: dict[str, Any]) -> Run:
+    nested = {"trainer": Trainer(**data["trainer"]), "parent": data.get("parent") and _run(data["parent"])}
+    return Run(**data | nested)
 
 
 def decode_outcome(text: str) -> Outcome:

@@ -53,6 +53,7 @@ class Task:
     imports: Imports = Imports()
     shipped: Shipped | None = None
     checkout: Checkout = Checkout()
+    end_state_bytes: int = 25_000_000  # the most that a built-in agent keeps for a run that may continue it
 
     def replaces(self, outcome: Outcome | None) -> bool:
         return self.generation is not None and (outcome is None or outcome.generation != self.generation)
