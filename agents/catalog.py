@@ -1,14 +1,27 @@
-"""The built-in agents by name. The coordinator imports this, so it imports neither torch, Numba nor Gymnasium."""
+"""Agents by name. The coordinator imports this, so it imports neither torch, Numba, Gymnasium nor the user's code."""
 
+import difflib
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 from sweep.agents.configs.base import AgentConfig, RandomConfig
 from sweep.agents.configs.cloning import BCConfig
-from sweep.agents.configs.off_policy import DDPGConfig, DQNConfig, SACConfig, TD3Config
-from sweep.agents.configs.on_policy import A2CConfig, PPOConfig
+from sweep.agents.configs.custom import custom_config
+from sweep.agents.configs.off_policy import (
+    ContinuousConfig,
+    DDPGConfig,
+    DiscreteConfig,
+    DQNConfig,
+    SACConfig,
+    TD3Config,
+)
+from sweep.agents.configs.on_policy import A2CConfig, EpochsConfig, PPOConfig
 from sweep.agents.configs.tabular import QLearningConfig
+from sweep.agents.declarations import AgentError, read_declaration
+
+__all__ = ["AGENTS", "METRICS", "AgentError", "AgentSpec", "find_agent", "is_custom"]
 
 METRICS = {
     "return": "The mean return of an evaluation's greedy episodes.",
@@ -24,6 +37,7 @@ class AgentSpec:
     revision: int  # raised by a fix that changes what the agent computes
     space: Mapping[str, Any]  # the default search space, in the sweep file's syntax
     metrics: tuple[str, ...] = tuple(METRICS)
+    files: tuple[Path, ...] = ()  # the user's files that define the agent, the class's own first
 
 
 def _log(low: float, high: float) -> dict[str, Any]:
@@ -79,3 +93,53 @@ AGENTS: Mapping[str, AgentSpec] = {
         AgentSpec("random", RandomConfig, 1, {}),
     )
 }
+
+# The classes that a user's agent may extend, by the names under which `sweep` exports them.
+BASES: Mapping[str, AgentSpec] = {
+    name: AGENTS[name.lower()] for name in ("DDPG", "TD3", "SAC", "DQN", "PPO", "A2C")
+} | {
+    spec.name: spec
+    for spec in (
+        AgentSpec("ContinuousOffPolicy", ContinuousConfig, 1, _NOISY),
+        AgentSpec("DiscreteOffPolicy", DiscreteConfig, 1, _DQN),
+        AgentSpec("OnPolicy", EpochsConfig, 1, _ON_POLICY),
+    )
+}
+
+_FOUND: dict[tuple[str, Path], tuple[AgentSpec, list[bytes | None]]] = {}  # with the text of the agent's files
+
+
+def is_custom(name: str) -> bool:
+    """Whether the name is meant as `file.py:Class`."""
+    return ":" in name or name.endswith(".py")
+
+
+def find_agent(name: str, here: Path) -> AgentSpec:
+    """The built-in agent of that name, or the user's `file.py:Class` relative to `here`. It runs none of their code.
+
+    Raises AgentError, whose message gives the place and the cure.
+    """
+    if name in AGENTS:
+        return AGENTS[name]
+    if not is_custom(name):
+        close = difflib.get_close_matches(name.lower(), AGENTS, n=1)
+        cure = f"Did you mean {close[0]}?" if close else f"Use one of {', '.join(AGENTS)}, or file.py:Class."
+        raise AgentError(f"There is no agent {name}. {cure}")
+    key = (name, here.absolute())
+    if key not in _FOUND or _FOUND[key][1] != _texts(_FOUND[key][0]):
+        spec = _read_agent(name, here)
+        _FOUND[key] = spec, _texts(spec)
+    return _FOUND[key][0]
+
+
+def _read_agent(name: str, here: Path) -> AgentSpec:
+    file, _, class_name = name.rpartition(":")
+    if not file.endswith(".py") or not class_name.isidentifier():
+        raise AgentError(f"{name} does not name a class in a file. Write it as file.py:Class.")
+    declaration = read_declaration((here / Path(file).expanduser()).resolve(), class_name, BASES)
+    base = BASES[declaration.base]
+    return replace(base, name=name, config=custom_config(class_name, declaration, base.config), files=declaration.files)
+
+
+def _texts(spec: AgentSpec) -> list[bytes | None]:
+    return [file.read_bytes() if file.is_file() else None for file in spec.files]

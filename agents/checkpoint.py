@@ -9,6 +9,10 @@ SHORTEST_INTERVAL = 15.0  # seconds
 TRAINING_PER_SAVE = 100  # with a replay that doubles between saves, they still cost under 2% of the run
 
 
+class Outdated(Exception):
+    """The user's agent has been edited, and no longer has the tensors that its checkpoint holds."""
+
+
 def discard(folder: Path) -> None:
     """Deletes the checkpoint, and one that a kill left half written."""
     for name in (NAME, f"{NAME}.partial"):
@@ -16,11 +20,15 @@ def discard(folder: Path) -> None:
 
 
 class Checkpoints:
-    """`stamp` names what wrote a checkpoint; only the same may resume it."""
+    """`stamp` names what wrote a checkpoint; only the same may resume it.
 
-    def __init__(self, folder: Path, stamp: dict[str, Any]) -> None:
-        self.path, self.stamp = folder / NAME, stamp
-        self.due = time.monotonic() + SHORTEST_INTERVAL
+    In a stack, all the `company` of runs wait for each one's checkpoint, so these are that much rarer.
+    """
+
+    def __init__(self, folder: Path, stamp: dict[str, Any], company: int = 1) -> None:
+        self.path, self.stamp, self.company = folder / NAME, stamp, company
+        self.shortest = SHORTEST_INTERVAL * company**0.5
+        self.due = time.monotonic() + self.shortest
 
     def save(self, state: dict[str, Any]) -> None:
         from sweep.agents import archives  # the coordinator imports this module, and needs no NumPy
@@ -28,7 +36,7 @@ class Checkpoints:
         start = time.monotonic()
         archives.write(self.path, {"stamp": self.stamp, "state": state})
         end = time.monotonic()
-        self.due = end + max(SHORTEST_INTERVAL, TRAINING_PER_SAVE * (end - start))
+        self.due = end + max(self.shortest, TRAINING_PER_SAVE * self.company * (end - start))
 
     def load(self) -> dict[str, Any] | None:
         """The saved state; or None, with a note in the log if there was one that can't be used."""

@@ -1,16 +1,16 @@
-"""One run of a built-in agent, and whether and on which engine it can go ahead. Imports neither torch nor Numba."""
+"""One run of an agent, and whether and on which engine it can go ahead. It loads neither torch nor Numba."""
 
 import math
 from collections.abc import Mapping
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from sweep.agents.catalog import AGENTS
+from sweep.agents.catalog import AGENTS, AgentError, AgentSpec, find_agent, is_custom
 from sweep.agents.cloning.teachers import load_teacher
 from sweep.agents.configs.base import AgentConfig, NetworkConfig, RandomConfig
 from sweep.agents.configs.cloning import BCConfig
@@ -23,6 +23,7 @@ from sweep.agents.environments.envs import Envs, make_envs
 from sweep.agents.environments.errors import EnvError
 from sweep.agents.environments.spaces import Spaces
 from sweep.agents.fused.support import outpaced, unsupported
+from sweep.agents.stacks.sharing import why_alone
 
 LARGEST_TABLE = 100_000_000
 
@@ -40,10 +41,23 @@ class Job:
     engine: str = "auto"
     device: str = "cpu"
     stop_at: int | None = None  # stop at the first evaluation at or after this step
+    stack: int = 1  # resources.stack: above 1, `auto` picks torch even for a run that is left to train alone
+
+    @cached_property
+    def spec(self) -> AgentSpec:
+        return find_agent(self.agent, self.here)
 
     @cached_property
     def config(self) -> AgentConfig:
-        return AGENTS[self.agent].config.model_validate(self.params)
+        return self.spec.config.model_validate(self.params)
+
+    def seeds(self) -> list[np.random.SeedSequence]:
+        """Those of the training environments, of the evaluations and of the learner."""
+        return np.random.SeedSequence(self.seed).spawn(3)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The class of a user's configuration is made as their file is read, and can't be pickled."""
+        return {name: value for name, value in vars(self).items() if name not in ("spec", "config")}
 
 
 @dataclass(frozen=True)
@@ -51,6 +65,9 @@ class Probe:
     problem: str | None  # why the job can't run, with the cure
     memory_bytes: int = 0  # of its stored experience, at the fullest
     engine: str | None = None  # the one that it will run on
+    alone: str | None = None  # why it can't be stacked, completing "It trains alone because ..."; asked if it might be
+    card_bytes: int = 0  # what it takes of a GPU's memory in a stack
+    free_card_bytes: int = 0  # what the GPU has free
 
 
 def choose_engine(job: Job, spaces: Spaces | None = None) -> str:
@@ -62,12 +79,14 @@ def choose_engine(job: Job, spaces: Spaces | None = None) -> str:
     reason = _beyond_fused(job, spaces)
     if reason and job.engine == "fused":
         raise ValueError(f"The fused engine can't do this run: {reason}. Set resources.engine to auto or torch.")
-    return "torch" if reason or (job.engine == "auto" and outpaced(job.config, spaces)) else "fused"
+    return "torch" if reason or (job.engine == "auto" and (job.stack > 1 or outpaced(job.config, spaces))) else "fused"
 
 
 def _beyond_fused(job: Job, spaces: Spaces | None) -> str | None:
     if job.device != "cpu":
         return f"it has no {job.device} kernels"
+    if is_custom(job.agent):
+        return "it has only the built-in agents"
     if isinstance(job.config, BCConfig):
         return "it has no behaviour cloning"
     if job.config.observation == "pixels":
@@ -114,12 +133,12 @@ def memory_bytes(job: Job, spaces: Spaces, rows: int) -> int:
 
 
 def probe(job: Job) -> Probe:
-    """Makes and steps one copy of the environment, which runs the user's code: call it in a throwaway process."""
+    """Tries the environment and the agent, which runs the user's code: call it in a throwaway process."""
     try:
         envs = make_envs(job.env, job.config, 1, np.random.SeedSequence(job.seed), job.here)
         with closing(envs), explained(f"{job.env} fails at its first step"):
             envs.step(_any_actions(envs))
-    except EnvError as error:
+    except (EnvError, AgentError) as error:
         return Probe(str(error))
     try:
         engine = choose_engine(job, envs.spaces)
@@ -127,7 +146,15 @@ def probe(job: Job) -> Probe:
         return Probe(str(error))
     if problem := misfit(job, envs.spaces) or _missing_device(job):
         return Probe(problem)
-    return Probe(None, memory_bytes(job, envs.spaces, envs.n * job.config.n_envs), engine)
+    rows, stacked = envs.n * job.config.n_envs, job.stack > 1 or job.device != "cpu"
+    found = Probe(None, memory_bytes(job, envs.spaces, rows), engine)
+    if stacked:
+        found = replace(found, alone=why_alone(job.config, envs.spaces, envs.ragged))
+    if engine == "torch" and isinstance(job.config, NetworkConfig) and (stacked or is_custom(job.agent)):
+        from sweep.agents.stacks.probing import probe_agent
+
+        return probe_agent(job, envs.spaces, rows, found)
+    return found
 
 
 def _any_actions(envs: Envs) -> Actions:

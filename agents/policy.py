@@ -1,4 +1,4 @@
-"""A trained policy in NumPy alone, and its file. Training evaluates this very object, whatever the engine."""
+"""A trained policy and its file. Training evaluates this very object. That of a built-in agent needs only NumPy."""
 
 import os
 from collections.abc import Callable
@@ -18,6 +18,8 @@ from sweep.agents.weights import encoder_for
 if TYPE_CHECKING:
     import gymnasium
 
+    from sweep.agents.algorithms.playing import Player
+
 NAME = "policy.npz"
 FORMAT = 1
 NORMALIZED_LIMIT = 10.0  # in standard deviations
@@ -25,7 +27,10 @@ NORMALIZED_LIMIT = 10.0  # in standard deviations
 
 @dataclass(frozen=True, eq=False)
 class Policy:
-    """What `agent` had learned on `env` after `steps`. `weights` holds the critics too."""
+    """What `agent` had learned on `env` after `steps`. `weights` holds the critics too.
+
+    The policy of a user's agent acts with their class, whose file it imports from the folder `here`.
+    """
 
     agent: str
     params: dict[str, Any] = field(repr=False)
@@ -34,6 +39,7 @@ class Policy:
     steps: int
     spaces: Spaces = field(repr=False)
     weights: Weights = field(repr=False)
+    here: Path | None = field(default=None, repr=False)
     _memory: list[Floats] = field(default_factory=list, init=False, repr=False)  # an LSTM's output and cell
 
     def predict(self, observation: Any, mask: Any = None) -> Any:
@@ -44,8 +50,7 @@ class Policy:
                 f"The observation has the shape {observations.shape[1:]}, and this policy takes {self.spaces.shape}; "
                 "its make_env() gives the environment as it was seen in training."
             )
-        # As in training, a mask that allows nothing allows everything.
-        masks = np.asarray(mask, bool)[None] if self.spaces.masked and np.any(mask) else None
+        masks = self._read_mask(mask)[None] if self.spaces.masked else None
         return self._decode(self.act(observations, masks), masks)[0]
 
     def make_env(self, here: str | os.PathLike[str] = ".", **env_kwargs: Any) -> "gymnasium.Env[Any, Any]":
@@ -56,7 +61,7 @@ class Policy:
 
     @property
     def recurrent(self) -> bool:
-        return "lstm.weight_ih_l0" in self.weights
+        return "lstm.weight_ih_l0" in self.weights and not self._custom
 
     def reset(self) -> None:
         """Forgets the episode so far. Only a recurrent policy needs it."""
@@ -67,12 +72,14 @@ class Policy:
         outputs = self._outputs(observations)
         if self.spaces.discrete:
             return np.asarray((outputs if masks is None else np.where(masks, outputs, -np.inf)).argmax(1))
-        if self.agent in ("ddpg", "td3", "sac"):
+        if self._player.squashes if self._custom else self.agent in ("ddpg", "td3", "sac"):
             return np.tanh(outputs)
         return np.minimum(np.maximum(outputs, -self._limits), self._limits)
 
     def forward(self, network: str, observations: Observations, actions: Floats | None = None) -> Floats:
         """The last layer of one of the networks, such as `critic0` for observations and actions."""
+        if self._custom:
+            raise ValueError(f"forward computes the networks of built-in agents, and this policy is of {self.agent}.")
         x = self._encode(network, observations) if self.spaces.image else self._standardize(observations)
         if actions is not None:
             x = np.concatenate([x, actions], axis=1)
@@ -91,6 +98,8 @@ class Policy:
     def _outputs(self, observations: Observations) -> Floats:
         """A score or a number per action. SAC's deviations and a dueling head's value don't change the greedy one."""
         size = self.spaces.action_size
+        if self._custom:
+            return self._player.act(self._standardize(observations))[:, :size]
         if self.agent == "random":
             return self._rng.uniform(-1, 1, (len(observations), size)).astype(np.float32)
         if self.agent == "qlearning":
@@ -116,6 +125,28 @@ class Policy:
         from sweep.agents.environments.actions import decoding, described_actions  # imports Gymnasium
 
         return decoding(described_actions(self.spaces.env_actions), not self.spaces.discrete).decode
+
+    @cached_property
+    def _read_mask(self) -> Callable[[Any], Masks]:
+        from sweep.agents.environments.actions import described_actions  # imports Gymnasium
+        from sweep.agents.environments.masks import MaskReader
+
+        return MaskReader(described_actions(self.spaces.env_actions)).read
+
+    @property
+    def _custom(self) -> bool:
+        return ":" in self.agent
+
+    @cached_property
+    def _player(self) -> "Player":
+        if self.here is None:
+            raise ValueError(
+                f"This policy acts with the code of {self.agent}, and loading a policy runs none unasked. "
+                'If you trust that file, name the folder that it is relative to: load_policy(path, here=".").'
+            )
+        from sweep.agents.algorithms.playing import Player  # imports torch
+
+        return Player(self, self.here)
 
     @cached_property
     def _limits(self) -> Floats:
@@ -153,15 +184,20 @@ class Policy:
         return np.asarray(np.maximum(x.reshape(len(x), -1) @ weight.T + bias, 0))
 
 
-def load_policy(path: str | os.PathLike[str]) -> Policy:
-    """Reads a run's policy.npz, given the file or the run's folder. Loading executes nothing from the file."""
+def load_policy(path: str | os.PathLike[str], here: str | os.PathLike[str] | None = None) -> Policy:
+    """Reads a run's policy.npz, given the file or the run's folder. Loading executes nothing from the file.
+
+    The policy of an agent `file.py:Class` can act only if `here` names the folder that this file is relative to. It
+    then imports the file when it first acts. Raises FileNotFoundError, or ValueError for what is not a policy.
+    """
     file = Path(path, NAME) if Path(path).is_dir() else Path(path)
     if not file.exists():
-        raise FileNotFoundError(f"{file} does not exist; a built-in agent writes {NAME} when its run ends.")
+        raise FileNotFoundError(f"{file} does not exist; an agent writes {NAME} when its run ends.")
     try:
         saved = archives.read(file)
         if (version := saved.pop("format")) == FORMAT:
-            return Policy(**saved | {"spaces": Spaces.from_json(saved["spaces"])})
+            folder = None if here is None else Path(here).resolve()
+            return Policy(**saved | {"spaces": Spaces.from_json(saved["spaces"]), "here": folder})
     except (*archives.DAMAGE, TypeError) as error:
         raise ValueError(f"{file} is not a policy that rl-sweep saved, or is damaged ({error}).") from None
     raise ValueError(f"{file} has policy format {version}, and this rl-sweep reads {FORMAT}; upgrade it.")

@@ -58,9 +58,18 @@ def initial_weights(config: NetworkConfig, spaces: Spaces, rng: np.random.Genera
     return weights
 
 
-def network_weights(name: str, spaces: Spaces, hidden: Widths, outputs: int, rng: np.random.Generator) -> Weights:
-    """One network on the observations alone."""
-    return _uniform(_layers(name, spaces, hidden, outputs), rng)
+def network_weights(
+    name: str,
+    spaces: Spaces,
+    hidden: Widths,
+    outputs: int,
+    rng: np.random.Generator,
+    actions: int = 0,
+    gain: float | None = None,
+) -> Weights:
+    """One network on the observations and `actions` more inputs. With a last layer's `gain`, it is orthogonal."""
+    layers = _layers(name, spaces, hidden, outputs, actions)
+    return _uniform(layers, rng) if gain is None else _orthogonal(layers, gain, rng)
 
 
 def _on_policy(config: OnPolicyConfig, spaces: Spaces, rng: np.random.Generator) -> Weights:

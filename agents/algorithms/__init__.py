@@ -1,1 +1,1 @@
-"""Each algorithm's arithmetic in plain torch: the definition, the path for GPUs and images, and the oracle."""
+"""Each algorithm in plain torch, written for one run: its definition, the oracle, and what users extend."""

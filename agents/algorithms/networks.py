@@ -1,5 +1,7 @@
 """Torch modules built from named weights."""
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -8,12 +10,21 @@ from sweep.agents.engine import Weights
 from sweep.agents.environments.spaces import Spaces
 from sweep.agents.weights import encoder_for
 
+NARROW = 4  # outputs; batched products are slow for a result with so few columns
+
 
 class Layer(nn.Module):
     def __init__(self, weights: Weights, name: str) -> None:
         super().__init__()
         self.weight = nn.Parameter(torch.tensor(weights[f"{name}.weight"]))
         self.bias = nn.Parameter(torch.tensor(weights[f"{name}.bias"]))
+
+
+def stacked_linear(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    """`F.linear` in the form that is fastest under `vmap`, which would otherwise copy the product to add the bias."""
+    if len(weight) <= NARROW:
+        return (weight @ x.T).T + bias
+    return (x @ weight.T).add_(bias)
 
 
 class Network(nn.Module):
@@ -27,7 +38,8 @@ class Network(nn.Module):
             self.add_module(part, layer)
         self.dense = [self.layers[part] for part in parts if part.isdigit()]
         self.convolutions = encoder_for(spaces.shape).convolutions if spaces.image else ()
-        self.activation = torch.relu if activation == "relu" else torch.tanh
+        self.activation = torch.relu_ if activation == "relu" else torch.tanh_
+        self.linear: Callable[[Tensor, Tensor, Tensor], Tensor] = F.linear
 
     def forward(self, observations: Tensor, actions: Tensor | None = None) -> Tensor:
         x = self.encode(observations) if self.convolutions else observations
@@ -35,8 +47,8 @@ class Network(nn.Module):
             x = torch.cat([x, actions], dim=1)
         *hidden, last = self.dense
         for layer in hidden:
-            x = self.activation(F.linear(x, layer.weight, layer.bias))
-        return F.linear(x, last.weight, last.bias)
+            x = self.activation(self.linear(x, layer.weight, layer.bias))
+        return self.linear(x, last.weight, last.bias)
 
     def encode(self, images: Tensor) -> Tensor:
         x = images / 255

@@ -3,12 +3,11 @@
 import math
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
-from sweep.agents.algorithms.base import Batch, ReplayEngine, adam, q_values
-from sweep.agents.configs.off_policy import SACConfig
-from sweep.agents.engine import LOG_STD_RANGE, Weights
-from sweep.agents.environments.spaces import Spaces
+from sweep.agents.algorithms.actor_critics import ActorCritics, q_values
+from sweep.agents.algorithms.off_policy import Batch
+from sweep.agents.engine import LOG_STD_RANGE
 
 
 def squashed_gaussian(outputs: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
@@ -20,50 +19,45 @@ def squashed_gaussian(outputs: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
     return actions, (log_density - (1 - actions**2 + 1e-6).log()).sum(1)
 
 
-class SAC(ReplayEngine):
-    def __init__(self, config: SACConfig, spaces: Spaces, weights: Weights, device: str = "cpu") -> None:
-        super().__init__(config, spaces, weights, device)
-        self.config = config
-        self.target_entropy = -spaces.action_size if config.target_entropy == "auto" else config.target_entropy
-        names = [f"critic{index}" for index in range(config.n_critics)]
-        self.actor = self.model.get_submodule("actor")
-        self.critics = [self.model.get_submodule(name) for name in names]
-        self.target_critics = [self.add_target(name) for name in names]
-        self.optimizers["actor"] = adam(self.actor.parameters(), config.actor_rate, config.max_grad_norm)
-        for name, critic in zip(names, self.critics, strict=True):
-            self.optimizers[name] = adam(
-                critic.parameters(), config.critic_rate, config.max_grad_norm, weight_decay=config.weight_decay
-            )
-        if config.ent_coef == "auto":
-            self.optimizers["temperature"] = adam([self.model.get_parameter("log_ent_coef")], config.critic_rate)
+class SAC(ActorCritics):
+    noise_draws = 2  # for the action and the next
 
-    def step(self, batch: Batch, lr_scale: float) -> tuple[Tensor, Tensor]:
+    def build(self) -> None:
+        super().build()
+        config = self.config
+        self.learns_temperature = config.ent_coef == "auto"
+        if self.learns_temperature:
+            self.entropy_aim = -self.spaces.action_size if config.target_entropy == "auto" else config.target_entropy
+            self.log_ent_coef = nn.Parameter(torch.full((1,), math.log(config.initial_ent_coef)))
+            self.temperature_optimizer = self.add_optimizer([self.log_ent_coef], config.critic_rate, clip=False)
+
+    def make_actor(self) -> nn.Module:
+        return self.network(self.config.actor_arch, 2 * self.spaces.action_size)
+
+    def step(self, batch: Batch) -> tuple[Tensor, Tensor]:
         actions, log_probs = squashed_gaussian(self.actor(batch.observations), batch.noise[0])
-        temperature = self.tune_temperature(log_probs.detach(), lr_scale)
-
-        target = self.target(batch, temperature)
-        errors = [critic(batch.observations, batch.actions).squeeze(1) - target for critic in self.critics]
-        losses = [0.5 * (batch.weights * error**2).mean() for error in errors]
-        for index, loss in enumerate(losses):
-            self.optimizers[f"critic{index}"].minimize(loss, lr_scale)
-
-        values = q_values(self.critics, batch.observations, actions).min(0).values
-        self.optimizers["actor"].minimize((temperature * log_probs - values).mean(), lr_scale)
-        if self.updates % self.config.target_update_interval == 0:
+        temperature = self.tune_temperature(log_probs.detach()) if self.learns_temperature else self.config.ent_coef
+        with torch.no_grad():
+            target = self.target(batch, temperature)
+        loss, errors = self.train_critics(batch, target)
+        self.actor_optimizer.minimize(self.actor_loss(batch, actions, log_probs, temperature))
+        if self.every(self.config.target_update_interval):
             self.move_targets(self.config.tau)
-        return torch.stack(losses).sum(), torch.stack(errors).abs().mean(0)
+        return loss, errors
 
-    def tune_temperature(self, log_probs: Tensor, lr_scale: float) -> Tensor | float:
-        """Moves a learned temperature towards the target entropy, and returns it as it was before."""
-        if self.config.ent_coef != "auto":
-            return self.config.ent_coef
-        log_temperature = self.model.get_parameter("log_ent_coef")
-        temperature = log_temperature.detach().exp()
-        self.optimizers["temperature"].minimize(-(log_temperature * (log_probs + self.target_entropy)).mean(), lr_scale)
+    def tune_temperature(self, log_probs: Tensor) -> Tensor:
+        """Moves the temperature towards the target entropy, and returns it as it was before."""
+        temperature = self.log_ent_coef.detach().exp()
+        self.temperature_optimizer.minimize(-(self.log_ent_coef * (log_probs + self.entropy_aim)).mean())
         return temperature
 
-    @torch.no_grad()
     def target(self, batch: Batch, temperature: Tensor | float) -> Tensor:
         actions, log_probs = squashed_gaussian(self.actor(batch.next_observations), batch.noise[1])
         values = q_values(self.target_critics, batch.next_observations, actions).amin(0)
         return batch.rewards + batch.discounts * (values - temperature * log_probs)
+
+    def critic_loss(self, batch: Batch, values: Tensor, target: Tensor) -> Tensor:
+        return 0.5 * super().critic_loss(batch, values, target)
+
+    def actor_loss(self, batch: Batch, actions: Tensor, log_probs: Tensor, temperature: Tensor | float) -> Tensor:
+        return (temperature * log_probs - q_values(self.critics, batch.observations, actions).min(0).values).mean()

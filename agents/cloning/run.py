@@ -12,7 +12,7 @@ from sweep.agents.configs.cloning import BCConfig
 from sweep.agents.environments.spaces import Spaces
 from sweep.agents.playback.episodes import Setting
 from sweep.agents.policy import Policy
-from sweep.agents.training import Interrupted, Run
+from sweep.agents.runs import Interrupted, Run
 
 ROWS_AT_ONCE = 512
 

@@ -10,7 +10,9 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from sweep.agents.algorithms.base import TorchEngine, adam
+from sweep.agents.algorithms.networks import Network
+from sweep.agents.algorithms.saving import arrays_of, part_of
+from sweep.agents.algorithms.stepping import OneRun, Optimizer
 from sweep.agents.cloning.teachers import Demonstrations
 from sweep.agents.configs.cloning import BCConfig
 from sweep.agents.engine import FORBIDDEN, Weights
@@ -28,7 +30,7 @@ def imitation_losses(outputs: Tensor, actions: Tensor, masks: Tensor | None, dis
     return F.cross_entropy(outputs if masks is None else outputs.where(masks, FORBIDDEN), actions, reduction="none")
 
 
-class Student(TorchEngine):
+class Student:
     """Learns from transitions drawn one by one."""
 
     def __init__(
@@ -37,10 +39,16 @@ class Student(TorchEngine):
         self.config, self.spaces, self.columns, self.rng = config, spaces, shown.columns, rng
         self.rows = np.concatenate([np.arange(track.start, track.stop) for track in shown.training])
         self.scaling = {} if spaces.image else _scaling(self.columns["observations"][self.rows])
-        super().__init__(config, spaces, network_weights("actor", spaces, config.net_arch, self.outputs, rng), device)  # type: ignore[arg-type]
+        self.device, self.model = torch.device(device), nn.Module()
+        weights = network_weights("actor", spaces, config.net_arch, self.outputs, rng)
+        self.model.add_module("actor", Network(weights, "actor", spaces, config.activation_fn).to(self.device))
         self.extend()
         rate, decay = config.learning_rate, config.weight_decay
-        self.optimizers["student"] = adam(self.model.parameters(), rate, MAX_GRAD_NORM, weight_decay=decay)
+        adam = torch.optim.Adam(self.model.parameters(), rate, weight_decay=decay, fused=True)
+        self.optimizer = Optimizer(adam, MAX_GRAD_NORM, OneRun())
+
+    def tensor(self, array: NDArray[Any]) -> Tensor:
+        return torch.from_numpy(array).to(self.device)
 
     @property
     def outputs(self) -> int:
@@ -50,7 +58,7 @@ class Student(TorchEngine):
         """Adds what follows the feed-forward layers."""
 
     def learn(self) -> None:
-        self.optimizers["student"].minimize(self.loss(), 1.0)
+        self.optimizer.minimize(self.loss())
 
     def loss(self) -> Tensor:
         rows = self.rows[self.rng.integers(len(self.rows), size=self.config.batch_size)]
@@ -69,13 +77,15 @@ class Student(TorchEngine):
         return imitation_losses(outputs, self.tensor(self.columns["policy_actions"][rows]), masks, self.spaces.discrete)
 
     def weights(self) -> Weights:
-        return super().weights() | self.scaling
+        return arrays_of(self.model.state_dict()) | self.scaling
 
     def state(self) -> dict[str, Any]:
-        return {"engine": dict(self.save()), "rng": self.rng.bit_generator.state}
+        saved = arrays_of(self.model.state_dict(), "model/") | arrays_of(self.optimizer.save(), "student/")
+        return {"engine": saved, "rng": self.rng.bit_generator.state}
 
     def restore(self, state: Mapping[str, Any]) -> None:
-        self.load(state["engine"])
+        self.model.load_state_dict(part_of(state["engine"], "model/"))
+        self.optimizer.load(part_of(state["engine"], "student/"))
         self.rng.bit_generator.state = state["rng"]
 
 

@@ -1,7 +1,7 @@
 """A teacher's episodes, from a policy or a recording, divided into those to learn from and those held out."""
 
 import zipfile
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -31,6 +31,11 @@ def load_teacher(config: BCConfig, here: Path, spaces: Spaces) -> Policy | Recor
         differing = [name for name in names if getattr(theirs.options, name) != getattr(config, name)]
         cure = f"use its environment, {theirs.env}" + (f", with its {' and '.join(differing)}" if differing else "")
         raise EnvError(f"The teacher {config.teacher} has {difference}; {cure}.")
+    if isinstance(teacher, Policy) and ":" in teacher.agent:
+        raise EnvError(
+            f"The teacher {config.teacher} acts with the code of {teacher.agent}, which a sweep does not run unasked; "
+            "record it with sweep record, and give the recording as the teacher."
+        )
     if isinstance(teacher, Recording):
         needed, held = config.teacher_episodes or 2, len(teacher.seeds)
         if held < needed:
@@ -43,6 +48,7 @@ def demonstrations(config: BCConfig, setting: Setting, spaces: Spaces, seeds: np
     teacher = load_teacher(config, setting.here, spaces)
     episode_seeds, split_seeds = seeds.spawn(2)
     if isinstance(teacher, Policy):
+        teacher = replace(teacher, spaces=replace(teacher.spaces, masked=spaces.masked))
         teacher = record(teacher, setting, config.teacher_episodes or TEACHER_EPISODES, episode_seeds)
     count = config.teacher_episodes or len(teacher.seeds)
     held = min(max(round(config.held_out * count), 1), count - 1)

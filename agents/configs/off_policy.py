@@ -1,6 +1,6 @@
 """The hyperparameters of the agents that learn from replay: DQN, DDPG, TD3 and SAC."""
 
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 from pydantic import BeforeValidator, Field, field_validator
 
@@ -64,9 +64,7 @@ class OffPolicyConfig(NetworkConfig):
         return found
 
 
-class DQNConfig(OffPolicyConfig, EpsilonGreedyConfig):
-    """Deep Q-learning, with its double and dueling variants, for discrete actions."""
-
+class DiscreteConfig(OffPolicyConfig, EpsilonGreedyConfig):
     actions = "discrete"
 
     learning_rate: Positive = Field(1e-4, description="Adam's step size.")
@@ -78,15 +76,20 @@ class DQNConfig(OffPolicyConfig, EpsilonGreedyConfig):
         10_000, description="Environment steps between updates of the target network."
     )
     max_grad_norm: Positive | None = Field(10.0, description="Clip the gradient to this norm; null is off.")
-    double: Switch = Field(False, description="The online network picks the next action, and the target values it.")
-    dueling: Switch = Field(False, description="The last layer gives a state's value and the actions' advantages.")
-    loss: Literal["huber", "squared"] = Field("huber", description="The TD error's loss: huber or squared.")
 
     def warnings(self, steps: int) -> list[tuple[str, str]]:
         found = super().warnings(steps)
         if self.target_update_interval >= steps:
             found.append(("target_update_interval", f"a run of {steps:,} steps never updates its target network"))
         return found
+
+
+class DQNConfig(DiscreteConfig):
+    """Deep Q-learning, with its double and dueling variants, for discrete actions."""
+
+    double: Switch = Field(False, description="The online network picks the next action, and the target values it.")
+    dueling: Switch = Field(False, description="The last layer gives a state's value and the actions' advantages.")
+    loss: Literal["huber", "squared"] = Field("huber", description="The TD error's loss: huber or squared.")
 
 
 class ContinuousConfig(OffPolicyConfig):
@@ -165,9 +168,15 @@ class TD3Config(ContinuousConfig):
 class DDPGConfig(ContinuousConfig):
     """Deep deterministic policy gradient, for continuous actions."""
 
+    # DDPG is TD3 with three features off.
+    n_critics: ClassVar[int] = 1
+    policy_delay: ClassVar[int] = 1
+    target_policy_noise: ClassVar[float] = 0.0
+    target_noise_clip: ClassVar[float] = 0.5
+
     def as_td3(self) -> TD3Config:
-        """DDPG is TD3 with three features off."""
-        return TD3Config.model_validate(self.values() | {"n_critics": 1, "policy_delay": 1, "target_policy_noise": 0})
+        off = {name: getattr(self, name) for name in ("n_critics", "policy_delay", "target_policy_noise")}
+        return TD3Config.model_validate(self.values() | off)
 
 
 class SACConfig(ContinuousConfig):

@@ -45,11 +45,14 @@ class OnPolicyConfig(NetworkConfig):
         return found
 
 
-class PPOConfig(OnPolicyConfig):
-    """Proximal policy optimisation, for discrete and continuous actions."""
-
+class EpochsConfig(OnPolicyConfig):
     batch_size: Count = Field(64, description="Transitions per gradient step.")
     n_epochs: Count = Field(10, description="Passes over each rollout.")
+
+
+class PPOConfig(EpochsConfig):
+    """Proximal policy optimisation, for discrete and continuous actions."""
+
     clip_range: Positive = Field(0.2, description="How far the probability ratio may move from 1.")
     clip_range_schedule: Schedule = Field("constant", description="constant, or linear: it falls to 0 over the run.")
     clip_range_vf: Positive | None = Field(

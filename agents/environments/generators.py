@@ -24,12 +24,19 @@ def restore(saved: str) -> None:
 
 
 @contextmanager
-def apart(seed: int) -> Iterator[None]:
-    """What is drawn inside follows from `seed`, and leaves no trace outside."""
+def kept() -> Iterator[None]:
+    """What is drawn inside leaves no trace outside."""
     pythons, numpys = random.getstate(), np.random.get_state()
-    seed_all(seed)
     try:
         yield
     finally:
         random.setstate(pythons)
         np.random.set_state(numpys)
+
+
+@contextmanager
+def apart(seed: int) -> Iterator[None]:
+    """What is drawn inside follows from `seed`, and leaves no trace outside."""
+    with kept():
+        seed_all(seed)
+        yield

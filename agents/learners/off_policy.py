@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from sweep.agents.configs.off_policy import DQNConfig, OffPolicyConfig, SACConfig, TD3Config
+from sweep.agents.configs.off_policy import ContinuousConfig, DiscreteConfig, OffPolicyConfig, SACConfig, TD3Config
 from sweep.agents.engine import Actions, Diverged, Floats, Masks, Observations, OffPolicyEngine, QEngine, Weights
 from sweep.agents.environments.scenes import Step
 from sweep.agents.environments.spaces import Spaces
@@ -36,7 +36,8 @@ class OffPolicyLearner(Composite):
         self.config, self.engine, self.rows, self.total_steps = config, engine, rows, steps
         self.replay = Replay(config, spaces, rows, steps, replay_seeds)
         self.normals = streams.Stream(streams.normal, update_seeds)
-        self.noise_shape = (noise_draws(config), config.batch_size, spaces.action_size)
+        draws = getattr(engine, "noise_draws", noise_draws(config))  # a torch agent says so itself
+        self.noise_shape = (draws, config.batch_size, spaces.action_size)
         self.noise_size = math.prod(self.noise_shape)
         self.period = config.train_freq * rows
         self.gradient_steps = self.period if config.gradient_steps == -1 else config.gradient_steps
@@ -73,7 +74,7 @@ class ContinuousLearner(OffPolicyLearner):
 
     def __init__(
         self,
-        config: TD3Config | SACConfig,
+        config: ContinuousConfig,
         engine: OffPolicyEngine,
         spaces: Spaces,
         rows: int,
@@ -98,11 +99,17 @@ class ContinuousLearner(OffPolicyLearner):
 
 
 class DQNLearner(OffPolicyLearner):
-    config: DQNConfig
+    config: DiscreteConfig
     engine: QEngine
 
     def __init__(
-        self, config: DQNConfig, engine: QEngine, spaces: Spaces, rows: int, steps: int, seeds: np.random.SeedSequence
+        self,
+        config: DiscreteConfig,
+        engine: QEngine,
+        spaces: Spaces,
+        rows: int,
+        steps: int,
+        seeds: np.random.SeedSequence,
     ) -> None:
         super().__init__(config, engine, spaces, rows, steps, seeds)
         self.choice = DiscreteChoice(rows, spaces.action_size, *seeds.spawn(1))

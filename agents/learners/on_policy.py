@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from sweep.agents.configs.on_policy import OnPolicyConfig, PPOConfig
+from sweep.agents.configs.on_policy import EpochsConfig, OnPolicyConfig, PPOConfig
 from sweep.agents.engine import (
     FORBIDDEN,
     Actions,
@@ -90,8 +90,10 @@ class OnPolicyLearner(Composite):
     def train(self, progress: float) -> None:
         config, rollout = self.config, self.rollout()
         orders, clip_scale = np.zeros((0, 0), np.int64), 1.0
+        if isinstance(config, EpochsConfig):
+            orders = self.orders(config.n_epochs)
         if isinstance(config, PPOConfig):
-            orders, clip_scale = self.orders(config.n_epochs), remaining(config.clip_range_schedule, progress)
+            clip_scale = remaining(config.clip_range_schedule, progress)
         if not math.isfinite(self.engine.update(rollout, orders, remaining(config.lr_schedule, progress), clip_scale)):
             raise Diverged("the loss is not finite")
         self.log_std = self.engine.log_std()
@@ -109,7 +111,7 @@ class OnPolicyLearner(Composite):
         values = self.engine.values(observations).copy()
         next_values, advantages = self.engine.values(self.observations(following=True)), np.empty_like(values)
         estimate_advantages(table, stored.following, values, next_values, config.gamma, config.gae_lambda, advantages)
-        log_probs = self.log_probs(observations, masks, actions) if isinstance(config, PPOConfig) else values[:0]
+        log_probs = self.log_probs(observations, masks, actions) if isinstance(config, EpochsConfig) else values[:0]
         return Rollout(observations, masks, actions, log_probs, values, advantages, advantages + values)
 
     def observations(self, *, following: bool) -> Observations:

@@ -62,13 +62,17 @@ def _gather(
 
 
 class Sample:
-    """Room for `count` batches, and the same memory as flat rows for the kernels."""
+    """Room for `count` batches, and the same memory as flat rows for the kernels.
 
-    def __init__(self, count: int, batch_size: int, spaces: Spaces, stored: Transitions) -> None:
+    Unless it is `whole`, its observations, actions and masks have no columns.
+    """
+
+    def __init__(self, count: int, batch_size: int, spaces: Spaces, stored: Transitions, whole: bool = True) -> None:
         rows = count * batch_size
-        observations: Observations = np.zeros((rows, *spaces.shape), spaces.dtype)
+        observations: Observations = np.zeros((rows, *(spaces.shape if whole else [0])), spaces.dtype)
         next_observations = observations.copy()
-        actions, masks = np.zeros((rows, stored.action_size), np.float32), np.zeros((rows, stored.mask_size), np.bool_)
+        actions = np.zeros((rows, whole * stored.action_size), np.float32)
+        masks = np.zeros((rows, whole * stored.mask_size), np.bool_)
         rewards, discounts, self.weights, self.errors = (np.ones(rows, np.float32) for _ in range(4))
         self.slots, self.last_slots = np.zeros(rows, np.int64), np.zeros(rows, np.int64)
         flat: tuple[Any, ...] = (
@@ -106,6 +110,7 @@ class Replay(Composite):
         self.samples: dict[int, Sample] = {}
         self.parts = {"stored": self.stored, "draws": self.draws}
         self.priorities = None
+        self.gathers_rows = True  # a stack gathers them itself, on its device
         self.most_batches = max(1, NUMBERS_AT_ONCE // (config.batch_size * math.prod(spaces.shape)))
         if config.replay == "prioritized":
             self.priorities = Priorities(self.stored.capacity, config.priority_alpha, config.priority_epsilon)
@@ -116,7 +121,7 @@ class Replay(Composite):
         """`count` batches, at most `most_batches`. The next call overwrites them."""
         config, stored = self.config, self.stored
         if (sample := self.samples.get(count)) is None:
-            sample = self.samples[count] = Sample(count, config.batch_size, self.spaces, stored)
+            sample = self.samples[count] = Sample(count, config.batch_size, self.spaces, stored, self.gathers_rows)
         draws = self.draws.take(len(sample.slots))
         if self.priorities is None:
             _draw_evenly(draws, len(stored), sample.slots)

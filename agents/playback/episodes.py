@@ -40,7 +40,7 @@ class Setting:
     @contextmanager
     def opened(self, expected: Spaces, first_seed: int, *, render: bool = False) -> Iterator[Batch]:
         """One copy of the environment, which must still have the expected observations and actions."""
-        with closing(Batch(self.env, self.options, 1, self.here, render=render)) as batch:
+        with closing(Batch(self.env, self.options, 1, self.here, render=render, trained=expected)) as batch:
             if difference := mismatch(expected, batch.spaces):
                 raise EnvError(f"{self.env} no longer fits what was saved, which has {difference}.")
             batch.clock.step = self.step

@@ -138,7 +138,7 @@ def leader_films(plan: "Plan", results: "SweepResults", scratch: Path) -> dict[s
             key = median_run(best.choose(results, group.name), plan.name)
             path = scratch / f"{key}.gif"
             if not path.exists():
-                policy = _policy_of(RunFolder.of(results.folder, key).path)
+                policy = _policy_of(RunFolder.of(results.folder, key).path, plan.definition.here)
                 with _playing(plan.definition.here):
                     preview(policy, Setting.of(policy, plan.definition.here), path)
             films[group.name] = path
@@ -155,27 +155,28 @@ def _open(
 
     changes = _keywords(env_kwargs or [])
     if run.endswith(".npz") or Path(run, "policy.npz").is_file():
-        key, policy, here = None, _load(Path(run)), Path.cwd()
+        key, policy, here = None, _load(Path(run), Path.cwd()), Path.cwd()
     else:
         found = options.open_run(run, results, storage, groups)
-        key, policy, here = found.key, _policy_of(found.folder.path), found.here
+        key, policy, here = found.key, _policy_of(found.folder.path, found.here), found.here
     return key, policy, Setting.of(policy, here.resolve(), changes)
 
 
-def _policy_of(folder: Path) -> "Policy":
+def _policy_of(folder: Path, here: Path) -> "Policy":
     if not (folder / "policy.npz").is_file():
         raise Refused(
-            f"The run {folder.name[:8]} has no saved policy. Only a built-in agent saves one, "
+            f"The run {folder.name[:8]} has no saved policy. Only an agent saves one, "
             "when its run ends without diverging."
         )
-    return _load(folder)
+    return _load(folder, here)
 
 
-def _load(path: Path) -> "Policy":
+def _load(path: Path, here: Path) -> "Policy":
+    """Playing is what the user has asked for, so their agent is imported from `here`, as their environment is."""
     from sweep.agents.policy import load_policy
 
     try:
-        return load_policy(path)
+        return load_policy(path, here)
     except (ValueError, FileNotFoundError) as error:
         raise Refused(str(error)) from None
 
@@ -222,6 +223,7 @@ def _check(path: Path, here: Path) -> None:
 @contextlib.contextmanager
 def _playing(here: Path) -> Iterator[None]:
     """Environments run in the sweep file's folder, as in training, and what they print goes to standard error."""
+    from sweep.agents.catalog import AgentError
     from sweep.agents.environments.errors import EnvError
 
     sys.stdout.flush()
@@ -234,7 +236,7 @@ def _playing(here: Path) -> Iterator[None]:
     try:
         with contextlib.chdir(here):
             yield
-    except EnvError as error:
+    except (EnvError, AgentError) as error:
         raise Refused(str(error)) from None
     finally:
         sys.stdout = ours

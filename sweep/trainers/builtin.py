@@ -83,7 +83,7 @@ def probe(tasks: Mapping[str, Task]) -> dict[str, Probe]:
     answers = {}
     for name, task in tasks.items():
         os.chdir(task.here)
-        answers[name] = Probe(*astuple(jobs.probe(_job(task, task.results))))
+        answers[name] = Probe(*astuple(jobs.probe(_job(task, task.results)))[:3])
     return answers
 
 

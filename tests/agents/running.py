@@ -3,6 +3,7 @@
 import itertools
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from sweep.agents.catalog import AGENTS
@@ -56,3 +57,18 @@ def bits(job, trained=None):
     trained = trained or run(job)
     assert trained.end == "finished"
     return trained.metrics, {name: array.tobytes() for name, array in load_policy(job.dir).weights.items()}
+
+
+def torch_engine(config, spaces, weights):
+    """The torch engine of a built-in agent, with these weights in its networks and their targets."""
+    import torch
+
+    from sweep.agents.algorithms.building import build_agent
+    from sweep.agents.algorithms.engines import build_engine
+    from sweep.agents.algorithms.saving import attribute_name
+
+    name = type(config).__name__.removesuffix("Config").lower()
+    agent = build_agent(name, HERE, config, spaces, np.random.SeedSequence(0))
+    named = {attribute_name(key): torch.tensor(array) for key, array in weights.items()}
+    agent.load_state_dict({key: named[key.removeprefix("target_")] for key in agent.state_dict()})
+    return build_engine(agent)

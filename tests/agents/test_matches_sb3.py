@@ -9,8 +9,7 @@ import pytest
 from sweep.agents.catalog import AGENTS
 from sweep.agents.engine import Batches, Rollout
 from sweep.agents.environments.spaces import Spaces
-from sweep.agents.learners.off_policy import noise_draws
-from tests.agents.running import NETWORK_AGENTS
+from tests.agents.running import NETWORK_AGENTS, torch_engine
 
 SIZE, UPDATES = 16, 4
 
@@ -46,13 +45,10 @@ def sb3_weights(agent, model):
 
 
 def twins(agent, discrete, params):
-    from sweep.agents.algorithms.engines import build
-
     model = sb3_model(agent, discrete, policy_kwargs={"net_arch": [12, 9]}, learning_rate=0.01, **params)
     config = AGENTS[agent].config.model_validate({"net_arch": [12, 9], "learning_rate": 0.01} | params)
-    config = config.as_td3() if agent == "ddpg" else config
     spaces = Spaces(model.observation_space.shape, discrete, 2 if discrete else 1)
-    return model, build(config, spaces, sb3_weights(agent, model)), spaces
+    return model, torch_engine(config, spaces, sb3_weights(agent, model)), spaces
 
 
 def assert_same_weights(engine, theirs, start):
@@ -91,7 +87,7 @@ def test_off_policy_updates_match(agent, params, monkeypatch):
         torch.manual_seed(update)
         model.train(gradient_steps=1, batch_size=SIZE)
         torch.manual_seed(update)
-        noise = np.array([torch.randn(SIZE, 1).numpy() for _ in range(noise_draws(engine.config))], np.float32)
+        noise = np.array([torch.randn(SIZE, 1).numpy() for _ in range(engine.noise_draws)], np.float32)
         ones, masks = np.ones(SIZE, np.float32), np.zeros((SIZE, 0), bool)
         ours = (seen, actions, rewards.ravel(), 0.99 * (1 - ended.ravel()), following, masks, ones, ones.copy())
         engine.update(Batches(*(array[None] for array in ours)), noise[None], 1.0)

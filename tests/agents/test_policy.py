@@ -11,7 +11,7 @@ from sweep.agents.environments.evaluation import Evaluator
 from sweep.agents.environments.spaces import Spaces
 from sweep.agents.policy import Policy, load_policy
 from sweep.agents.weights import initial_weights
-from tests.agents.running import HERE, cases, run, toy_job
+from tests.agents.running import HERE, cases, run, torch_engine, toy_job
 
 
 @cases()
@@ -29,8 +29,6 @@ def test_the_loaded_policy_earns_the_runs_last_evaluation(agent, engine, tmp_pat
 @pytest.mark.parametrize("shape", [(5,), (2, 9, 13), (4, 36, 44)])
 @pytest.mark.parametrize("agent", ["td3", "sac", "dqn", "ppo"])
 def test_numpy_computes_what_torch_does(agent, shape):
-    from sweep.agents.algorithms.engines import build
-
     config = AGENTS[agent].config.model_validate({"net_arch": [7, 6]} | ({"dueling": True} if agent == "dqn" else {}))
     spaces = Spaces(shape, agent == "dqn", 3, env_actions={"low": [-2] * 3, "high": [2] * 3})
     rng = np.random.default_rng(0)
@@ -38,7 +36,7 @@ def test_numpy_computes_what_torch_does(agent, shape):
     observations = (rng.integers(256, size=(9, *shape)) if spaces.image else rng.normal(size=(9, 5))).astype(
         spaces.dtype
     )
-    outputs = build(config, spaces, weights).act(observations)
+    outputs = torch_engine(config, spaces, weights).act(observations)
     expected = {"dqn": outputs.argmax(1), "ppo": outputs.clip(-1, 1)}.get(agent, np.tanh(outputs[:, :3]))
     found = Policy(agent, config.values(), "", 0, 0, spaces, weights).act(observations)
     assert found == pytest.approx(expected, rel=1e-3, abs=1e-6)

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from sweep.agents import checkpoint, training
+from sweep.agents import checkpoint, runs
 from sweep.agents.catalog import AGENTS
 from sweep.agents.training import Job, choose_engine, probe, train
 from tests.agents.running import HERE, NETWORK_AGENTS, bits, cases, run, toy_job
@@ -75,7 +75,7 @@ def test_the_clock_checkpoints_a_run_that_is_then_killed(tmp_path, monkeypatch, 
     whole, cut = (toy_job(tmp_path / name, "td3") for name in ("whole", "cut"))
     expected = bits(whole)
     assert not (whole.dir / checkpoint.NAME).exists()
-    monkeypatch.setattr(training, "PROGRESS_INTERVAL", 0)
+    monkeypatch.setattr(runs, "PROGRESS_INTERVAL", 0)
     monkeypatch.setattr(checkpoint, "SHORTEST_INTERVAL", 0)
     monkeypatch.setattr(checkpoint, "TRAINING_PER_SAVE", 0)
 

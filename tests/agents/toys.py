@@ -1,5 +1,6 @@
 """Environments small enough that the right values and actions can be worked out on paper."""
 
+import random
 from typing import ClassVar
 
 import gymnasium as gym
@@ -130,3 +131,16 @@ class Unseeded(Walk):
 
     def step(self, action):
         return np.random.default_rng().random(1, np.float32), *super().step(action)[1:]
+
+
+class Fragile(Walk):
+    """Draws from the global generators, and raises once it is broken."""
+
+    broken = False
+
+    def step(self, action):
+        if self.broken:
+            print("about to snap")
+            raise OSError("snapped")
+        place, reward, *rest = super().step(action)
+        return place, reward + random.random() + np.random.random(), *rest

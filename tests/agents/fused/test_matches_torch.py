@@ -3,11 +3,12 @@
 import numpy as np
 import pytest
 
-from sweep.agents.algorithms import engines as torch_engines
+from sweep.agents.algorithms.saving import attribute_name
 from sweep.agents.engine import Batches
 from sweep.agents.fused import engines as fused_engines
 from sweep.agents.fused.optimizers import GRADIENT, TARGET
 from tests.agents.fused.cases import CONFIGS, Case
+from tests.agents.running import torch_engine
 
 UPDATES = 4
 
@@ -24,18 +25,18 @@ def flat(named, names):
 
 def assert_same_gradients(fused, twin):
     """Torch leaves each optimiser's gradient clipped, and the fused engine leaves it whole."""
-    gradients = fused.named(GRADIENT)
-    for what, optimizer in twin.optimizers.items():
-        owned = {id(parameter) for parameter in optimizer.group["params"]}
+    gradients = {attribute_name(name): array for name, array in fused.named(GRADIENT).items()}
+    for what, optimizer in enumerate(twin.agent._optimizers):
+        owned = {id(parameter) for parameter in optimizer.parameters}
         theirs = {
             name: np.zeros(parameter.shape) if parameter.grad is None else parameter.grad.numpy()
-            for name, parameter in twin.model.named_parameters()
+            for name, parameter in twin.agent.named_parameters()
             if id(parameter) in owned
         }
         ours = flat(gradients, theirs)
         if optimizer.max_grad_norm:
             ours *= min(1, optimizer.max_grad_norm / (np.linalg.norm(ours) + 1e-6))
-        assert_close(ours, flat(theirs, theirs), f"{what}'s gradient", tolerance=2e-4)
+        assert_close(ours, flat(theirs, theirs), f"optimiser {what}'s gradient", tolerance=2e-4)
 
 
 def assert_same_moves(ours, theirs, start, what):
@@ -47,9 +48,9 @@ def assert_same_moves(ours, theirs, start, what):
         assert_close(flat(ours, names) - before, flat(theirs, names) - before, f"{what} of {network}", 1e-3, floor)
 
 
-def assert_twins_agree(case):
+def assert_twins_agree(case, **twins_own):
     fused = fused_engines.build(case.config, case.spaces, case.weights)
-    twin = torch_engines.build(case.config, case.spaces, case.weights)
+    twin = torch_engine(case.config.model_copy(update=twins_own), case.spaces, case.weights)
     for _ in range(UPDATES):
         experience, *rest = case.update(twin)
         copy = type(experience)(*(array.copy() for array in experience))
@@ -59,12 +60,15 @@ def assert_twins_agree(case):
                 assert_close(ours, theirs, "the TD errors", floor=1e-5)
             else:
                 np.testing.assert_array_equal(ours, theirs)
-        if hasattr(twin, "update_target") and case.pick([False, True]):
+        if hasattr(fused, "update_target") and case.pick([False, True]):
             fused.update_target()
             twin.update_target()
         assert_same_gradients(fused, twin)
         assert_same_moves(fused.weights(), twin.weights(), case.weights, "the weights")
-        targets = {name: value.numpy() for name, value in twin.targets.state_dict().items()}
+        state = twin.agent.state_dict()
+        targets = {
+            name: state[key].numpy() for name in case.weights if (key := f"target_{attribute_name(name)}") in state
+        }
         assert_same_moves(fused.named(TARGET), targets, case.weights, "the target")
     observations = case.normal(case.pick([1, 7, 300]), *case.spaces.shape)
     assert_close(fused.act(observations), twin.act(observations), "acting", floor=1e-5)
@@ -105,10 +109,6 @@ def test_identical_critics_of_sac_share_one_gradient():
     ("agent", "name", "ours", "theirs"),
     [("ddpg", "weight_decay", 0.1, 0.09), ("td3", "tau", 0.3, 0.29), ("ppo", "vf_coef", 0.5, 0.51)],
 )
-def test_the_comparison_notices_a_small_difference(monkeypatch, agent, name, ours, theirs):
-    build = torch_engines.build
-    monkeypatch.setattr(
-        torch_engines, "build", lambda config, *rest: build(config.model_copy(update={name: theirs}), *rest)
-    )
+def test_the_comparison_notices_a_small_difference(agent, name, ours, theirs):
     with pytest.raises(AssertionError):
-        assert_twins_agree(Case(agent, 1, **{name: ours}))
+        assert_twins_agree(Case(agent, 1, **{name: ours}), **{name: theirs})

@@ -1,0 +1,76 @@
+"""The operations of an update that change weights or depend on its number. A stack does them its own way."""
+
+from collections.abc import Mapping, Sequence
+
+import torch
+from torch import Tensor, nn
+
+Followed = Sequence[tuple[nn.Module, nn.Module]]
+
+
+class UpdateEnded(Exception):
+    """An on-policy agent has asked to skip the rest of its passes over the rollout."""
+
+
+class OneRun:
+    """The engine sets `count` and the scales before each update."""
+
+    def __init__(self) -> None:
+        self.count, self.lr_scale, self.clip_scale = 0, 1.0, 1.0
+
+    def updates(self) -> Tensor:
+        return torch.tensor(float(self.count))
+
+    def every(self, period: int) -> bool:
+        return self.count % period == 0
+
+    def minimize(self, optimizer: "Optimizer", loss: Tensor) -> None:
+        parameters = optimizer.parameters
+        for parameter, gradient in zip(parameters, torch.autograd.grad(loss, parameters), strict=True):
+            parameter.grad = gradient.contiguous()
+        if optimizer.max_grad_norm is not None:
+            nn.utils.clip_grad_norm_(parameters, optimizer.max_grad_norm, foreach=True)
+        for group, rate in zip(optimizer.inner.param_groups, optimizer.rates, strict=True):
+            group["lr"] = rate * self.lr_scale
+        torch.set_flush_denormal(True)  # the moments of unused weights decay into denormal floats, which are slow
+        optimizer.inner.step()
+        torch.set_flush_denormal(False)
+
+    @torch.no_grad()
+    def move(self, followed: Followed, tau: float) -> None:
+        for target, network in followed:
+            for old, new in zip(target.parameters(), network.parameters(), strict=True):
+                old.lerp_(new, tau)
+
+    def stop_if(self, condition: Tensor) -> None:
+        if condition:
+            raise UpdateEnded
+
+
+class Optimizer:
+    """What `add_optimizer` returns. Its one public method is `minimize`."""
+
+    def __init__(self, inner: torch.optim.Optimizer, max_grad_norm: float | None, run: OneRun) -> None:
+        self.inner, self.max_grad_norm, self.run = inner, max_grad_norm, run
+        self.parameters: list[Tensor] = [each for group in inner.param_groups for each in group["params"]]
+        self.rates: list[float] = [group["lr"] for group in inner.param_groups]
+
+    def minimize(self, loss: Tensor) -> None:
+        """Takes one step down the gradient of `loss`, one number that depends on each of the optimiser's parameters."""
+        self.run.minimize(self, loss)
+
+    def save(self) -> dict[str, Tensor]:
+        state = self.inner.state_dict()["state"]
+        return {
+            f"{index}.{name}": torch.as_tensor(value)
+            for index, values in state.items()
+            for name, value in values.items()
+            if value is not None
+        }
+
+    def load(self, saved: Mapping[str, Tensor]) -> None:
+        state: dict[int, dict[str, Tensor]] = {}
+        for key, value in saved.items():
+            index, name = key.split(".")
+            state.setdefault(int(index), {})[name] = value
+        self.inner.load_state_dict(self.inner.state_dict() | {"state": state})

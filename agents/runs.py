@@ -1,0 +1,197 @@
+"""The training loop that every agent shares: explore, learn, evaluate, checkpoint."""
+
+import math
+import time
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import dataclass, field
+from functools import partial
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+
+from sweep.agents import policy
+from sweep.agents.checkpoint import Checkpoints, Outdated
+from sweep.agents.curves import EPISODES, Curves, Points, next_evaluation
+from sweep.agents.engine import Actions, Diverged, Masks, Observations
+from sweep.agents.environments.envs import make_envs
+from sweep.agents.environments.errors import EnvError, NotRestorable
+from sweep.agents.environments.evaluation import Evaluator
+from sweep.agents.environments.spaces import Spaces
+from sweep.agents.jobs import Job, choose_engine, misfit
+
+if TYPE_CHECKING:
+    from sweep.agents.learners.base import Learner
+
+End = Literal["finished", "diverged", "stopped", "interrupted"]
+
+PROGRESS_INTERVAL = 1.0  # seconds
+
+
+@dataclass(frozen=True)
+class Trained:
+    end: End
+    metrics: dict[str, Points]
+    engine: str
+    resumed: bool = field(default=False, compare=False)  # it went on from a checkpoint
+
+
+class Interrupted(Exception):
+    """The run was asked to stop."""
+
+
+def train_alone(job: Job, interrupted: Callable[[], bool], progress: Callable[[int], None]) -> Trained:
+    return train_run(partial(_start, job), interrupted, progress)
+
+
+def train_run(start: Callable[[], "Run"], interrupted: Callable[[], bool], progress: Callable[[int], None]) -> Trained:
+    """`start` makes the run as it is before its first step."""
+    run, resumed = _resume_or_start(start)
+    with closing(run):
+        try:
+            try:
+                end = run.train(interrupted, progress)
+            except Interrupted:
+                run.save()  # in a stack, this is when the last loss may turn out not to be finite
+                end = "interrupted"
+        except Diverged as error:
+            print(f"Diverged at step {run.steps:,}: {error}.", flush=True)
+            (run.job.dir / policy.NAME).unlink(missing_ok=True)  # that of an earlier look
+            end = "diverged"
+        return Trained(end, run.curves.metrics(), run.engine, resumed)
+
+
+def _resume_or_start(start: Callable[[], "Run"]) -> tuple["Run", bool]:
+    run = start()
+    if (state := run.checkpoints.load()) is None:
+        return run, False
+    try:
+        run.restore(state)
+    except NotRestorable as error:
+        print(f"The environment can't be restored exactly ({str(error).rstrip('.')}); starting again.", flush=True)
+    except Outdated:
+        print("The checkpoint was written with other networks or optimisers; starting again.", flush=True)
+    else:
+        print(f"Resumed at step {run.steps:,}.", flush=True)
+        return run, True
+    run.close()
+    return start(), False
+
+
+def _start(job: Job) -> "Run":
+    if job.agent == "bc":
+        from sweep.agents.cloning.run import CloningRun  # imports torch
+
+        return CloningRun(job)
+    return Run(job)
+
+
+class Run:
+    """A job in progress. `company` counts the runs, this one too, that wait while it writes a checkpoint."""
+
+    def __init__(self, job: Job, company: int = 1) -> None:
+        job.dir.mkdir(parents=True, exist_ok=True)
+        env_seeds, evaluation_seeds, learner_seeds = job.seeds()
+        config = job.config
+        self.envs = make_envs(job.env, config, config.n_envs, env_seeds, job.here)
+        spaces = self.envs.spaces
+        if problem := misfit(job, spaces):
+            self.envs.close()
+            raise EnvError(problem)
+        self.job, self.steps, self.curves = job, 0, Curves(job.steps)
+        self.engine = self.choose_engine(spaces)
+        self.learner = self.build_learner(spaces, learner_seeds)
+        self.evaluator = Evaluator(
+            job.env, config, job.evaluation.get("episodes", EPISODES), evaluation_seeds, job.here
+        )
+        stamp = {
+            "engine": self.engine,
+            "revision": job.spec.revision,
+            "job": [job.agent, config.identity(), job.env, job.seed, job.steps, dict(job.evaluation)],
+            "environment": repr((spaces, self.envs.n)),
+        }
+        self.checkpoints = Checkpoints(job.dir, stamp, company)
+
+    def choose_engine(self, spaces: Spaces) -> str:
+        return choose_engine(self.job, spaces)
+
+    def build_engine(self, spaces: Spaces, seeds: np.random.SeedSequence) -> Any:
+        job = self.job
+        if self.engine == "fused":
+            from sweep.agents.learners.building import build_fused_engine
+
+            return build_fused_engine(job.config, spaces, seeds)
+        from sweep.agents.algorithms import building, engines
+
+        agent = building.build_agent(job.agent, job.here, job.config, spaces, seeds)
+        return engines.build_engine(agent, job.device, building.torch_seed(seeds, purpose=1))
+
+    def build_learner(self, spaces: Spaces, seeds: np.random.SeedSequence) -> "Learner":
+        from sweep.agents.learners.building import build_learner  # imports Numba, which a probe does without
+
+        return build_learner(self.job.config, spaces, self.envs.n, self.job.steps, seeds, self.build_engine)
+
+    def train(self, interrupted: Callable[[], bool], progress: Callable[[int], None]) -> End:
+        job, curves = self.job, self.curves
+        self.report_due = time.monotonic() + PROGRESS_INTERVAL
+        while curves.evaluated < min(job.steps, job.stop_at or job.steps):
+            self.advance(next_evaluation(curves.evaluated, job.steps, job.evaluation), interrupted, progress)
+            self.evaluate(interrupted)
+        self.policy().save(job.dir / policy.NAME)
+        if curves.evaluated == job.steps:
+            return "finished"
+        self.save()
+        return "stopped"
+
+    def advance(self, until: int, interrupted: Callable[[], bool], progress: Callable[[int], None]) -> None:
+        envs, learner = self.envs, self.learner
+        while self.steps < until:
+            if interrupted():
+                raise Interrupted
+            if time.monotonic() >= self.report_due:
+                self.keep_up(progress)
+            step = envs.step(learner.explore(envs.observations, envs.masks, self.steps))
+            self.steps += envs.n
+            if step.returns:
+                self.curves.add_episodes(self.steps, step.returns)
+            learner.learn(step, self.steps)
+
+    def keep_up(self, progress: Callable[[int], None]) -> None:
+        progress(self.steps)
+        if time.monotonic() >= self.checkpoints.due:
+            self.save()
+        self.report_due = time.monotonic() + PROGRESS_INTERVAL
+
+    def evaluate(self, interrupted: Callable[[], bool]) -> None:
+        greedy = self.policy()
+
+        def act(observations: Observations, masks: Masks | None) -> Actions:
+            if interrupted():
+                raise Interrupted
+            actions = greedy.act(observations, masks)
+            if not math.isfinite(actions.sum()):  # finite weights can overflow, and some environments raise on NaN
+                raise Diverged("a greedy action is not finite")
+            return actions
+
+        self.curves.add_evaluation(self.steps, self.evaluator.returns(act, greedy.steps, greedy.reset))
+
+    def policy(self) -> policy.Policy:
+        job, weights = self.job, self.learner.weights()
+        if not all(np.isfinite(array).all() for array in weights.values()):
+            raise Diverged("a weight is not finite")
+        steps, spaces = min(self.steps, job.steps), self.envs.spaces
+        return policy.Policy(job.agent, job.config.values(), job.env, job.seed, steps, spaces, weights, job.here)
+
+    def save(self) -> None:
+        parts = {"envs": self.envs.state(), "learner": self.learner.state(), "curves": self.curves.state()}
+        self.checkpoints.save(parts | {"steps": self.steps})
+
+    def restore(self, state: dict[str, Any]) -> None:
+        self.envs.restore(state["envs"])
+        self.learner.restore(state["learner"])
+        self.curves.restore(state["curves"])
+        self.steps = state["steps"]
+
+    def close(self) -> None:
+        self.envs.close()
+        self.evaluator.close()

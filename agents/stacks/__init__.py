@@ -1,0 +1,1 @@
+"""Many runs in one computation. docs/engines.md describes the parts."""

@@ -1,0 +1,153 @@
+"""Torch's optimisers for a whole stack. Each works on one flat row per run, with that run's own settings."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, ClassVar
+
+import torch
+from torch import Tensor
+
+from sweep.agents.algorithms.stepping import Optimizer
+from sweep.agents.stacks.inspecting import Unstackable
+
+Number = Any  # a float that all runs share, or a column with each run's own
+
+
+class StackedOptimizer:
+    """`optimizers` has the same optimiser of each run, and `parameters` their parameters, stacked."""
+
+    moments: ClassVar[tuple[str, ...]]  # the names of torch's state for each parameter
+    switches: ClassVar[tuple[str, ...]]  # torch's options that must be off
+
+    def __init__(self, optimizers: Sequence[Optimizer], parameters: list[Tensor]) -> None:
+        self.parameters, self.device = parameters, parameters[0].device
+        self.groups = [optimizer.inner.param_groups[0] for optimizer in optimizers]
+        for name in (*self.switches, "maximize"):
+            if any(group.get(name) for group in self.groups):
+                raise Unstackable(f"its optimiser has {name} set")
+        self.sizes = [parameter[0].numel() for parameter in parameters]
+        self.state = {name: parameters[0].new_zeros(len(optimizers), sum(self.sizes)) for name in self.moments}
+        self.steps = parameters[0].new_zeros(len(optimizers), 1, dtype=torch.float64)
+        self.rate, self.decay = self.column([each.rates[0] for each in optimizers]), self.setting("weight_decay")
+        self.decoupled = bool(self.groups[0].get("decoupled_weight_decay"))
+        if any(bool(group.get("decoupled_weight_decay")) != self.decoupled for group in self.groups):
+            raise Unstackable("the optimisers of its runs decay their weights in different ways")
+        limits = [torch.inf if each.max_grad_norm is None else each.max_grad_norm for each in optimizers]
+        self.limit = self.column(limits) if min(limits) < torch.inf else None
+        self.read_settings()
+
+    def read_settings(self) -> None:
+        raise NotImplementedError
+
+    def direction(self, gradient: Tensor) -> tuple[Tensor, Number]:
+        """Updates the moments, and returns the way to go and a factor on the step size. It may overwrite `gradient`."""
+        raise NotImplementedError
+
+    def column(self, values: Sequence[float], dtype: torch.dtype = torch.float32) -> Number:
+        if len(set(values)) == 1:
+            return float(values[0])
+        return torch.tensor(values, dtype=dtype, device=self.device)[:, None]
+
+    def setting(self, name: str, convert: Callable[[Any], float] = float) -> Number:
+        return self.column([convert(group[name]) for group in self.groups])
+
+    def minimize(self, losses: Tensor, lr_scale: Tensor) -> None:
+        """No run's loss depends on another's parameters, so the gradient of the sum is each run's own."""
+        gradients = torch.autograd.grad(losses, self.parameters, torch.ones_like(losses))
+        with torch.no_grad():
+            gradient, rate = _flat(gradients), self.rate * lr_scale
+            if self.limit is not None:
+                scale = self.limit / (torch.linalg.vector_norm(gradient, dim=1, keepdim=True) + 1e-6)
+                gradient.mul_(scale.clamp_(max=1.0))
+            if isinstance(self.decay, Tensor) or self.decay:
+                self.decay_weights(gradient, rate)
+            self.steps += 1
+            direction, factor = self.direction(gradient)
+            size = rate * factor
+            for parameter, part in zip(self.parameters, torch.split(direction, self.sizes, 1), strict=True):
+                parameter.view(part.shape).addcmul_(part, size, value=-1)
+
+    def decay_weights(self, gradient: Tensor, rate: Tensor) -> None:
+        for parameter, part in zip(self.parameters, torch.split(gradient, self.sizes, 1), strict=True):
+            if self.decoupled:
+                parameter.view(part.shape).mul_(1 - rate * self.decay)
+            elif isinstance(self.decay, Tensor):
+                part.addcmul_(parameter.view(part.shape), self.decay)
+            else:
+                part.add_(parameter.view(part.shape), alpha=self.decay)
+
+    def tensors(self) -> list[Tensor]:
+        return [self.steps, *self.state.values()]
+
+    def named(self) -> dict[str, Tensor]:
+        """Views of the state, under the names that `Optimizer.save` gives it."""
+        named = {f"{index}.step": self.steps[:, 0] for index in range(len(self.parameters))}
+        for name, flat in self.state.items():
+            for index, part in enumerate(torch.split(flat, self.sizes, 1)):
+                named[f"{index}.{name}"] = part.view(self.parameters[index].shape)
+        return named
+
+
+class Adam(StackedOptimizer):
+    moments, switches = ("exp_avg", "exp_avg_sq"), ("amsgrad",)
+
+    def read_settings(self) -> None:
+        self.eps = self.setting("eps")
+        self.betas = torch.tensor([group["betas"] for group in self.groups], dtype=torch.float64, device=self.device)
+        self.gains = [self.column([1 - group["betas"][index] for group in self.groups]) for index in (0, 1)]
+
+    def direction(self, gradient: Tensor) -> tuple[Tensor, Number]:
+        mean, square = self.state.values()
+        first, second = (1 - self.betas**self.steps).float().chunk(2, 1)  # the corrections of the bias
+        root = second.sqrt()
+        mean.lerp_(gradient, self.gains[0])
+        square.lerp_(gradient.square_(), self.gains[1])
+        deviation = torch.sqrt(square, out=gradient).add_(self.eps * root)
+        return torch.div(mean, deviation, out=gradient), root / first
+
+
+class RMSprop(StackedOptimizer):
+    moments, switches = ("square_avg",), ("momentum", "centered")
+
+    def read_settings(self) -> None:
+        self.eps, self.gain = self.setting("eps"), self.setting("alpha", lambda alpha: 1 - alpha)
+
+    def direction(self, gradient: Tensor) -> tuple[Tensor, Number]:
+        square = self.state["square_avg"].lerp_(gradient.square(), self.gain)
+        return gradient.div_(square.sqrt().add_(self.eps)), 1.0
+
+
+class SGD(StackedOptimizer):
+    moments, switches = ("momentum_buffer",), ("dampening", "nesterov")
+
+    def read_settings(self) -> None:
+        self.momentum = self.setting("momentum")
+
+    def direction(self, gradient: Tensor) -> tuple[Tensor, Number]:
+        return self.state["momentum_buffer"].mul_(self.momentum).add_(gradient), 1.0
+
+
+KINDS: dict[type, type[StackedOptimizer]] = {
+    torch.optim.Adam: Adam,
+    torch.optim.AdamW: Adam,
+    torch.optim.RMSprop: RMSprop,
+    torch.optim.SGD: SGD,
+}
+
+
+def stack_optimizers(optimizers: Sequence[Optimizer], parameters: list[Tensor]) -> StackedOptimizer:
+    """Raises Unstackable for an optimiser that we can't stack."""
+    kind = type(optimizers[0].inner)
+    if kind not in KINDS:
+        raise Unstackable(f"its optimiser is {kind.__name__}, and only Adam, AdamW, RMSprop and SGD are stacked")
+    if any(len(optimizer.rates) > 1 for optimizer in optimizers):
+        raise Unstackable("its optimiser has several groups of parameters")
+    return KINDS[kind](optimizers, parameters)
+
+
+def _flat(tensors: Sequence[Tensor]) -> Tensor:
+    """One row per run. Copying each part to its place also transposes it, where `cat` would copy it twice."""
+    sizes = [tensor[0].numel() for tensor in tensors]
+    flat = tensors[0].new_empty(len(tensors[0]), sum(sizes))
+    for part, tensor in zip(torch.split(flat, sizes, 1), tensors, strict=True):
+        part.view(tensor.shape).copy_(tensor)
+    return flat
