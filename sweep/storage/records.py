@@ -16,7 +16,10 @@ def decode_run(text: str) -> Run:
 
 
 def _run(data: dict[str, Any]) -> Run:
-    nested = {"trainer": Trainer(**data["trainer"]), "parent": data.get("parent") and _run(data["parent"])}
+    nested: dict[str, Any] = {
+        "trainer": Trainer(**data["trainer"]),
+        "parent": data.get("parent") and _run(data["parent"]),
+    }
     return Run(**data | nested)
 
 
