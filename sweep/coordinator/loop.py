@@ -12,7 +12,7 @@ from sweep.coordinator.demand import Demand
 from sweep.coordinator.interrupts import on_interrupt
 from sweep.coordinator.progress import Progress, Tally
 from sweep.coordinator.views import StudyView
-from sweep.execution.events import Advanced, Broken, Deferred, Event, Finished, Notice, Started
+from sweep.execution.events import Advanced, Broken, Deferred, Event, Finished, Notice, Started, Withdrawn
 from sweep.execution.executor import Executor
 from sweep.model import SweepResults
 from sweep.planning.plan import Plan
@@ -99,7 +99,7 @@ class Loop:
 
     def _hand_over(self) -> None:
         while task := self._backlog.take(self._executor.workers, len(self._demand.tasks) - len(self._backlog)):
-            self._executor.submit(self._findings.inform(task))
+            self._executor.submit([self._findings.inform(task)])
 
     def _tick(self) -> None:
         self._demand.ledger.save()
@@ -137,7 +137,7 @@ class Loop:
                 task = self._demand.tasks.get(key)
                 if task and (steps := task.stop_at or task.run.steps):
                     self._reached[key] = min(1.0, step / steps)
-            case Deferred(key):
+            case Deferred(key) | Withdrawn(key):
                 self._forget(key)
             case Finished(key, outcome) if outcome.end == "failed" and _departure(self._plan.store):
                 self._forget(key)  # the run is not to blame

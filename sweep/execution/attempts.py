@@ -144,7 +144,7 @@ class Attempts:
         if self._kind == "agent" and outcome is not None:
             return outcome
         # The user's code may answer SIGTERM by ending normally, with half of its work done.
-        if self._supervisor.stopping:
+        if self._supervisor.interrupted:
             return None
         if outcome is not None and outcome.failure is None and not ending.timed_out:
             return outcome

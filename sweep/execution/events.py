@@ -12,8 +12,11 @@ class Started:
 
 @dataclass(frozen=True)
 class Advanced:
+    """How far a running run has got. It comes about once a second."""
+
     key: str
     step: float
+    value: float | None = None  # the scored metric's latest value; for episodes, the mean of the recent ones
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,13 @@ class Deferred:
 
 
 @dataclass(frozen=True)
+class Withdrawn:
+    """The run has ended because of `Executor.withdraw`. It may be submitted again."""
+
+    key: str
+
+
+@dataclass(frozen=True)
 class Notice:
     text: str
 
@@ -43,4 +53,4 @@ class Broken:
     text: str
 
 
-Event = Started | Advanced | Finished | Deferred | Notice | Broken
+Event = Started | Advanced | Finished | Deferred | Withdrawn | Notice | Broken

@@ -37,6 +37,8 @@ class Slot:
         self._errors: IO[bytes]
         self._stopping = False
         self._starting = threading.Lock()
+        self._withdrawn: set[str] = set()
+        self._listening = False  # the process has its request, so a key that is sent now comes after it
 
     def run(self, task: Task, emit: Callable[[Event], None]) -> Finished | Deferred | Broken:
         """Carry the task out, passing on what happens meanwhile."""
@@ -71,6 +73,19 @@ class Slot:
             if process := self._process:
                 process.send_signal(KILL if now else STOP)
 
+    def withdraw(self, key: str) -> None:
+        """Interrupt that run, which is then deferred. It holds until `forget_withdrawals` is called."""
+        with self._starting:
+            self._withdrawn.add(key)
+            if self._listening:
+                with contextlib.suppress(OSError):
+                    self._connection.send(key)
+
+    def forget_withdrawals(self) -> None:
+        with self._starting:
+            self._withdrawn.clear()
+            self._listening = False
+
     def interrupt(self) -> None:
         """Interrupt the run in progress, which is then deferred. The next run gets a new process."""
         if process := self._process:
@@ -91,6 +106,10 @@ class Slot:
                 self._start(variables)
                 self._profile = profile
         self._connection.send(request)
+        with self._starting:
+            self._listening = True
+            for key in self._withdrawn:
+                self._connection.send(key)
 
     def _start(self, variables: dict[str, str]) -> None:
         self._connection, theirs = Pipe()
@@ -110,6 +129,8 @@ class Slot:
         """Wait for the process to end, and say why it did."""
         if self._process is None:
             return killed_by(STOP)
+        with self._starting:
+            self._listening = False
         with contextlib.closing(self._errors):
             self._connection.close()
             code = self._process.wait()

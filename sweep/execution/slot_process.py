@@ -30,6 +30,9 @@ def serve(coordinator: Connection) -> None:
             request = coordinator.recv()
         except (EOFError, OSError):
             return
+        if isinstance(request, str):  # it withdraws a run that has ended meanwhile
+            continue
+        supervisor.withdrawn.clear()
         emit(
             Attempts(request, supervisor, emit).carry_out()
             if isinstance(request, Task)

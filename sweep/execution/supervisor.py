@@ -36,10 +36,11 @@ class Ending:
 
 
 class Supervisor:
-    """One to a slot process. `coordinator` is silent during a call, so its turning readable means that it is gone."""
+    """One to a slot process. During a call, `coordinator` sends only the keys of runs that it withdraws."""
 
     def __init__(self, coordinator: Connection) -> None:
         self._coordinator = coordinator
+        self.withdrawn: set[str] = set()
         self._signals: set[int] = set()
         self._woken, self._wake = os.pipe()
         os.set_blocking(self._wake, False)
@@ -52,6 +53,10 @@ class Supervisor:
     @property
     def stopping(self) -> bool:
         return bool(self._signals - {signal.SIGCHLD})
+
+    @property
+    def interrupted(self) -> bool:
+        return self.stopping or bool(self.withdrawn)
 
     @contextlib.contextmanager
     def on_duty(self) -> Iterator[None]:
@@ -115,8 +120,8 @@ class Supervisor:
         asked_at, timed_out, next_tick = inf, False, time.monotonic() + TICK
         while (code := _reap(pid)) is None:
             now = time.monotonic()
-            if asked_at == inf and (self.stopping or now >= deadline):
-                asked_at, timed_out, deadline = now, not self.stopping, inf
+            if asked_at == inf and (self.interrupted or now >= deadline):
+                asked_at, timed_out, deadline = now, not self.interrupted, inf
                 _signal_group(pid, signal.SIGTERM)
             kill_at = asked_at + grace() if asked_at < inf else inf
             if now >= kill_at or KILL in self._signals:
@@ -133,7 +138,10 @@ class Supervisor:
         if self._woken in ready:
             os.read(self._woken, 4096)
         if self._coordinator.fileno() in ready:
-            self._signals.add(KILL)
+            try:
+                self.withdrawn.add(self._coordinator.recv())
+            except (EOFError, OSError):
+                self._signals.add(KILL)
 
 
 def _reap(pid: int) -> int | None:

@@ -1,6 +1,6 @@
 """A run together with all that a process needs to train it."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -54,6 +54,8 @@ class Task:
     shipped: Shipped | None = None
     checkout: Checkout = Checkout()
     end_state_bytes: int = 25_000_000  # the most that a built-in agent keeps for a run that may continue it
+    stack_key: Hashable | None = None  # runs with equal keys can train as one computation
+    stack_size: int = 1  # the most runs in such a stack
 
     def replaces(self, outcome: Outcome | None) -> bool:
         return self.generation is not None and (outcome is None or outcome.generation != self.generation)

@@ -6,8 +6,9 @@ import pickle
 import threading
 import time
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
+from functools import partial
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from queue import Empty, SimpleQueue
@@ -19,7 +20,7 @@ from sweep.execution.child import describe
 from sweep.execution.cluster import parcels, worker
 from sweep.execution.cluster.parcels import Code
 from sweep.execution.cluster.worker import Answer, Order
-from sweep.execution.events import Advanced, Broken, Deferred, Event, Notice, Started
+from sweep.execution.events import Advanced, Broken, Deferred, Event, Notice, Started, Withdrawn
 from sweep.search_spaces.problems import Refused
 from sweep.storage.claims import Claimed, claim
 from sweep.storage.folders import RunFolder
@@ -45,6 +46,7 @@ class DaskExecutor:
         self._futures: dict[str, Future[Any]] = {}
         self._started: dict[str, str] = {}  # the address of each running run's worker
         self._deferred: list[Task] = []
+        self._withdrawn: set[str] = set()
         self._order = itertools.count()
         self._stop_by: float | None = None
         _refuse_other_versions(client)
@@ -61,8 +63,12 @@ class DaskExecutor:
         """Close these at the end: the client and the cluster, where they were made for this sweep."""
         self._cleanup.enter_context(resources)
 
-    def submit(self, task: Task) -> None:
-        self._chores.put(lambda: self._send(task))
+    def submit(self, tasks: Sequence[Task]) -> None:
+        for task in tasks:
+            self._chores.put(partial(self._send, task))
+
+    def withdraw(self, key: str) -> None:
+        self._chores.put(lambda: self._withdraw(key))
 
     def stop(self, now: bool = False) -> None:
         self._chores.put(lambda: self._stop(now))
@@ -107,7 +113,18 @@ class DaskExecutor:
             answer = Answer(Deferred(task.run.key))
         except Exception as error:
             answer = error
-        self._chores.put(lambda: self._receive(task, answer))
+        self._chores.put(lambda: self._receive(task, answer) if self._futures.get(task.run.key) is future else None)
+
+    def _withdraw(self, key: str) -> None:
+        if key in self._started:
+            self._withdrawn.add(key)
+            _ask_workers(self._client, worker.withdraw, self._session, key, workers=[self._started[key]])
+        elif key in self._futures:
+            self._futures.pop(key).cancel()
+            self.events.put(Withdrawn(key))
+        elif any(task.run.key == key for task in self._deferred):
+            self._deferred = [task for task in self._deferred if task.run.key != key]
+            self.events.put(Withdrawn(key))
 
     def _folders(self, task: Task) -> list[Path]:
         home = RunFolder.of(self._results, task.run.key)
@@ -125,8 +142,10 @@ class DaskExecutor:
             self._send(task, with_files=True)
         else:
             ending = answer.ending if answer.files is None or self._keep(task, answer.files) else Deferred(key)
-            self.events.put(ending)
-            if isinstance(ending, Deferred):
+            withdrawn = isinstance(ending, Deferred) and key in self._withdrawn
+            self._withdrawn.discard(key)
+            self.events.put(Withdrawn(key) if withdrawn else ending)
+            if isinstance(ending, Deferred) and not withdrawn:
                 self._deferred.append(task)
 
     def _keep(self, task: Task, files: bytes) -> bool:

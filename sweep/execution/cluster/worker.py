@@ -48,6 +48,7 @@ class _Bench:
         self.index = index
         self.slot = Slot(index)
         self.session: str | None = None
+        self.key: str | None = None
         self.busy = threading.Lock()
         self._timer: threading.Timer | None = None
 
@@ -57,6 +58,7 @@ class _Bench:
         if session != self.session:
             self.slot.close()
             self.slot, self.session = Slot(self.index), session
+        self.slot.forget_withdrawals()
         return self.slot
 
     def close_later(self) -> None:
@@ -97,7 +99,7 @@ def carry(coordinator_version: str, session: str, pickled_order: bytes, code: Co
     thread = threading.current_thread()
     bench = _benches.get(thread) or _benches.setdefault(thread, _Bench(next(_indices)))
     with bench.busy:
-        slot = bench.take(session)
+        slot, bench.key = bench.take(session), order.task.run.key
         try:
             if session in _stopped:
                 return Answer(Deferred(order.task.run.key))
@@ -111,6 +113,12 @@ def stop(session: str, now: bool) -> None:
     for bench in list(_benches.values()):
         if bench.session == session:
             bench.slot.stop(now)
+
+
+def withdraw(session: str, key: str) -> None:
+    for bench in list(_benches.values()):
+        if bench.session == session and bench.key == key:
+            bench.slot.withdraw(key)
 
 
 def leave(session: str) -> None:
