@@ -5,6 +5,7 @@ from typing import Any
 
 import yaml
 
+from sweep.files import encodable
 from sweep.search_spaces.scalars import DOUBTFUL_WORDS, TYPOGRAPHIC, resolve, spell
 
 _EMITTER = getattr(yaml, "CBaseDumper", yaml.BaseDumper)
@@ -20,7 +21,10 @@ def dump(document: Mapping[str, Any]) -> str:
         yaml.DocumentEndEvent(explicit=False),
         yaml.StreamEndEvent(),
     ]
-    return str(yaml.emit(events, Dumper=_EMITTER, allow_unicode=True, width=10**6))
+    # A Python string may hold bytes of a file name that are not UTF-8. libyaml can't escape those; PyYAML can.
+    texts = "".join(event.value for event in events if isinstance(event, yaml.ScalarEvent))
+    emitter = _EMITTER if encodable(texts) == texts else yaml.BaseDumper
+    return str(yaml.emit(events, Dumper=emitter, allow_unicode=True, width=10**6))
 
 
 def _events(value: Any, key: str | None, inline: bool) -> Iterator[yaml.Event]:

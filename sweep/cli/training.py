@@ -105,7 +105,7 @@ def _conduct(plan: "Plan", settings: "Options", json: bool) -> None:
     if json:
         options.print_json(documents.report_json(results))
         options.print_aside("\n".join(f"Warning: {text}" for text in cautions.all_cautions(results)))
-    else:
+    elif (results.folder / "locks").exists():  # after a move, the summary's advice would lead to the old place
         print(f"\n{terminal.summary(results, options.width())}\n")
         if (page := page_path(results.folder, results.name)).exists():
             print(f"Report: {page}", flush=True)

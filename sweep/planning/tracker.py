@@ -4,9 +4,9 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict, dataclass, replace
 from itertools import count, pairwise
-from statistics import fmean
 
 from sweep.analysis import groups as analysis
+from sweep.analysis.magnitudes import mean, normalized
 from sweep.analysis.scores import REVISION, judge, larger_is_better
 from sweep.model import FIRST_FRESH_SEED, GroupResults, Outcome, Round, Run, RunResult, Scoring
 from sweep.planning.groups import GroupPlan
@@ -177,7 +177,7 @@ class Tracker:
             whole = replace(scoring, reduce="mean", window=1.0)
             values.append(value)
             areas.append(_oriented(replace(outcome, value=None), whole, want, revision) if outcome.metrics else value)
-        return Score(fmean(values), fmean(areas))
+        return Score(mean(values), mean(areas))
 
 
 def _size(rounds: Sequence[Round], envs: int) -> tuple[int, int]:
@@ -204,4 +204,4 @@ def _oriented(outcome: Outcome, scoring: Scoring, want: Want, revision: int) -> 
     if score is None:
         return -math.inf
     low, high = scoring.normalize.get(str(want.run.env), (0.0, 1.0))
-    return (score - low) / abs(high - low) * (1 if larger_is_better(scoring) else -1)
+    return normalized(score, low, high) * (1 if larger_is_better(scoring) else -1)

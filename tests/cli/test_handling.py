@@ -58,6 +58,7 @@ def test_a_folder_that_leaves_stops_the_sweep_and_is_not_made_again(cli, handlin
     output = finish(process, 1)
     assert f"The results folder {cli.results} was {handling}" in output
     assert "Traceback" not in output
+    assert "sweep run grid.yaml" not in output
     assert not cli.results.exists()
     assert len(calls(cli)) == 2
     if handling == "moved":
