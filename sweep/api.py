@@ -53,8 +53,12 @@ class Results:
     def summary(self, width: int = 80) -> str:
         return terminal.summary(self._results, width)
 
-    def runs(self, curves: bool = False) -> list[dict[str, Any]]:
-        return exports.records(self._results, curves=curves)
+    def runs(self, curves: bool = False, metric: str | None = None) -> list[dict[str, Any]]:
+        """A dictionary per run. `curves` adds its curve of `score.metric`, and `metric` that of any recorded metric.
+
+        Raises `Refused` if no run has recorded `metric`.
+        """
+        return exports.records(self._results, curves=curves, metric=metric)
 
     def report(self) -> dict[str, Any]:
         return documents.report_json(self._results)
@@ -62,9 +66,9 @@ class Results:
     def best(self, group: str | None = None) -> dict[str, Any]:
         return best.best_json(best.choose(self._results, group))
 
-    def frame(self, curves: bool = False) -> Any:
-        """A pandas frame with a row per run or, with `curves`, per point."""
-        return exports.frame(self._results, curves=curves)
+    def frame(self, curves: bool = False, metric: str | None = None) -> Any:
+        """A pandas frame with a row per run or, with `curves` or a `metric` as in `runs`, per point."""
+        return exports.frame(self._results, curves=curves, metric=metric)
 
     def figures(self) -> dict[str, Any]:
         """The report's Plotly figures, by name."""

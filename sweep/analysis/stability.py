@@ -2,7 +2,7 @@
 
 import math
 import statistics
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -76,8 +76,15 @@ def clopper_pearson(count: int, total: int) -> Interval:
     return float(low), float(high)
 
 
+def metrics_of(result: RunResult) -> Mapping[str, Curve]:
+    """The run's curves as far as it has got. A run that is training is ahead of any outcome from an earlier attempt."""
+    if result.so_far is not None:
+        return result.so_far
+    return result.outcome.metrics if result.outcome else {}
+
+
 def curve_of(result: RunResult, metric: str) -> Curve:
-    return result.outcome.metrics.get(metric, Curve()) if result.outcome else Curve()
+    return metrics_of(result).get(metric, Curve())
 
 
 def median_fall(runs: Iterable[RunResult], scoring: Scoring) -> float | None:

@@ -1,8 +1,12 @@
 """The commands that show results, and train nothing."""
 
+import errno
+import os
+import shlex
 import shutil
 import sys
 import tempfile
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -10,6 +14,7 @@ import typer
 
 from sweep.cli import options
 from sweep.cli.options import Groups, Json, MinSeeds, ResultsFolder, RunName, Sets, Storage, Sweep, open_sweep
+from sweep.files import encodable, replacing
 from sweep.search_spaces.problems import Refused
 
 if TYPE_CHECKING:
@@ -66,7 +71,7 @@ def best(
         if plan.definition.path and output.exists() and output.samefile(plan.definition.path):
             raise Refused(f"--output {output} is the sweep's own file. Choose another.")
         chosen = next(each for each in plan.groups if each.name == choice.group.name)
-        options.deliver(as_sweep_file(plan, chosen, choice.config.key, output.parent), output)
+        options.deliver(as_sweep_file(plan, chosen, [choice.config.key], output.parent), output)
     if str(output) == "-":
         return
     if json:
@@ -81,6 +86,7 @@ def export(
         Format | None, typer.Option(help="Runs as json (the default) or csv; the summary; or the figures.")
     ] = None,
     curves: Annotated[bool, typer.Option("--curves", help="With each run's curve of score.metric.")] = False,
+    metric: Annotated[str | None, typer.Option(metavar="NAME", help="With this metric's curves instead.")] = None,
     everything: Annotated[bool, typer.Option("--all", help="With the runs that edits have left behind.")] = False,
     output: Annotated[Path | None, typer.Option(metavar="PATH", help="A file; for figures, a folder.")] = None,
     group: Groups = None,
@@ -99,7 +105,9 @@ def export(
     format = "json" if json else format or SUFFIXES.get(output.suffix.lower() if output else "", "json")
     if format in ("json", "csv"):
         others = left_behind(plan, found) if everything else ()
-        options.deliver(exports.runs_text(found, format, curves=curves, left_behind=others), output)
+        _stream(exports.runs_text(found, format, curves=curves, metric=metric, left_behind=others), output)
+    elif metric is not None:
+        raise Refused(f"--metric is for json and csv. For {format}, use --set score.metric={shlex.quote(metric)}.")
     elif format in ("markdown", "latex"):
         options.deliver(markup.markdown(found) if format == "markdown" else markup.latex(found), output)
     else:
@@ -136,6 +144,19 @@ def dashboard(
     for warning in catch_up(store):
         options.print_aside(warning)
     serve(database.address, database.schema_lock(), port, lambda url: print(f"Dashboard: {url}", flush=True))
+
+
+def _stream(pieces: Iterable[str], output: Path | None) -> None:
+    """As `options.deliver`, for a text that may be too long to hold."""
+    if output is None or str(output) == "-":
+        sys.stdout.writelines(pieces)
+        return
+    with options.writing_to(output):
+        if output.exists() and not os.access(output, os.W_OK):  # a rename would not ask
+            raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))
+        with replacing(output) as draft, draft.open("wb") as file:
+            file.writelines(encodable(piece).encode() for piece in pieces)
+    options.print_aside(f"Wrote {output}")
 
 
 def _write_page(plan: "Plan", found: "SweepResults", output: Path | None, videos: bool) -> Path:

@@ -1,5 +1,6 @@
 """A configuration of a sweep, written as a sweep file of its own."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,13 +16,13 @@ from sweep.validation import Entry
 KEPT = ("function", "command", "args", "cwd", "unseeded", "env", "steps", "evaluation", "score", "version", "resources")
 
 
-def as_sweep_file(plan: Plan, group: GroupPlan, config: str, folder: Path) -> str:
+def as_sweep_file(plan: Plan, group: GroupPlan, configs: Sequence[str], folder: Path) -> str:
     """The text of a file in `folder` that trains the configuration just as the sweep did."""
     if plan.record.imported:
         raise Refused(
             f"{plan.name} was imported, so how to train its leader is unknown. `sweep best` shows its values."
         )
-    entry, written = group.entries[config], group.group.source.plain()
+    entry, written = group.entries[configs[0]], group.group.source.plain()
     trainer = {"agent": entry.config.trainer.name} if group.group.builtin else {}
     seeds = group.group.seeds
     document = {

@@ -4,6 +4,8 @@ import csv
 import io
 import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
 from typing import Any, Literal
 
 import numpy as np
@@ -11,37 +13,74 @@ from numpy.typing import NDArray
 
 from sweep.analysis import magnitudes
 from sweep.analysis.samples import samples, scales
-from sweep.analysis.stability import curve_of
+from sweep.analysis.stability import curve_of, metrics_of
 from sweep.files import encodable
 from sweep.model import GroupResults, Phase, Provenance, RunResult, SweepResults
 from sweep.report.documents import finite, plain_params
 from sweep.report.labels import Labels
-from sweep.search_spaces.problems import Refused
+from sweep.search_spaces.problems import Refused, did_you_mean, listed
 
 Record = dict[str, Any]
 
+ROWS_AT_ONCE = 5000
 FIELDS = "key groups config label trainer env seed steps phase state score attempts seconds error dir".split()  # noqa: SIM905
 
 
-def records(results: SweepResults, *, curves: bool = False, left_behind: Iterable[RunResult] = ()) -> list[Record]:
+@dataclass(frozen=True)
+class _Listed:
+    """A run's record, and what is needed to add its curve when its turn comes."""
+
+    record: Record
+    result: RunResult
+    metric: str | None  # None if no curve is wanted
+
+    def whole(self) -> Record:
+        if self.metric is None:
+            return self.record
+        curve = curve_of(self.result, self.metric)
+        points = zip(curve.steps, curve.values, strict=True)
+        return self.record | {
+            "curve": [[int(step) if step % 1 == 0 else step, finite(value)] for step, value in points]
+        }
+
+
+def records(results: SweepResults, *, curves: bool = False, metric: str | None = None) -> list[Record]:
+    """A record for each run. `curves` adds its curve of `score.metric`, and `metric` that of any recorded metric.
+
+    Raises `Refused` if no run has recorded `metric`, or if a curve can't be read.
+    """
+    return [each.whole() for each in _list(results, curves, metric)]
+
+
+def _list(
+    results: SweepResults, curves: bool, metric: str | None, left_behind: Iterable[RunResult] = ()
+) -> list[_Listed]:
     """Every run once. One that several groups share has the first's score; one left behind by an edit has no groups."""
-    found: dict[str, Record] = {}
+
+    def wanted(group: GroupResults) -> str | None:
+        return group.scoring.metric if curves and metric is None else metric
+
+    found: dict[str, _Listed] = {}
     for group in results.groups:
         labels = {config.key: config.label for config in group.configs}
         for result in group.runs:
             if result.run.key not in found:
-                found[result.run.key] = _record(result, labels[result.config], group.scoring.metric if curves else None)
-            if group.name not in found[result.run.key]["groups"]:
-                found[result.run.key]["groups"].append(group.name)
+                found[result.run.key] = _Listed(_record(result, labels[result.config]), result, wanted(group))
+            if group.name not in (groups := found[result.run.key].record["groups"]):
+                groups.append(group.name)
     for result in left_behind:
-        found.setdefault(result.run.key, _record(result, None, results.groups[0].scoring.metric if curves else None))
+        found.setdefault(result.run.key, _Listed(_record(result, None), result, wanted(results.groups[0])))
+    if metric is not None and not any(metric in metrics_of(each.result) for each in found.values()):
+        names = sorted({name for each in found.values() for name in metrics_of(each.result)})
+        there_are = f"They have recorded {listed(names, 'and')}." if names else "They have recorded no curve so far."
+        raise Refused(f"No run of {results.name} has recorded {metric!r}.{did_you_mean(metric, names)} {there_are}")
     return list(found.values())
 
 
-def _record(result: RunResult, label: str | None, metric: str | None) -> Record:
+def _record(result: RunResult, label: str | None) -> Record:
     run, outcome = result.run, result.outcome
     made = outcome.provenance if outcome else Provenance()
-    record = {
+    return {
         "key": run.key,
         "groups": [],
         "config": result.config,
@@ -64,11 +103,6 @@ def _record(result: RunResult, label: str | None, metric: str | None) -> Record:
         "dirty": made.dirty,
         "mixed": made.mixed,
     }
-    if metric is not None:
-        curve = curve_of(result, metric)
-        points = zip(curve.steps, curve.values, strict=True)
-        record["curve"] = [[int(step) if step % 1 == 0 else step, finite(value)] for step, value in points]
-    return record
 
 
 def runs_text(
@@ -76,21 +110,34 @@ def runs_text(
     format: Literal["json", "csv"],
     *,
     curves: bool = False,
+    metric: str | None = None,
     left_behind: Iterable[RunResult] = (),
-) -> str:
-    found = records(results, curves=curves, left_behind=left_behind)
-    if format == "json":  # a run to a line, for grep and diff
-        return "[\n" + ",\n".join(json.dumps(record, allow_nan=False) for record in found) + "\n]\n"
-    text = io.StringIO()
-    csv.writer(text).writerows(_table(found, curves, _cell))
-    return text.getvalue()
+) -> Iterator[str]:
+    """What `records` gives, and the runs in `left_behind`, as pieces of text. Only one curve is held at a time."""
+    found = _list(results, curves, metric, left_behind)
+    return _json_lines(found) if format == "json" else _csv_lines(_table(found, curves or metric is not None, _cell))
 
 
-def _table(found: Sequence[Record], curves: bool, cell: Callable[[Any], Any]) -> Iterator[list[Any]]:
+def _json_lines(found: Sequence[_Listed]) -> Iterator[str]:
+    """A run to a line, for grep and diff."""
+    yield "[\n"
+    for index, each in enumerate(found):
+        yield ",\n" * bool(index) + json.dumps(each.whole(), allow_nan=False)
+    yield "\n]\n"
+
+
+def _csv_lines(rows: Iterator[list[Any]]) -> Iterator[str]:
+    while batch := list(islice(rows, ROWS_AT_ONCE)):
+        text = io.StringIO()
+        csv.writer(text).writerows(batch)
+        yield text.getvalue()
+
+
+def _table(found: Sequence[_Listed], curves: bool, cell: Callable[[Any], Any]) -> Iterator[list[Any]]:
     """The columns' names, and then the rows. `engine` comes last, since scripts may find the others by position."""
-    columns = [*FIELDS, *dict.fromkeys(f"params.{name}" for record in found for name in record["params"])]
+    columns = [*FIELDS, *dict.fromkeys(f"params.{name}" for each in found for name in each.record["params"])]
     yield [*map(cell, columns), *["step", "value"] * curves, "engine"]
-    for record in found:
+    for record in map(_Listed.whole, found):
         flat = record | {f"params.{name}": value for name, value in record["params"].items()}
         cells = [cell(flat.get(column)) for column in columns]
         yield from ([*cells, *point, record["engine"]] for point in _points(record))
@@ -109,14 +156,14 @@ def _cell(value: Any) -> Any:
     return value
 
 
-def frame(results: SweepResults, *, curves: bool = False) -> Any:
-    """A pandas frame with the CSV's columns: a row per run or, with `curves`, per point."""
+def frame(results: SweepResults, *, curves: bool = False, metric: str | None = None) -> Any:
+    """A pandas frame with the CSV's columns: a row per run or, with `curves` or `metric`, per point."""
     try:
         import pandas
     except ImportError:
         raise Refused('A data frame needs pandas: run pip install ".[pandas]" in the rl-sweep clone.') from None
     # With pyarrow installed, pandas keeps text as UTF-8.
-    found = records(results, curves=curves)
+    found, curves = _list(results, curves, metric), curves or metric is not None
     columns, *rows = _table(found, curves, lambda value: encodable(value) if isinstance(value, str) else value)
     return pandas.DataFrame(rows, columns=columns).astype({"score": float})
 

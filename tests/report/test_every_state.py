@@ -16,7 +16,7 @@ def test_every_output_is_whole_and_free_of_nan(name):
     summary = terminal.summary(results)
     assert max(map(cell_len, summary.splitlines())) <= 80
     report = json.loads(json.dumps(documents.report_json(results), allow_nan=False))
-    assert len(json.loads(exports.runs_text(results, "json", curves=True))) == len(results.groups[0].runs)
+    assert len(json.loads("".join(exports.runs_text(results, "json", curves=True)))) == len(results.groups[0].runs)
     visible = re.sub(r"(?s)<(script|style).*?</\1>", "", page.render(results))
     for text in (summary, visible, markup.markdown(results), markup.latex(results)):
         assert not re.search(r"\b(nan|NaN|None)\b", text)

@@ -4,6 +4,7 @@ import json
 import math
 import shutil
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -11,19 +12,19 @@ import pytest
 from sweep.model import Outcome, Provenance, Scoring
 from sweep.report import exports, figures, markup
 from sweep.search_spaces.problems import Refused
-from tests.analysis.sweeps import FAILED, NAN, PENDING, config, grid, group, key, result, sweep
+from tests.analysis.sweeps import FAILED, NAN, PENDING, config, curve, grid, group, key, result, sweep
 from tests.report.awkward import of_configs
 
 
 def rows(results, **options):
-    return list(csv.DictReader(io.StringIO(exports.runs_text(results, "csv", **options), newline="")))
+    return list(csv.DictReader(io.StringIO("".join(exports.runs_text(results, "csv", **options)), newline="")))
 
 
 def test_json_lists_every_run_once_with_its_groups():
     first = group({"a": [[1.5, NAN], FAILED, PENDING]}, fresh={"a": [3]})
     old = result(config(name="gone"), 0, 7)
     results = sweep(first, group({"a": [[1.5, NAN]]}, name="again"))
-    runs = json.loads(exports.runs_text(results, "json", curves=True, left_behind=[old]))
+    runs = json.loads("".join(exports.runs_text(results, "json", curves=True, left_behind=[old])))
     run = first.runs[0].run
     assert runs[0] == {
         "key": run.key,
@@ -144,3 +145,16 @@ def test_exports_say_what_made_each_run_and_the_engine_is_the_last_column():
     assert provenance.items() <= exports.records(results)[0].items()
     assert [list(row.items())[-1] for row in rows(results)] == [("engine", "fused"), ("engine", "")]
     assert list(rows(results, curves=True)[0])[-4:] == ["params.name", "step", "value", "engine"]
+
+
+def test_any_metric_is_exported_as_far_as_each_run_has_got():
+    finished = Outcome("finished", {"return": curve([1]), "loss": curve([5, 4])})
+    failed = replace(FAILED, metrics={"loss": curve([9])})
+    whole = group({"a": [finished, failed, failed, PENDING]})
+    retried = replace(whole.runs[2], state="running", so_far={"loss": curve([8, 7]), "speed": curve([3])})
+    results = sweep(replace(whole, runs=(*whole.runs[:2], retried, whole.runs[3])))
+    losses = [run["curve"] for run in exports.records(results, metric="loss")]
+    assert losses == [[[100, 5], [200, 4]], [[100, 9]], [[100, 8], [200, 7]], []]
+    assert [row["value"] for row in rows(results, metric="speed")] == ["", "", "3", ""]
+    with pytest.raises(Refused, match=r"'los'\. Did you mean loss\? They have recorded loss, return and speed"):
+        exports.runs_text(results, "json", metric="los")
