@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from sweep.analysis.estimates import ALPHA, Contrast, effect_size, holm, probability_above, seeds_needed, welch
-from sweep.analysis.samples import OVERALL, Sample, samples
+from sweep.analysis.samples import OVERALL, SeedScores, samples
 from sweep.analysis.scores import larger_is_better
 from sweep.model import Config, GroupResults
 
@@ -16,7 +16,7 @@ SEEDS_FOR_A_FIRM_VERDICT = 10
 @dataclass(frozen=True)
 class Standing:
     config: Config
-    sample: Sample
+    sample: SeedScores
     contender: bool
     eliminated: bool
 
@@ -48,7 +48,7 @@ class Analysis:
     passed_over: Standing | None  # has a better mean than the leader, but ranks lower for its diverged or missing runs
     finished: bool
     differences: Mapping[str, Difference]
-    fresh: Mapping[str, Sample]  # of the configurations that have fresh seeds, finished or not
+    fresh: Mapping[str, SeedScores]  # of the configurations that have fresh seeds, finished or not
 
     @property
     def finalists(self) -> list[Standing]:
@@ -106,11 +106,11 @@ def analyse_env(group: GroupResults, env: str | None) -> Analysis:
         passed_over=standings[max(better, key=merit.__getitem__)] if better else None,
         finished=finished,
         differences=_differences(tuning, finalists, group.baseline, sign),
-        fresh={key: sample for key, sample in samples(group, env, "confirm").items() if sample != Sample()},
+        fresh={key: sample for key, sample in samples(group, env, "confirm").items() if sample != SeedScores()},
     )
 
 
-def _rank(group: GroupResults, tuning: Mapping[str, Sample], sign: int) -> list[Config]:
+def _rank(group: GroupResults, tuning: Mapping[str, SeedScores], sign: int) -> list[Config]:
     """Best first. Ties keep the order of definition."""
     reached = {key: index for index, stage in enumerate(group.rounds) for key in stage.entrants} | {**group.eliminated}
 
@@ -131,17 +131,17 @@ def _rank(group: GroupResults, tuning: Mapping[str, Sample], sign: int) -> list[
     return sorted(group.configs, key=badness)
 
 
-def _contrast(first: Sample, second: Sample) -> Contrast | None:
+def _contrast(first: SeedScores, second: SeedScores) -> Contrast | None:
     return welch(first.estimate, second.estimate) if first.estimate and second.estimate else None
 
 
-def _p_ahead(first: Sample, second: Sample, sign: int) -> float:
+def _p_ahead(first: SeedScores, second: SeedScores, sign: int) -> float:
     """The one-sided p that the first is the better; 1 if it isn't ahead or can't be tested."""
     contrast = _contrast(first, second)
     return contrast.p / 2 if contrast and sign * contrast.difference > 0 else 1.0
 
 
-def _seeds_to_settle(first: Sample, second: Sample) -> int | None:
+def _seeds_to_settle(first: SeedScores, second: SeedScores) -> int | None:
     if not first.estimate or not second.estimate or min(first.n, second.n) < 2:
         return SEEDS_FOR_A_VERDICT
     needed = seeds_needed(effect_size(first.estimate, second.estimate))
@@ -149,7 +149,7 @@ def _seeds_to_settle(first: Sample, second: Sample) -> int | None:
 
 
 def _differences(
-    tuning: Mapping[str, Sample], keys: Sequence[str], baseline: str | None, sign: int
+    tuning: Mapping[str, SeedScores], keys: Sequence[str], baseline: str | None, sign: int
 ) -> dict[str, Difference]:
     if baseline is None or baseline not in tuning:
         return {}
@@ -167,7 +167,7 @@ def _differences(
     }
 
 
-def _probability_better(first: Sample, second: Sample, sign: int) -> float | None:
+def _probability_better(first: SeedScores, second: SeedScores, sign: int) -> float | None:
     if not first.scores or not second.scores:  # over environments, no seed may have finished on all of them
         return None
     above = probability_above(list(first.scores.values()), list(second.scores.values()))
@@ -178,5 +178,5 @@ def fresh_contrast(analysis: Analysis, baseline: str | None) -> Contrast | None:
     """The leader less the baseline, on fresh seeds alone. None if those are too few for a verdict."""
     if analysis.leader is None or baseline is None or analysis.leader.key == baseline:
         return None
-    first, second = (analysis.fresh.get(key, Sample()) for key in (analysis.leader.key, baseline))
+    first, second = (analysis.fresh.get(key, SeedScores()) for key in (analysis.leader.key, baseline))
     return _contrast(first, second) if min(first.n, second.n) >= SEEDS_FOR_A_VERDICT else None

@@ -16,7 +16,7 @@ OVERALL = "*"
 
 
 @dataclass(frozen=True)
-class Sample:
+class SeedScores:
     """Over several environments, a seed's score is its average and the counts are of runs."""
 
     scores: Mapping[int, float] = field(default_factory=dict)  # by seed; a diverged one at the group's worst
@@ -56,7 +56,7 @@ def runs_by_config(group: GroupResults, env: str | None, phase: Phase = "tune") 
     return runs
 
 
-def samples(group: GroupResults, env: str | None, phase: Phase = "tune") -> dict[str, Sample]:
+def samples(group: GroupResults, env: str | None, phase: Phase = "tune") -> dict[str, SeedScores]:
     """Every configuration's sample, by its key."""
     if env == OVERALL:
         bounds = scales(group)
@@ -88,14 +88,14 @@ def _finite(group: GroupResults, env: str | None, phase: Phase, state: str = "do
     return [r.score for r in group.runs if r.score is not None and (r.run.env, r.phase, r.state) == (env, phase, state)]
 
 
-def _scaled(group: GroupResults, env: str | None, phase: Phase, bounds: tuple[float, float]) -> dict[str, Sample]:
+def _scaled(group: GroupResults, env: str | None, phase: Phase, bounds: tuple[float, float]) -> dict[str, SeedScores]:
     # Fresh seeds may lower the floor for each other, but never for the ranking.
     finite = _finite(group, env, "tune") + (_finite(group, env, "confirm") if phase == "confirm" else [])
     worst = (min if larger_is_better(group.scoring) else max)(finite, default=None)
     return {key: _sample(runs, worst, bounds) for key, runs in runs_by_config(group, env, phase).items()}
 
 
-def _sample(runs: Sequence[RunResult], worst: float | None, bounds: tuple[float, float]) -> Sample:
+def _sample(runs: Sequence[RunResult], worst: float | None, bounds: tuple[float, float]) -> SeedScores:
     scores, early = {}, []
     for result in runs:
         score = worst if result.state == "diverged" else result.score
@@ -106,7 +106,7 @@ def _sample(runs: Sequence[RunResult], worst: float | None, bounds: tuple[float,
     return _counted(runs, scores, estimate(list(scores.values())) if scores else None, early)
 
 
-def _averaged(parts: Sequence[Sample], runs: Sequence[RunResult]) -> Sample:
+def _averaged(parts: Sequence[SeedScores], runs: Sequence[RunResult]) -> SeedScores:
     estimates = [part.estimate for part in parts if part.estimate]
     early = [part.early for part in parts if part.early is not None]
     if not parts or len(estimates) < len(parts):
@@ -118,9 +118,9 @@ def _averaged(parts: Sequence[Sample], runs: Sequence[RunResult]) -> Sample:
 
 def _counted(
     runs: Sequence[RunResult], scores: Mapping[int, float], mean: Estimate | None, early: Sequence[float]
-) -> Sample:
+) -> SeedScores:
     states = Counter(result.state for result in runs)
-    return Sample(
+    return SeedScores(
         scores=scores,
         estimate=mean,
         diverged_seeds=frozenset(result.run.seed for result in runs if result.state == "diverged"),

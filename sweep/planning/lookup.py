@@ -29,7 +29,7 @@ def locate_run(request: Request) -> Located:
     return Located(key, _folder(plan.store, key), plan.definition.here)
 
 
-def median_run(choice: best.Choice, sweep: str) -> str:
+def median_run(choice: best.BestChoice, sweep: str) -> str:
     """The key of the leader's run with the median score, on the first environment."""
     done = [r for r in choice.group.runs if (r.config, r.phase, r.state) == (choice.config.key, "tune", "done")]
     if not done:

@@ -16,7 +16,7 @@ from sweep.search_spaces.problems import Refused
 
 
 @dataclass(frozen=True)
-class Choice:
+class BestChoice:
     group: GroupResults
     analysis: Analysis
     standing: Standing
@@ -35,11 +35,11 @@ def find_group(results: SweepResults, name: str) -> GroupResults:
     raise Refused(f"{results.name} has no group {name!r}. Its groups are: {names}.")
 
 
-def choose(results: SweepResults, group: str | None = None) -> Choice:
+def choose(results: SweepResults, group: str | None = None) -> BestChoice:
     """The leader of the named group, or the best of the groups' leaders."""
     groups = results.groups if group is None else [find_group(results, group)]
     analyses = [(each, overall(each)) for each in groups]
-    choices = [Choice(each, analysis, analysis.leader) for each, analysis in analyses if analysis.leader]
+    choices = [BestChoice(each, analysis, analysis.leader) for each, analysis in analyses if analysis.leader]
     if not choices:
         raise Refused(
             f"{results.name} has no leader: no configuration has a finite score to be ranked by. "
@@ -48,7 +48,7 @@ def choose(results: SweepResults, group: str | None = None) -> Choice:
     return choices[0] if len(groups) == 1 else _among(choices)
 
 
-def _among(choices: Sequence[Choice]) -> Choice:
+def _among(choices: Sequence[BestChoice]) -> BestChoice:
     """Only scores of one kind can be compared, so the choice is made among the most groups that share one."""
     alike = max(([other for other in choices if _kind(other) == _kind(choice)] for choice in choices), key=len)
     if len({choice.standing.key for choice in choices}) == 1:
@@ -73,16 +73,16 @@ def _among(choices: Sequence[Choice]) -> Choice:
     return replace(chosen, why=f"{text} This choice is not a tested difference; --group takes another.")
 
 
-def _kind(choice: Choice) -> object:
+def _kind(choice: BestChoice) -> object:
     return set(choice.group.envs), replace(choice.group.scoring, normalize={}), set(scales(choice.group))
 
 
-def _soundness(choice: Choice) -> tuple[bool, ...]:
+def _soundness(choice: BestChoice) -> tuple[bool, ...]:
     sample = choice.standing.sample
     return not sample.unstable, not sample.missing, sample.n > 1
 
 
-def _merit(choice: Choice, reference: GroupResults) -> float:
+def _merit(choice: BestChoice, reference: GroupResults) -> float:
     """The leader's mean, larger being better. Each group scales environments its own way, so all take one's scales."""
     mean = choice.standing.sample.mean
     if choice.analysis.env == OVERALL:
@@ -91,7 +91,7 @@ def _merit(choice: Choice, reference: GroupResults) -> float:
     return (mean or 0.0) * (1 if larger_is_better(choice.group.scoring) else -1)
 
 
-def best_json(choice: Choice) -> dict[str, Any]:
+def best_json(choice: BestChoice) -> dict[str, Any]:
     return {
         "group": choice.group.name,
         "env": choice.analysis.env,
@@ -104,7 +104,7 @@ def best_json(choice: Choice) -> dict[str, Any]:
     }
 
 
-def describe(choice: Choice, width: int = 80) -> str:
+def describe(choice: BestChoice, width: int = 80) -> str:
     """The choice for a terminal: why, the verdict, and the values that are not defaults or that vary, in full."""
     labels, config = Labels(choice.group), choice.config
     shown = {name: value for name, value in config.params.items() if name in config.identity}

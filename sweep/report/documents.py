@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from sweep.analysis.groups import Analysis, Standing, analyse
-from sweep.analysis.samples import Sample
+from sweep.analysis.samples import SeedScores
 from sweep.analysis.scores import larger_is_better
 from sweep.analysis.stability import spread
 from sweep.model import GroupResults, SweepResults
@@ -66,7 +66,7 @@ def _config(group: GroupResults, analysis: Analysis, standing: Standing) -> dict
     }
 
 
-def estimate_json(sample: Sample | None) -> dict[str, Any] | None:
+def estimate_json(sample: SeedScores | None) -> dict[str, Any] | None:
     if sample is None or sample.estimate is None:
         return None
     return {"n": sample.n, "mean": finite(sample.mean), "ci": _interval(sample.estimate.ci)}

@@ -37,14 +37,14 @@ _LATEX |= {letter: f"$\\{name}$" for letter, name in zip(_GREEK, _GREEK_NAMES.sp
 
 
 @dataclass(frozen=True)
-class _Section:
+class _PaperTable:
     title: str
     verdict: str
     notes: list[str]
     columns: list[Column]
 
 
-def _sections(results: SweepResults, most: int | None = None) -> Iterator[_Section]:
+def _sections(results: SweepResults, most: int | None = None) -> Iterator[_PaperTable]:
     for group in results.groups:
         labels = Labels(group)
         warnings = cautions(group, labels)
@@ -61,7 +61,7 @@ def _sections(results: SweepResults, most: int | None = None) -> Iterator[_Secti
             env = "all environments" if analysis.env == OVERALL else analysis.env
             title = printable(f"{group.name}, {env}" if env else group.name)
             verdict = wording.verdict(group, analysis, labels)
-            yield _Section(title, verdict, list(filter(None, notes)), filled([*columns, table.notes()]))
+            yield _PaperTable(title, verdict, list(filter(None, notes)), filled([*columns, table.notes()]))
 
 
 def _rows(columns: Sequence[Column], escape: Callable[[str], str]) -> list[tuple[str, ...]]:

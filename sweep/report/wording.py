@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from sweep.analysis.estimates import ALPHA
 from sweep.analysis.groups import SEEDS_FOR_A_FIRM_VERDICT, SEEDS_FOR_A_VERDICT, Analysis, Standing, fresh_contrast
-from sweep.analysis.samples import OVERALL, Sample
+from sweep.analysis.samples import OVERALL, SeedScores
 from sweep.analysis.scores import given_score, larger_is_better
 from sweep.analysis.suspicions import equal_configs
 from sweep.model import GroupResults, Scoring, SweepResults
@@ -88,7 +88,7 @@ def _rival(rival: Standing, labels: Labels) -> str:
     return _called(rival, labels) + f" (which {_divergence(rival.sample)})" * rival.sample.unstable
 
 
-def _divergence(sample: Sample) -> str:
+def _divergence(sample: SeedScores) -> str:
     return f"diverged in {sample.diverged} of {count(sample.diverged + sample.done, 'run')}"
 
 

@@ -16,7 +16,7 @@ _spell = json.JSONEncoder(sort_keys=True, ensure_ascii=False).encode
 
 
 @dataclass(frozen=True)
-class Axis:
+class StudyAxis:
     distribution: BaseDistribution
     values: Mapping[str, Any]  # as Optuna holds them, by configuration; one that lacks the hyperparameter is absent
 
@@ -30,7 +30,7 @@ class Axis:
         return distribution.choices
 
 
-def axes(group: GroupResults) -> dict[str, Axis]:
+def axes(group: GroupResults) -> dict[str, StudyAxis]:
     """A search's dimensions, or else the hyperparameters on which the configurations differ."""
     if group.space is not None:
         return _searched_axes(group.configs, group.space)
@@ -57,8 +57,8 @@ def _leaves(params: Params, prefix: str = "") -> Iterator[tuple[str, Any]]:
             yield f"{prefix}{name}", value
 
 
-def _searched_axes(configs: Sequence[Config], space: Mapping[str, Dimension]) -> dict[str, Axis]:
-    found: dict[str, Axis] = {}
+def _searched_axes(configs: Sequence[Config], space: Mapping[str, Dimension]) -> dict[str, StudyAxis]:
+    found: dict[str, StudyAxis] = {}
     for name, dimension in space.items():
         needed = [found[other].values for other in dimension.when if other in space]  # each may have a condition too
         column = {
@@ -85,7 +85,7 @@ def _active(params: Params, dimension: Dimension) -> bool:
     return all(any(value in allowed for value in _at(params, name)) for name, allowed in dimension.when.items())
 
 
-def _ranged(column: Mapping[str, Any], dimension: Dimension) -> Axis:
+def _ranged(column: Mapping[str, Any], dimension: Dimension) -> StudyAxis:
     """The dimension's range, widened for values from outside it: a baseline's, or those of an earlier space."""
     numbers = {key: value for key, value in column.items() if _is_number(value)}
     reach = [dimension.low, dimension.high, *numbers.values()]
@@ -101,7 +101,7 @@ def _on_a_step(value: float, dimension: Dimension) -> bool:
     return abs(steps - round(steps)) < 1e-9
 
 
-def _chosen(column: Mapping[str, Any], choices: Sequence[Any]) -> Axis:
+def _chosen(column: Mapping[str, Any], choices: Sequence[Any]) -> StudyAxis:
     written = {key: _as_written(value, choices) for key, value in column.items()}
     return _listed(written, [*choices, *written.values()])
 
@@ -112,7 +112,7 @@ def _as_written(value: Any, choices: Iterable[Any]) -> Any:
     return min(alike, key=lambda choice: _spell(choice) != _spell(value), default=value)
 
 
-def _listed(column: Mapping[str, Any], options: Sequence[Any]) -> Axis:
+def _listed(column: Mapping[str, Any], options: Sequence[Any]) -> StudyAxis:
     distinct = list({_spell(option): option for option in options}.values())
     if all(map(_is_number, distinct)) and len(set(distinct)) == len(distinct):
         low, high = min(distinct), max(distinct)
@@ -122,17 +122,17 @@ def _listed(column: Mapping[str, Any], options: Sequence[Any]) -> Axis:
     # Optuna takes 4 for 4.0 and 1 for true, and the dashboard shows 4 as it does "4". JSON tells them all apart.
     show = _scalar if len(set(plain)) == len(set(map(str, plain))) == len(plain) else _spell
     choices = [show(option) for option in sorted(distinct, key=_natural_order)]
-    return Axis(CategoricalDistribution(choices), {key: show(value) for key, value in column.items()})
+    return StudyAxis(CategoricalDistribution(choices), {key: show(value) for key, value in column.items()})
 
 
 def _numeric(
     column: Mapping[str, Any], reach: Sequence[float], *, integer: bool, log: bool, step: float | None = None
-) -> Axis:
+) -> StudyAxis:
     low, high = min(reach), max(reach)
     if integer:
         distribution = IntDistribution(int(low), int(high), log, int(step or 1))
-        return Axis(distribution, {key: int(value) for key, value in column.items()})
-    return Axis(FloatDistribution(low, high, log, step), {key: float(value) for key, value in column.items()})
+        return StudyAxis(distribution, {key: int(value) for key, value in column.items()})
+    return StudyAxis(FloatDistribution(low, high, log, step), {key: float(value) for key, value in column.items()})
 
 
 def _is_number(value: Any) -> bool:

@@ -9,10 +9,10 @@ from optuna.trial import TrialState
 
 from sweep.analysis.groups import analyse_env
 from sweep.analysis.magnitudes import interpolated_mean
-from sweep.analysis.samples import Sample, samples
+from sweep.analysis.samples import SeedScores, samples
 from sweep.analysis.scores import larger_is_better
 from sweep.model import Config, Curve, GroupResults, RunResult, digest
-from sweep.studies.axes import Axis, axes
+from sweep.studies.axes import StudyAxis, axes
 from sweep.studies.stamps import LAYOUT, Subject
 
 # Ten points cost Optuna as much as the rest of a trial, so a study's curves share an allowance.
@@ -51,9 +51,9 @@ class Wanted:
 
 
 @dataclass(frozen=True)
-class Plan:
+class StudyPlan:
     subject: Subject
-    axes: Mapping[str, Axis]
+    axes: Mapping[str, StudyAxis]
     trials: Mapping[str, Wanted]  # by configuration, in the order in which they are numbered
     tied: Sequence[str]  # if several share the best value once all are settled: those, the leader first
 
@@ -62,7 +62,7 @@ class Plan:
         return mean_curve([self.subject.curve(result) for result in trial.runs if result.score is not None], points)
 
 
-def plan(subject: Subject) -> Plan:
+def plan(subject: Subject) -> StudyPlan:
     group = subject.group
     group_axes, tuning = axes(group), samples(group, subject.env)
     shape = digest([LAYOUT, {name: axis.shape for name, axis in group_axes.items()}])
@@ -78,10 +78,10 @@ def plan(subject: Subject) -> Plan:
         content = digest([ending.name, value, subject.digest(runs)])
         trials[config.key] = Wanted(config, runs, ending, value, settled, setting, content)
     tied = _tied_for_best(subject, trials) if over else []
-    return Plan(subject, group_axes, _leader_first(trials, tied), tied)
+    return StudyPlan(subject, group_axes, _leader_first(trials, tied), tied)
 
 
-def _ending(sample: Sample, *, eliminated: bool) -> tuple[TrialState, float | None]:
+def _ending(sample: SeedScores, *, eliminated: bool) -> tuple[TrialState, float | None]:
     """Only configurations that could lead are COMPLETE, so that Optuna's best trial is our leader."""
     if sample.failed or (sample.unstable and sample.early is None):
         return TrialState.FAIL, None

@@ -10,7 +10,7 @@ from optuna.trial import FrozenTrial, TrialState, create_trial
 from sweep.analysis.scores import larger_is_better
 from sweep.files import encodable
 from sweep.studies.stamps import Subject
-from sweep.studies.trials import Plan, Wanted
+from sweep.studies.trials import StudyPlan, Wanted
 
 DIGESTS = "rl-sweep:digests"  # a trial's system attribute: its `setting` and `content` when last written
 
@@ -40,7 +40,7 @@ class StoredStudy:
     def trial_id(self, trial: Stored) -> int:
         return self.storage.get_trial_id_from_study_id_trial_number(self.id, trial.number)
 
-    def can_become(self, plan: Plan) -> bool:
+    def can_become(self, plan: StudyPlan) -> bool:
         return (
             self.directions == [direction(plan.subject)]
             and len({trial.config for trial in self.trials}) == len(self.trials)
@@ -48,7 +48,7 @@ class StoredStudy:
             and self._breaks_ties_for_the_leader(plan)
         )
 
-    def _breaks_ties_for_the_leader(self, plan: Plan) -> bool:
+    def _breaks_ties_for_the_leader(self, plan: StudyPlan) -> bool:
         tied = set(plan.tied)
         return next((trial.config == plan.tied[0] for trial in self.trials if trial.config in tied), True)
 
@@ -59,7 +59,7 @@ class StoredStudy:
                 self.storage.set_trial_state_values(self.trial_id(trial), TrialState.WAITING)
                 self.trials[trial.number] = replace(trial, state=TrialState.WAITING)
 
-    def amend(self, plan: Plan, noted: Collection[str], live: bool, stop: Callable[[], bool]) -> bool:
+    def amend(self, plan: StudyPlan, noted: Collection[str], live: bool, stop: Callable[[], bool]) -> bool:
         """Write what differs, unless stopped first. The `noted` configurations get trials even if not started."""
         stored = {trial.config: trial for trial in self.trials}
         for wanted in _shown(plan, {*stored, *noted}):
@@ -75,7 +75,7 @@ class StoredStudy:
                 self._update(plan, wanted, state, trial)
         return True
 
-    def _add(self, plan: Plan, wanted: Wanted, state: TrialState) -> None:
+    def _add(self, plan: StudyPlan, wanted: Wanted, state: TrialState) -> None:
         key, ended = wanted.config.key, state.is_finished()
         axes = {encodable(name): axis for name, axis in plan.axes.items() if key in axis.values}
         template = create_trial(
@@ -90,7 +90,7 @@ class StoredStudy:
         self.storage.create_new_trial(self.id, template)
         self.trials.append(Stored(len(self.trials), key, state, wanted.setting, wanted.content))
 
-    def _update(self, plan: Plan, wanted: Wanted, state: TrialState, trial: Stored) -> None:
+    def _update(self, plan: StudyPlan, wanted: Wanted, state: TrialState, trial: Stored) -> None:
         storage, trial_id, ended = self.storage, self.trial_id(trial), state.is_finished()
         if trial.content != wanted.content:
             storage.set_trial_user_attr(trial_id, "scores", wanted.attributes()["scores"])
@@ -120,7 +120,7 @@ def _can_become(trial: Stored, wanted: Wanted | None) -> bool:
     return not trial.state.is_finished() or (trial.state, trial.content) == (wanted.ending, wanted.content)
 
 
-def _shown(plan: Plan, needed: Collection[str | None]) -> list[Wanted]:
+def _shown(plan: StudyPlan, needed: Collection[str | None]) -> list[Wanted]:
     """Up to the last that has started: earlier ones hold their places, so numbers don't depend on who ends first."""
     trials = list(plan.trials.values())
     while trials and not trials[-1].started and trials[-1].config.key not in needed:

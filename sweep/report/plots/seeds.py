@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from sweep.analysis.groups import Standing
-from sweep.analysis.samples import OVERALL, Sample
+from sweep.analysis.samples import OVERALL, SeedScores
 from sweep.report.numbers import precision
 from sweep.report.plots.style import GREY, INK, Json, Plot, View, axis, error_bars, figure, markers, named_rows, tidy
 from sweep.report.tables import leading
@@ -32,7 +32,7 @@ def stability(view: View, most: int = MOST_ROWS) -> Plot | None:
     return Plot("seeds", "Every seed", caption, figure(traces, axis(view.score_title, **limits), y_axis, height))
 
 
-def _limits(samples: Sequence[Sample]) -> Json:
+def _limits(samples: Sequence[SeedScores]) -> Json:
     """An interval on two seeds is 13 times as long as the gap between them, and would squeeze all else into a line."""
     dots = [score for sample in samples for score in (*sample.scores.values(), sample.mean or 0.0)]
     ends = [end for sample in samples if sample.estimate for end in sample.estimate.ci or ()]
@@ -43,7 +43,7 @@ def _limits(samples: Sequence[Sample]) -> Json:
     return {"range": [tidy(low - span / 2), tidy(high + span / 2)]}
 
 
-def _row(view: View, sample: Sample, y: float, colour: str, hover: str) -> list[Json]:
+def _row(view: View, sample: SeedScores, y: float, colour: str, hover: str) -> list[Json]:
     """The seeds, fanned out below the mean so that equal scores don't hide each other."""
     if sample.estimate is None:
         return []
@@ -61,7 +61,7 @@ def _row(view: View, sample: Sample, y: float, colour: str, hover: str) -> list[
     return [dots, markers([tidy(mean)], [y - 0.14], [hover], diamond, error_x=bars)]
 
 
-def _symbol(sample: Sample, seed: int) -> str:
+def _symbol(sample: SeedScores, seed: int) -> str:
     return "x" if seed in sample.diverged_seeds else "circle"
 
 
