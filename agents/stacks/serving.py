@@ -1,5 +1,6 @@
 """One stack: it lets its runs go on until each needs the networks, answers them together, and does so again."""
 
+import gc
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
@@ -104,6 +105,7 @@ class Stack:
         members = np.flatnonzero(self.training)
         saved = [self.engine.stack.save(self.places[row]) for row in members.tolist()]
         del self.engine
+        gc.collect()  # frees its memory now, and its CUDA graphs, which must not go while another is being recorded
         self.seat(members)
         for place, each in enumerate(saved):
             self.engine.stack.load(place, each)
