@@ -1,43 +1,38 @@
 """Nested data in a zip file: JSON, with its arrays as .npy members beside it. Nothing in one is ever unpickled."""
 
 import json
-import os
 import zipfile
 import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from sweep.files import replacing
+
 INDEX = "index.json"
 DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValueError, NotImplementedError, RuntimeError, OSError)
 
 
-def partial_path(path: Path) -> Path:
-    return path.with_name(f"{path.name}.partial")
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """A place to write to, which becomes `path` only if all goes well."""
-    partial = partial_path(path)
-    try:
-        partial.touch()
-        yield partial
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
-
-
 def write(path: Path, tree: dict[str, Any]) -> None:
     """Replaces `path` atomically. The leaves are JSON values, arrays, or tuples of equally long bytes."""
-    with replacing(path) as partial, partial.open("wb") as file:
-        with zipfile.ZipFile(file, "w") as archive:
-            archive.writestr(zipfile.ZipInfo(INDEX), json.dumps(_store(archive, "", tree)))
-        file.flush()
-        os.fsync(file.fileno())
+    with replacing(path) as draft:
+        write_in_place(draft, tree)
+
+
+def write_in_place(path: Path, tree: dict[str, Any]) -> None:
+    """Does not wait for the disk, so a crash may leave a file that `read` finds damaged."""
+    with zipfile.ZipFile(path, "w") as archive:
+        archive.writestr(zipfile.ZipInfo(INDEX), json.dumps(_store(archive, "", tree)))
+
+
+def size_of(node: Any) -> int:
+    """The bytes of the arrays in a tree, which is nearly the size of its file."""
+    if isinstance(node, dict):
+        return sum(map(size_of, node.values()))
+    if isinstance(node, tuple) and node and isinstance(node[0], bytes):
+        return len(node) * len(node[0])
+    return node.nbytes if isinstance(node, np.ndarray) else 0
 
 
 def read(path: Path) -> Any:

@@ -4,6 +4,8 @@ import time
 from pathlib import Path
 from typing import Any
 
+from sweep.files import discard_drafts
+
 NAME = "checkpoint.zip"
 SHORTEST_INTERVAL = 15.0  # seconds
 TRAINING_PER_SAVE = 100  # with a replay that doubles between saves, they still cost under 2% of the run
@@ -15,8 +17,8 @@ class Outdated(Exception):
 
 def discard(folder: Path) -> None:
     """Deletes the checkpoint, and one that a kill left half written."""
-    for name in (NAME, f"{NAME}.partial"):
-        (folder / name).unlink(missing_ok=True)
+    (folder / NAME).unlink(missing_ok=True)
+    discard_drafts(folder / NAME)
 
 
 class Checkpoints:
@@ -34,6 +36,7 @@ class Checkpoints:
         from sweep.agents import archives  # the coordinator imports this module, and needs no NumPy
 
         start = time.monotonic()
+        discard_drafts(self.path)
         archives.write(self.path, {"stamp": self.stamp, "state": state})
         end = time.monotonic()
         self.due = end + max(self.shortest, TRAINING_PER_SAVE * self.company * (end - start))

@@ -42,7 +42,7 @@ class _Module:
 
 def read_declaration(path: Path, name: str, bases: Collection[str]) -> Declaration:
     """Reads the class `name` in the file `path`, which must extend one of `bases`. Raises AgentError."""
-    reader = _Reader(path.parent, bases)
+    reader = _ClassReader(path.parent, bases)
     names = reader.module(path).names
     if name not in names:
         classes = [each for each, value in names.items() if not isinstance(value, str)]
@@ -58,7 +58,7 @@ def read_declaration(path: Path, name: str, bases: Collection[str]) -> Declarati
     return Declaration(ours[0], tuple(attributes), found.__doc__, tuple(reader.files(path)))
 
 
-class _Reader:
+class _ClassReader:
     """Makes an empty stand-in for each class, so that Python itself works out the order of the bases."""
 
     def __init__(self, folder: Path, bases: Collection[str]) -> None:

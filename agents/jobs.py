@@ -42,6 +42,8 @@ class Job:
     device: str = "cpu"
     stop_at: int | None = None  # stop at the first evaluation at or after this step
     stack: int = 1  # resources.stack: above 1, `auto` picks torch even for a run that is left to train alone
+    parent: Path | None = None  # the folder of a shorter run, from whose end state this one starts
+    end_state_bytes: int = 25_000_000  # the largest end state that it keeps
 
     @cached_property
     def spec(self) -> AgentSpec:

@@ -55,9 +55,9 @@ class Policy:
 
     def make_env(self, here: str | os.PathLike[str] = ".", **env_kwargs: Any) -> "gymnasium.Env[Any, Any]":
         """The environment with the run's options, whose observations suit `predict`. `here` holds the user's files."""
-        from sweep.agents.playback.episodes import Setting
+        from sweep.agents.playback.episodes import EnvSetting
 
-        return Setting.of(self, Path(here), env_kwargs).single()
+        return EnvSetting.of(self, Path(here), env_kwargs).single()
 
     @property
     def recurrent(self) -> bool:

@@ -6,11 +6,12 @@ from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass, field
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
-from sweep.agents import policy
+from sweep.agents import end_states, policy
 from sweep.agents.checkpoint import Checkpoints, Outdated
 from sweep.agents.curves import EPISODES, Curves, Points, next_evaluation
 from sweep.agents.engine import Actions, Diverged, Masks, Observations
@@ -25,6 +26,8 @@ if TYPE_CHECKING:
 
 End = Literal["finished", "diverged", "stopped", "interrupted"]
 
+Measured = Callable[[dict[str, Points]], None]
+
 PROGRESS_INTERVAL = 1.0  # seconds
 
 
@@ -34,63 +37,103 @@ class Trained:
     metrics: dict[str, Points]
     engine: str
     resumed: bool = field(default=False, compare=False)  # it went on from a checkpoint
+    from_parent: bool = False  # it began with the end state of `Job.parent`
 
 
-class Interrupted(Exception):
+class RunInterrupted(Exception):
     """The run was asked to stop."""
 
 
-def train_alone(job: Job, interrupted: Callable[[], bool], progress: Callable[[int], None]) -> Trained:
-    return train_run(partial(_start, job), interrupted, progress)
+def train_alone(
+    job: Job, interrupted: Callable[[], bool], progress: Callable[[int], None], measured: Measured | None = None
+) -> Trained:
+    return train_run(partial(_start, job), interrupted, progress, measured)
 
 
-def train_run(start: Callable[[], "Run"], interrupted: Callable[[], bool], progress: Callable[[int], None]) -> Trained:
+def train_run(
+    start: Callable[[], "AgentRun"],
+    interrupted: Callable[[], bool],
+    progress: Callable[[int], None],
+    measured: Measured | None = None,
+) -> Trained:
     """`start` makes the run as it is before its first step."""
     run, resumed = _resume_or_start(start)
+    run.measured = measured
     with closing(run):
         try:
-            try:
-                end = run.train(interrupted, progress)
-            except Interrupted:
-                run.save()  # in a stack, this is when the last loss may turn out not to be finite
-                end = "interrupted"
+            end = _train_or_save(run, interrupted, progress)
         except Diverged as error:
             print(f"Diverged at step {run.steps:,}: {error}.", flush=True)
             (run.job.dir / policy.NAME).unlink(missing_ok=True)  # that of an earlier look
             end = "diverged"
-        return Trained(end, run.curves.metrics(), run.engine, resumed)
+        finally:
+            run.tell_new_points(last=True)
+        return Trained(end, run.curves.metrics(), run.engine, resumed, run.from_parent)
 
 
-def _resume_or_start(start: Callable[[], "Run"]) -> tuple["Run", bool]:
-    run = start()
-    if (state := run.checkpoints.load()) is None:
-        return run, False
+def _train_or_save(run: "AgentRun", interrupted: Callable[[], bool], progress: Callable[[int], None]) -> End:
     try:
-        run.restore(state)
-    except NotRestorable as error:
-        print(f"The environment can't be restored exactly ({str(error).rstrip('.')}); starting again.", flush=True)
+        return run.train(interrupted, progress)
+    except RunInterrupted:
+        run.save()  # in a stack, this is when the last loss may turn out not to be finite
+        return "interrupted"
+
+
+def _resume_or_start(start: Callable[[], "AgentRun"]) -> tuple["AgentRun", bool]:
+    run = start()
+    if (state := run.checkpoints.load()) is not None:
+        try:
+            run.restore(state)
+        except NotRestorable as error:
+            print(f"The environment can't be restored exactly ({str(error).rstrip('.')}); starting again.", flush=True)
+        except Outdated:
+            print("The checkpoint was written with other networks or optimisers; starting again.", flush=True)
+        else:
+            print(f"Resumed at step {run.steps:,}.", flush=True)
+            return run, True
+        run = _afresh(run, start)
+    return run if run.job.parent is None else _continue(run, run.job.parent, start), False
+
+
+def _continue(run: "AgentRun", parent: Path, start: Callable[[], "AgentRun"]) -> "AgentRun":
+    """The run at the end of its parent, or else at its start."""
+    try:
+        state: dict[str, Any] = end_states.inherit(parent, run.checkpoints.stamp) | {"from_parent": True}
+        try:
+            run.restore(state)
+        except NotRestorable as error:
+            print(f"The environment can't be restored exactly ({str(error).rstrip('.')}); resetting it.", flush=True)
+            run = _afresh(run, start)
+            end_states.end_episodes(state["learner"])
+            run.restore(state, exactly=False)
+    except end_states.NoEndState as reason:
+        print(f"It trains from the start because {reason}.", flush=True)
     except Outdated:
-        print("The checkpoint was written with other networks or optimisers; starting again.", flush=True)
+        print("It trains from the start because the run that it continues had other networks.", flush=True)
+        return _afresh(run, start)
     else:
-        print(f"Resumed at step {run.steps:,}.", flush=True)
-        return run, True
+        print(f"Continued from step {run.steps:,}, where the shorter run ended.", flush=True)
+    return run
+
+
+def _afresh(run: "AgentRun", start: Callable[[], "AgentRun"]) -> "AgentRun":
     run.close()
-    return start(), False
+    return start()
 
 
-def _start(job: Job) -> "Run":
+def _start(job: Job) -> "AgentRun":
     if job.agent == "bc":
         from sweep.agents.cloning.run import CloningRun  # imports torch
 
         return CloningRun(job)
-    return Run(job)
+    return AgentRun(job)
 
 
-class Run:
+class AgentRun:
     """A job in progress. `company` counts the runs, this one too, that wait while it writes a checkpoint."""
 
     def __init__(self, job: Job, company: int = 1) -> None:
-        job.dir.mkdir(parents=True, exist_ok=True)
+        job.dir.mkdir(exist_ok=True)  # not its parents: a results folder that was moved must not be made again
         env_seeds, evaluation_seeds, learner_seeds = job.seeds()
         config = job.config
         self.envs = make_envs(job.env, config, config.n_envs, env_seeds, job.here)
@@ -99,6 +142,9 @@ class Run:
             self.envs.close()
             raise EnvError(problem)
         self.job, self.steps, self.curves = job, 0, Curves(job.steps)
+        self.from_parent = False
+        self.measured: Measured | None = None
+        self.told: dict[str, int] = {}  # how many points of each curve `measured` has had
         self.engine = self.choose_engine(spaces)
         self.learner = self.build_learner(spaces, learner_seeds)
         self.evaluator = Evaluator(
@@ -139,6 +185,8 @@ class Run:
             self.evaluate(interrupted)
         self.policy().save(job.dir / policy.NAME)
         if curves.evaluated == job.steps:
+            if job.end_state_bytes:
+                end_states.keep(job.dir, self.checkpoints.stamp, self.state(), job.end_state_bytes)
             return "finished"
         self.save()
         return "stopped"
@@ -147,7 +195,7 @@ class Run:
         envs, learner = self.envs, self.learner
         while self.steps < until:
             if interrupted():
-                raise Interrupted
+                raise RunInterrupted
             if time.monotonic() >= self.report_due:
                 self.keep_up(progress)
             step = envs.step(learner.explore(envs.observations, envs.masks, self.steps))
@@ -157,17 +205,30 @@ class Run:
             learner.learn(step, self.steps)
 
     def keep_up(self, progress: Callable[[int], None]) -> None:
+        self.tell_new_points()
         progress(self.steps)
         if time.monotonic() >= self.checkpoints.due:
             self.save()
         self.report_due = time.monotonic() + PROGRESS_INTERVAL
+
+    def tell_new_points(self, last: bool = False) -> None:
+        """The latest point of a training curve may still take in more episodes, so it waits for the `last` call."""
+        if self.measured is None:
+            return
+        new = {}
+        for name, points in self.curves.metrics().items():
+            end = len(points) - (name.startswith("train_") and not last)
+            if end > (start := self.told.get(name, 0)):
+                new[name], self.told[name] = points[start:end], end
+        if new:
+            self.measured(new)
 
     def evaluate(self, interrupted: Callable[[], bool]) -> None:
         greedy = self.policy()
 
         def act(observations: Observations, masks: Masks | None) -> Actions:
             if interrupted():
-                raise Interrupted
+                raise RunInterrupted
             actions = greedy.act(observations, masks)
             if not math.isfinite(actions.sum()):  # finite weights can overflow, and some environments raise on NaN
                 raise Diverged("a greedy action is not finite")
@@ -182,15 +243,19 @@ class Run:
         steps, spaces = min(self.steps, job.steps), self.envs.spaces
         return policy.Policy(job.agent, job.config.values(), job.env, job.seed, steps, spaces, weights, job.here)
 
-    def save(self) -> None:
+    def state(self) -> dict[str, Any]:
         parts = {"envs": self.envs.state(), "learner": self.learner.state(), "curves": self.curves.state()}
-        self.checkpoints.save(parts | {"steps": self.steps})
+        return parts | {"steps": self.steps, "from_parent": self.from_parent}
 
-    def restore(self, state: dict[str, Any]) -> None:
-        self.envs.restore(state["envs"])
+    def save(self) -> None:
+        self.checkpoints.save(self.state())
+
+    def restore(self, state: dict[str, Any], exactly: bool = True) -> None:
+        """Unless it is to be `exactly` as it was, the environments begin new episodes."""
+        (self.envs.restore if exactly else self.envs.skip_to)(state["envs"])
         self.learner.restore(state["learner"])
         self.curves.restore(state["curves"])
-        self.steps = state["steps"]
+        self.steps, self.from_parent = state["steps"], state.get("from_parent", False)
 
     def close(self) -> None:
         self.envs.close()

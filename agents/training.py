@@ -3,17 +3,24 @@
 import importlib
 from collections.abc import Callable, Sequence
 
+from sweep.agents.curves import Points
 from sweep.agents.jobs import Job, Probe, choose_engine, probe
-from sweep.agents.runs import Trained, train_alone
+from sweep.agents.runs import Measured, Trained, train_alone
 from sweep.agents.stacks.sharing import Alone, stack_key
 
 __all__ = ["Job", "Probe", "Trained", "choose_engine", "preload", "probe", "train", "train_stack"]
 
 
-def train(job: Job, interrupted: Callable[[], bool], progress: Callable[[int], None]) -> Trained:
-    """Trains from the checkpoint in the job's folder, or from the start, and writes the policy there."""
+def train(
+    job: Job, interrupted: Callable[[], bool], progress: Callable[[int], None], measured: Measured | None = None
+) -> Trained:
+    """Trains from the checkpoint in the job's folder, from its parent or from the start, and writes the policy there.
+
+    About once a second `progress` gets the step, and `measured` the points that each metric has gained. The first
+    points are those from the run's start, also after a resumption, and the last come however the run ends.
+    """
     if job.device == "cpu" or isinstance(stack_key(job), Alone):
-        return train_alone(job, interrupted, progress)
+        return train_alone(job, interrupted, progress, measured)
     results: list[Trained | Exception] = []  # a stack of one has its replay on the card, and CUDA graphs
     train_stack(
         [job],
@@ -21,6 +28,7 @@ def train(job: Job, interrupted: Callable[[], bool], progress: Callable[[int], N
         lambda _, steps: progress(steps),
         lambda _, result: results.append(result),
         lambda _, line: print(line, flush=True),
+        lambda _, points: measured(points) if measured else None,
     )
     if isinstance(results[0], Exception):
         raise results[0]
@@ -33,6 +41,7 @@ def train_stack(
     progress: Callable[[int, int], None],
     ended: Callable[[int, Trained | Exception], None],
     log: Callable[[int, str], None],
+    measured: Callable[[int, dict[str, Points]], None] = lambda index, points: None,
 ) -> None:
     """Trains the jobs as `train` would, in one batched computation. Each callback gets a job's index first.
 
@@ -43,7 +52,7 @@ def train_stack(
     from sweep.agents.stacks.arranging import train_together
     from sweep.agents.stacks.serving import Callbacks
 
-    train_together(jobs, Callbacks(interrupted, progress, ended, log))
+    train_together(jobs, Callbacks(interrupted, progress, ended, log, measured))
 
 
 def preload(job: Job, notify: Callable[[str], None], engine: str | None = None) -> None:

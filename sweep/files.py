@@ -1,6 +1,7 @@
 """Writes a file whole or not at all."""
 
 import contextlib
+import glob
 import os
 import secrets
 import shutil
@@ -11,6 +12,7 @@ from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
 DRAFT_SUFFIX = ".partial"
+NAME_IN_DRAFT = 40  # characters; a whole name may already be as long as the file system allows
 
 
 def replacing(path: Path) -> AbstractContextManager[Path]:
@@ -27,6 +29,12 @@ def write_whole(path: Path, text: str) -> None:
     """Replace `path` with `text`, as `replacing` does."""
     with replacing(path) as draft:
         draft.write_bytes(encodable(text).encode())
+
+
+def discard_drafts(path: Path) -> None:
+    """Delete the drafts of `path` that killed processes left. No other process may be writing it."""
+    for draft in path.parent.glob(f"*{glob.escape(path.name[:NAME_IN_DRAFT])}*{DRAFT_SUFFIX}"):
+        draft.unlink(missing_ok=True)
 
 
 def encodable(text: str) -> str:
@@ -55,7 +63,7 @@ def _sending(path: Path) -> Iterator[Path]:
 
 @contextmanager
 def _renaming(path: Path) -> Iterator[Path]:
-    draft = path.with_name(f".{path.name[:40]}.{secrets.token_hex(4)}{DRAFT_SUFFIX}")
+    draft = path.with_name(f".{path.name[:NAME_IN_DRAFT]}.{secrets.token_hex(4)}{DRAFT_SUFFIX}")
     try:
         draft.touch(exist_ok=False)
         yield draft

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from sweep.files import replacing, write_whole
+from sweep.files import discard_drafts, replacing, write_whole
 
 WRITE = "import pathlib, sys, sweep.files; sweep.files.write_whole(pathlib.Path(sys.argv[1]), sys.argv[2])"
 
@@ -34,6 +34,15 @@ def test_a_link_stays_a_link_and_its_target_keeps_its_mode(tmp_path):
     write_whole(link, os.fsdecode(b"caf\xe9 \xc3\xa9\r\n"))
     assert link.is_symlink()
     assert (target.read_bytes(), target.stat().st_mode & 0o777) == ("caf\\udce9 é\r\n".encode(), 0o600)
+
+
+def test_the_draft_of_a_killed_writer_can_be_discarded(tmp_path):
+    killed = "import os, pathlib, sweep.files\nwith sweep.files.replacing(pathlib.Path('state[1].zip')): os._exit(0)"
+    subprocess.run([sys.executable, "-c", killed], cwd=tmp_path, check=True)
+    (tmp_path / "other.partial").touch()
+    assert len(list(tmp_path.iterdir())) == 2
+    discard_drafts(tmp_path / "state[1].zip")
+    assert [file.name for file in tmp_path.iterdir()] == ["other.partial"]
 
 
 def test_a_named_pipe_is_written_to(tmp_path):

@@ -10,19 +10,19 @@ from sweep.agents.cloning.students import RecurrentStudent, Student
 from sweep.agents.cloning.teachers import Demonstrations, demonstrations
 from sweep.agents.configs.cloning import BCConfig
 from sweep.agents.environments.spaces import Spaces
-from sweep.agents.playback.episodes import Setting
+from sweep.agents.playback.episodes import EnvSetting
 from sweep.agents.policy import Policy
-from sweep.agents.runs import Interrupted, Run
+from sweep.agents.runs import AgentRun, RunInterrupted
 
 ROWS_AT_ONCE = 512
 
 
-class CloningRun(Run):
+class CloningRun(AgentRun):
     def build_learner(self, spaces: Spaces, seeds: np.random.SeedSequence) -> Any:
         job, config = self.job, self.job.config
         assert isinstance(config, BCConfig)
         teacher_seeds, student_seeds = seeds.spawn(2)
-        self.shown = demonstrations(config, Setting(job.env, config, job.steps, job.here), spaces, teacher_seeds)
+        self.shown = demonstrations(config, EnvSetting(job.env, config, job.steps, job.here), spaces, teacher_seeds)
         kind = RecurrentStudent if config.student == "lstm" else Student
         self.student = kind(config, spaces, self.shown, np.random.default_rng(student_seeds), job.device)
         return self.student
@@ -30,7 +30,7 @@ class CloningRun(Run):
     def advance(self, until: int, interrupted: Callable[[], bool], progress: Callable[[int], None]) -> None:
         while self.steps < until:
             if interrupted():
-                raise Interrupted
+                raise RunInterrupted
             if time.monotonic() >= self.report_due:
                 self.keep_up(progress)
             self.student.learn()

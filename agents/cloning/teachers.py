@@ -10,7 +10,7 @@ from sweep.agents.configs.cloning import TEACHER_EPISODES, BCConfig
 from sweep.agents.environments.errors import EnvError
 from sweep.agents.environments.options import EnvOptions
 from sweep.agents.environments.spaces import Spaces
-from sweep.agents.playback.episodes import Setting, mismatch
+from sweep.agents.playback.episodes import EnvSetting, mismatch
 from sweep.agents.playback.trajectories import ABOUT, Columns, Recording, load_recording, record
 from sweep.agents.policy import Policy, load_policy
 
@@ -26,7 +26,7 @@ def load_teacher(config: BCConfig, here: Path, spaces: Spaces) -> Policy | Recor
     """Raises EnvError unless the teacher sees and acts as the student will."""
     teacher = _read(config.teacher_file(here), here)
     if difference := mismatch(teacher.spaces, spaces):
-        theirs = Setting.of(teacher) if isinstance(teacher, Policy) else teacher.setting
+        theirs = EnvSetting.of(teacher) if isinstance(teacher, Policy) else teacher.setting
         names = [name for name in EnvOptions.model_fields if name != "n_envs"]
         differing = [name for name in names if getattr(theirs.options, name) != getattr(config, name)]
         cure = f"use its environment, {theirs.env}" + (f", with its {' and '.join(differing)}" if differing else "")
@@ -43,7 +43,9 @@ def load_teacher(config: BCConfig, here: Path, spaces: Spaces) -> Policy | Recor
     return teacher
 
 
-def demonstrations(config: BCConfig, setting: Setting, spaces: Spaces, seeds: np.random.SeedSequence) -> Demonstrations:
+def demonstrations(
+    config: BCConfig, setting: EnvSetting, spaces: Spaces, seeds: np.random.SeedSequence
+) -> Demonstrations:
     """A policy plays in the student's environment. A team's episode falls on one side of the divide, whole."""
     teacher = load_teacher(config, setting.here, spaces)
     episode_seeds, split_seeds = seeds.spawn(2)

@@ -23,7 +23,7 @@ from sweep.agents.environments.tasks import Clock
 LONGEST_REPLAY = 100_000  # actions kept per copy; it bounds the memory and the time of a checkpoint
 
 
-class Batch:
+class SceneBatch:
     """Scenes that share arrays: `observations` and `masks` are what to act on now.
 
     `trained` is what a saved policy saw in training. It then plays with masks only if it had them.
@@ -115,7 +115,7 @@ class _Episode:
     actions: list[Any] = field(default_factory=list)
 
 
-class Envs(Batch):
+class Envs(SceneBatch):
     """The training environments. A finished episode's successor starts within the same step."""
 
     def __init__(self, env: str, options: EnvOptions, copies: int, seeds: np.random.SeedSequence, here: Path) -> None:
@@ -177,6 +177,14 @@ class Envs(Batch):
             raise NotRestorable("replaying an episode's actions from its seed led somewhere else")
         if "generators" in state:
             generators.restore(state["generators"].item())
+
+    def skip_to(self, state: Mapping[str, NDArray[Any]]) -> None:
+        """Begins new episodes at the step of `state`, with the seeds that would have come next."""
+        self.clock.step, drawn = state["counts"].tolist()
+        self._seeds.advance(drawn - self._drawn)
+        self._drawn = drawn
+        for scene in self.scenes:
+            self._begin(scene, self._next_seed())
 
     def _next_seed(self) -> int:
         self._drawn += 1

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sweep.agents.environments import generators
-from sweep.agents.environments.envs import Batch
+from sweep.agents.environments.envs import SceneBatch
 from sweep.agents.environments.options import EnvOptions
 from sweep.agents.environments.scenes import Scene, VectorScene
 
@@ -24,7 +24,7 @@ class Evaluator:
     """Keeps no state between evaluations: their episodes' seeds follow from `seeds` and the step."""
 
     def __init__(self, env: str, options: EnvOptions, episodes: int, seeds: np.random.SeedSequence, here: Path) -> None:
-        self.batch = Batch(env, options, episodes, here, most_rows=MOST_ROWS)
+        self.batch = SceneBatch(env, options, episodes, here, most_rows=MOST_ROWS)
         self._episodes, self._seeds = episodes, seeds
 
     def returns(self, act: Act, step: int, begin: Callable[[], None] = lambda: None) -> list[float]:
@@ -50,7 +50,7 @@ def episode_seeds(sequence: np.random.SeedSequence, count: int) -> list[int]:
     return [int(word) >> 1 for word in sequence.generate_state(count)]
 
 
-def play(batch: Batch, act: Act, seeds: Sequence[int]) -> Iterator[tuple[NDArray[Any], Any]]:
+def play(batch: SceneBatch, act: Act, seeds: Sequence[int]) -> Iterator[tuple[NDArray[Any], Any]]:
     """Plays an episode from each seed, and after every step yields the policy's actions and the environment's."""
     playing = batch.scenes[: len(seeds)]
     for scene, seed in zip(playing, seeds, strict=True):

@@ -66,7 +66,9 @@ class EnvOptions(BaseModel):
         strict=True,
         description="Present discrete actions as continuous: the agent scores each action, and the highest is taken.",
     )
-    action_masks: bool = Field(True, strict=True, description='Obey info["action_mask"] where there is one.')
+    action_masks: bool = Field(
+        True, strict=True, description='Obey info["action_mask"], or the method action_masks(), where there is one.'
+    )
     task_schedule: tuple[Stage, ...] = Field(
         (), description="Attributes of the environment that change: a list of {step, set, draw}."
     )

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from sweep.agents.environments.envs import Batch
+from sweep.agents.environments.envs import SceneBatch
 from sweep.agents.environments.errors import EnvError
 from sweep.agents.environments.options import EnvOptions
 from sweep.agents.environments.sources import current_id
@@ -23,7 +23,7 @@ def action_scales(env: str, params: Mapping[str, Any]) -> list[float] | None:
     if options.user_files(env):
         return None
     try:
-        with closing(Batch(current_id(env), options, 1, Path())) as batch:
+        with closing(SceneBatch(current_id(env), options, 1, Path())) as batch:
             described = batch.spaces.env_actions
     except EnvError:
         return None

@@ -18,7 +18,7 @@ def _gain(log_probs: Vector, advantages: Vector) -> float:
     return gain / n
 
 
-class A2C(PolicyGradient):
+class FusedA2C(PolicyGradient):
     def __init__(self, config: A2CConfig, spaces: Spaces, weights: Weights) -> None:
         super().__init__(config, spaces, weights)
         self.config = config

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from sweep.agents.configs.base import NetworkConfig
 from sweep.agents.engine import Batches, Floats, Masks, Observations, Weights
-from sweep.agents.fused.networks import Network, Tape, flatten, sizes_of, unflatten
+from sweep.agents.fused.networks import FusedNetwork, Tape, flatten, sizes_of, unflatten
 from sweep.agents.fused.optimizers import GRADIENT, TARGET, VALUES, Parameters
 
 ROWS_AT_ONCE = 256  # keeps a whole rollout's pass in the CPU's cache
@@ -17,7 +17,7 @@ ROWS_AT_ONCE = 256  # keeps a whole rollout's pass in the CPU's cache
 class FusedEngine:
     """A subclass groups the weights by optimiser with `add_parameters`, sets `acting`, and adds its update."""
 
-    acting: Network
+    acting: FusedNetwork
 
     def __init__(self, config: NetworkConfig, weights: Weights) -> None:
         names = dict.fromkeys(key.split(".")[0] for key in weights)
@@ -32,14 +32,14 @@ class FusedEngine:
         self.parts |= parameters.parts
         return parameters
 
-    def network(self, name: str) -> Network:
+    def network(self, name: str) -> FusedNetwork:
         """The network of that name, on a new tape."""
         part = self.parts[name]
-        return Network(part[VALUES], part[GRADIENT], Tape(self.sizes[name]), self.activation)
+        return FusedNetwork(part[VALUES], part[GRADIENT], Tape(self.sizes[name]), self.activation)
 
-    def target_of(self, name: str, tape: Tape) -> Network:
+    def target_of(self, name: str, tape: Tape) -> FusedNetwork:
         part = self.parts[name]
-        return Network(part[TARGET], part[GRADIENT], tape, self.activation)
+        return FusedNetwork(part[TARGET], part[GRADIENT], tape, self.activation)
 
     def act(self, observations: Observations) -> Floats:
         return infer(self.acting, observations)
@@ -66,14 +66,14 @@ class FusedEngine:
             parameters.load(saved[f"{name}/state"], saved[f"{name}/steps"])
 
 
-def infer(network: Network, observations: Observations) -> Floats:
+def infer(network: FusedNetwork, observations: Observations) -> Floats:
     if len(observations) <= ROWS_AT_ONCE:
         return network(observations).copy()
     starts = range(0, len(observations), ROWS_AT_ONCE)
     return np.concatenate([network(observations[start : start + ROWS_AT_ONCE]).copy() for start in starts])
 
 
-class Batch(NamedTuple):
+class FusedBatch(NamedTuple):
     """One step's part of `Batches`, with its noise."""
 
     observations: Floats
@@ -87,16 +87,16 @@ class Batch(NamedTuple):
     noise: Floats
 
 
-class ReplayEngine(FusedEngine):
+class FusedReplayEngine(FusedEngine):
     """Takes the gradient steps of an off-policy update one by one."""
 
     def update(self, batches: Batches, noise: Floats, lr_scale: float) -> float:
         total = 0.0
         for index in range(len(noise)):
             self.updates += 1
-            total += self.step(Batch._make([array[index] for array in (*batches, noise)]), lr_scale)
+            total += self.step(FusedBatch._make([array[index] for array in (*batches, noise)]), lr_scale)
         return total
 
-    def step(self, batch: Batch, lr_scale: float) -> float:
+    def step(self, batch: FusedBatch, lr_scale: float) -> float:
         """One gradient step. Writes the batch's absolute TD errors, and returns the critic's loss."""
         raise NotImplementedError

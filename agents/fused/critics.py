@@ -5,7 +5,7 @@ import numpy as np
 from sweep.agents.configs.off_policy import SACConfig, TD3Config
 from sweep.agents.engine import Floats, Weights
 from sweep.agents.environments.spaces import Spaces
-from sweep.agents.fused.base import Batch, ReplayEngine
+from sweep.agents.fused.base import FusedBatch, FusedReplayEngine
 from sweep.agents.fused.compiling import Samples, Vector, kernel
 from sweep.agents.fused.optimizers import Adam
 
@@ -28,7 +28,7 @@ def _squared_error(values: Samples, target: Vector, weights: Vector, scale: floa
     return factor * loss
 
 
-class ActorCritics(ReplayEngine):
+class FusedActorCritics(FusedReplayEngine):
     def __init__(self, config: TD3Config | SACConfig, spaces: Spaces, weights: Weights) -> None:
         super().__init__(config, weights)
         names = [f"critic{index}" for index in range(config.n_critics)]
@@ -52,7 +52,7 @@ class ActorCritics(ReplayEngine):
             np.minimum(least, critic(observations, actions), out=least)
         return least
 
-    def train_critics(self, batch: Batch, next_values: Floats, scale: float, lr_scale: float) -> float:
+    def train_critics(self, batch: FusedBatch, next_values: Floats, scale: float, lr_scale: float) -> float:
         _bootstrap(self.target, batch.rewards, batch.discounts, next_values)
         loss = 0.0
         for index, critic in enumerate(self.critics):

@@ -7,9 +7,9 @@ import numpy as np
 from sweep.agents.configs.off_policy import DQNConfig
 from sweep.agents.engine import Floats, Observations, Weights
 from sweep.agents.environments.spaces import Spaces
-from sweep.agents.fused.base import Batch, ReplayEngine, infer
+from sweep.agents.fused.base import FusedBatch, FusedReplayEngine, infer
 from sweep.agents.fused.compiling import Mask, Matrix, Samples, Vector, kernel
-from sweep.agents.fused.networks import Network, Tape
+from sweep.agents.fused.networks import FusedNetwork, Tape
 from sweep.agents.fused.optimizers import Adam
 
 
@@ -65,7 +65,7 @@ def _td_loss(
     return loss / n
 
 
-class DQN(ReplayEngine):
+class FusedDQN(FusedReplayEngine):
     def __init__(self, config: DQNConfig, spaces: Spaces, weights: Weights) -> None:
         super().__init__(config, weights)
         self.config, self.action_size = config, spaces.action_size
@@ -74,7 +74,7 @@ class DQN(ReplayEngine):
         self.target_network = self.target_of("q", Tape(self.sizes["q"]))
         self.target = np.zeros(config.batch_size, np.float32)
 
-    def action_values(self, network: Network, observations: Floats) -> Floats:
+    def action_values(self, network: FusedNetwork, observations: Floats) -> Floats:
         outputs = network(observations)
         if self.config.dueling:
             _dueling(outputs)
@@ -87,7 +87,7 @@ class DQN(ReplayEngine):
         _dueling(outputs)
         return outputs[:, :-1].copy()
 
-    def step(self, batch: Batch, lr_scale: float) -> float:
+    def step(self, batch: FusedBatch, lr_scale: float) -> float:
         config = self.config
         self.find_target(batch)
         values = self.action_values(self.online, batch.observations)
@@ -97,7 +97,7 @@ class DQN(ReplayEngine):
         self.optimizer.step(lr_scale)
         return loss
 
-    def find_target(self, batch: Batch) -> None:
+    def find_target(self, batch: FusedBatch) -> None:
         values = self.action_values(self.target_network, batch.next_observations)
         ranking = self.action_values(self.online, batch.next_observations) if self.config.double else values
         _bootstrap(self.target, batch.rewards, batch.discounts, values, ranking, batch.next_masks, self.action_size)

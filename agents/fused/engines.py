@@ -13,7 +13,7 @@ ENGINES = {"ddpg": "TD3", "td3": "TD3", "sac": "SAC", "dqn": "DQN", "ppo": "PPO"
 def load(agent: str) -> Any:
     """The agent's engine class, with its kernels compiled or read from the cache."""
     name = ENGINES[agent]
-    return getattr(import_module(f"sweep.agents.fused.{name.lower()}"), name)
+    return getattr(import_module(f"sweep.agents.fused.{name.lower()}"), f"Fused{name}")
 
 
 def build(config: NetworkConfig, spaces: Spaces, weights: Weights) -> Any:

@@ -57,7 +57,7 @@ class Tape:
         self.inputs, self.outputs = self.rows[: self.sizes[0], :n].T, self.rows[-self.sizes[-1] :, :n].T
 
 
-class Network:
+class FusedNetwork:
     """Call it, overwrite the outputs with the loss's gradient with respect to them, and go backward, once.
 
     Going backward spoils the outputs. Networks may share a tape, to stay in the CPU's cache; a call to one then

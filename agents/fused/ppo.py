@@ -27,7 +27,7 @@ def _clipped_surrogate(log_probs: Vector, old: Vector, advantages: Vector, clip:
     return gain / n, divergence / n
 
 
-class PPO(PolicyGradient):
+class FusedPPO(PolicyGradient):
     def __init__(self, config: PPOConfig, spaces: Spaces, weights: Weights) -> None:
         super().__init__(config, spaces, weights)
         self.config = config

@@ -7,9 +7,9 @@ import numpy as np
 from sweep.agents.configs.off_policy import SACConfig
 from sweep.agents.engine import LOG_STD_RANGE, Floats, Weights
 from sweep.agents.environments.spaces import Spaces
-from sweep.agents.fused.base import Batch
+from sweep.agents.fused.base import FusedBatch
 from sweep.agents.fused.compiling import Matrix, Samples, Vector, kernel
-from sweep.agents.fused.critics import ActorCritics
+from sweep.agents.fused.critics import FusedActorCritics
 from sweep.agents.fused.optimizers import GRADIENT, VALUES, Adam
 
 
@@ -64,7 +64,7 @@ def _least_backward(values: Samples, least: Matrix) -> None:
         least[i, 0] = math.nan if chosen else least[i, 0]
 
 
-class SAC(ActorCritics):
+class FusedSAC(FusedActorCritics):
     def __init__(self, config: SACConfig, spaces: Spaces, weights: Weights) -> None:
         super().__init__(config, spaces, weights)
         self.config = config
@@ -75,7 +75,7 @@ class SAC(ActorCritics):
         self.log_probs = np.zeros(config.batch_size, np.float32)
         self.least = np.zeros((config.batch_size, 1), np.float32)
 
-    def step(self, batch: Batch, lr_scale: float) -> float:
+    def step(self, batch: FusedBatch, lr_scale: float) -> float:
         fixed = self.config.ent_coef
         temperature = float(np.exp(self.parts["log_ent_coef"][VALUES, 0])) if fixed == "auto" else fixed
         loss = self.train_critics(batch, self.next_values(batch, temperature), 0.5, lr_scale)
@@ -88,14 +88,14 @@ class SAC(ActorCritics):
                 parameters.move_target(self.config.tau)
         return loss
 
-    def next_values(self, batch: Batch, temperature: float) -> Floats:
+    def next_values(self, batch: FusedBatch, temperature: float) -> Floats:
         outputs = self.actor(batch.next_observations)
         _squashed_gaussian(outputs, batch.noise[1], *LOG_STD_RANGE, self.actions, self.log_probs)
         values = self.least_target_value(batch.next_observations, self.actions)
         _subtract_entropy_term(values, self.log_probs, temperature)
         return values
 
-    def train_actor(self, batch: Batch, temperature: float, lr_scale: float) -> float:
+    def train_actor(self, batch: FusedBatch, temperature: float, lr_scale: float) -> float:
         """The loss is the mean of temperature × log-probability − least value. Returns the mean log-probability."""
         outputs, noise = self.actor(batch.observations), batch.noise[0]
         mean_log_prob = _squashed_gaussian(outputs, noise, *LOG_STD_RANGE, self.actions, self.log_probs)

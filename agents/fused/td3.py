@@ -4,9 +4,9 @@ from sweep.agents.configs.off_policy import TD3Config
 from sweep.agents.engine import Floats, Weights
 from sweep.agents.environments.spaces import Spaces
 from sweep.agents.fused.arithmetic import TANH
-from sweep.agents.fused.base import Batch
+from sweep.agents.fused.base import FusedBatch
 from sweep.agents.fused.compiling import Matrix, Samples, kernel
-from sweep.agents.fused.critics import ActorCritics
+from sweep.agents.fused.critics import FusedActorCritics
 
 
 @kernel
@@ -24,13 +24,13 @@ def _tanh_backward(actions: Samples, gradient: Samples) -> None:
             actions[i, j] = gradient[i, j] * (1 - actions[i, j] * actions[i, j])
 
 
-class TD3(ActorCritics):
+class FusedTD3(FusedActorCritics):
     def __init__(self, config: TD3Config, spaces: Spaces, weights: Weights) -> None:
         super().__init__(config, spaces, weights)
         self.config = config
         self.target_actor = self.target_of("actor", self.actor.tape)
 
-    def step(self, batch: Batch, lr_scale: float) -> float:
+    def step(self, batch: FusedBatch, lr_scale: float) -> float:
         loss = self.train_critics(batch, self.next_values(batch), 1.0, lr_scale)
         if self.updates % self.config.policy_delay == 0:
             self.train_actor(batch, lr_scale)
@@ -38,13 +38,13 @@ class TD3(ActorCritics):
                 parameters.move_target(self.config.tau)
         return loss
 
-    def next_values(self, batch: Batch) -> Floats:
+    def next_values(self, batch: FusedBatch) -> Floats:
         actions = self.target_actor(batch.next_observations, last=TANH)
         if self.config.target_policy_noise:
             _smooth(actions, batch.noise[0], self.config.target_policy_noise, self.config.target_noise_clip)
         return self.least_target_value(batch.next_observations, actions)
 
-    def train_actor(self, batch: Batch, lr_scale: float) -> None:
+    def train_actor(self, batch: FusedBatch, lr_scale: float) -> None:
         """The loss is minus the first critic's mean value."""
         actions = self.actor(batch.observations, last=TANH)
         values = self.critics[0](batch.observations, actions)

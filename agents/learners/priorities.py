@@ -27,6 +27,12 @@ def _admit(tree: Doubles, first: int, end: int, priority: float) -> None:
 
 
 @kernel
+def _put_each(tree: Doubles, slots: Integers, priorities: Doubles) -> None:
+    for index in range(len(slots)):
+        _put(tree, slots[index], priorities[index])
+
+
+@kernel
 def _revise(tree: Doubles, slots: Integers, errors: Vector, alpha: float, epsilon: float, highest: float) -> float:
     for index in range(len(slots)):
         priority = (errors[index] + epsilon) ** alpha
@@ -74,8 +80,12 @@ class Priorities:
 
     def state(self) -> dict[str, Any]:
         nodes = np.flatnonzero(self.tree)
-        return {"nodes": nodes, "sums": self.tree[nodes], "highest": self.highest, "admitted": self.admitted}
+        counts = {"highest": self.highest, "admitted": self.admitted, "capacity": len(self.tree) // 2}
+        return {"nodes": nodes, "sums": self.tree[nodes]} | counts
 
     def restore(self, state: dict[str, Any]) -> None:
-        self.tree[state["nodes"]] = state["sums"]
+        """A run that continues a shorter one may have a larger tree, so the sums are made again from the leaves."""
+        capacity = state.get("capacity", len(self.tree) // 2)
+        leaves = state["nodes"] >= capacity
+        _put_each(self.tree, state["nodes"][leaves] - capacity, state["sums"][leaves])
         self.highest, self.admitted = state["highest"], state["admitted"]

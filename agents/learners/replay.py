@@ -61,7 +61,7 @@ def _gather(
             next_masks[index, column] = table[last, FIRST + 2 * size + action_size + column] != 0
 
 
-class Sample:
+class DrawnBatches:
     """Room for `count` batches, and the same memory as flat rows for the kernels.
 
     Unless it is `whole`, its observations, actions and masks have no columns.
@@ -107,7 +107,7 @@ class Replay(Composite):
         self.config, self.spaces = config, spaces
         self.stored = Transitions(spaces, min(config.buffer_size, steps + rows), rows)
         self.draws = streams.Stream(streams.uniform, seeds)
-        self.samples: dict[int, Sample] = {}
+        self.samples: dict[int, DrawnBatches] = {}
         self.parts = {"stored": self.stored, "draws": self.draws}
         self.priorities = None
         self.gathers_rows = True  # a stack gathers them itself, on its device
@@ -117,11 +117,13 @@ class Replay(Composite):
             self.parts["priorities"] = self.priorities
             self.most_batches = 1  # each step changes the priorities for the next
 
-    def sample(self, count: int, progress: float) -> Sample:
+    def sample(self, count: int, progress: float) -> DrawnBatches:
         """`count` batches, at most `most_batches`. The next call overwrites them."""
         config, stored = self.config, self.stored
         if (sample := self.samples.get(count)) is None:
-            sample = self.samples[count] = Sample(count, config.batch_size, self.spaces, stored, self.gathers_rows)
+            sample = self.samples[count] = DrawnBatches(
+                count, config.batch_size, self.spaces, stored, self.gathers_rows
+            )
         draws = self.draws.take(len(sample.slots))
         if self.priorities is None:
             _draw_evenly(draws, len(stored), sample.slots)
@@ -135,7 +137,7 @@ class Replay(Composite):
             stored.frames.gather(sample.last_slots, sample.batches.next_observations, following=True)
         return sample
 
-    def revise(self, sample: Sample) -> None:
+    def revise(self, sample: DrawnBatches) -> None:
         """Takes in the TD errors that the engine wrote."""
         if self.priorities is not None:
             self.priorities.revise(sample.slots, sample.errors)

@@ -11,7 +11,7 @@ import numpy as np
 
 from sweep.agents.environments import generators
 from sweep.agents.environments.building import explained
-from sweep.agents.environments.envs import Batch
+from sweep.agents.environments.envs import SceneBatch
 from sweep.agents.environments.errors import EnvError
 from sweep.agents.environments.evaluation import episode_seeds, play
 from sweep.agents.environments.options import EnvOptions
@@ -20,7 +20,7 @@ from sweep.agents.policy import Policy
 
 
 @dataclass(frozen=True)
-class Setting:
+class EnvSetting:
     """An environment with its options, at one step of its task schedule."""
 
     env: str
@@ -29,7 +29,7 @@ class Setting:
     here: Path = field(default_factory=Path)  # the folder that the user's files are relative to
 
     @classmethod
-    def of(cls, policy: Policy, here: Path = Path(), env_kwargs: Mapping[str, Any] | None = None) -> "Setting":
+    def of(cls, policy: Policy, here: Path = Path(), env_kwargs: Mapping[str, Any] | None = None) -> "EnvSetting":
         """Where the policy finished training, with `env_kwargs` laid over its own."""
         values = {name: value for name, value in policy.params.items() if name in EnvOptions.model_fields}
         options, changes = EnvOptions(**values), env_kwargs or {}
@@ -38,9 +38,9 @@ class Setting:
         return cls(policy.env, options.model_copy(update=changed), policy.steps, here)
 
     @contextmanager
-    def opened(self, expected: Spaces, first_seed: int, *, render: bool = False) -> Iterator[Batch]:
+    def opened(self, expected: Spaces, first_seed: int, *, render: bool = False) -> Iterator[SceneBatch]:
         """One copy of the environment, which must still have the expected observations and actions."""
-        with closing(Batch(self.env, self.options, 1, self.here, render=render, trained=expected)) as batch:
+        with closing(SceneBatch(self.env, self.options, 1, self.here, render=render, trained=expected)) as batch:
             if difference := mismatch(expected, batch.spaces):
                 raise EnvError(f"{self.env} no longer fits what was saved, which has {difference}.")
             batch.clock.step = self.step
@@ -49,7 +49,7 @@ class Setting:
 
     def single(self) -> gym.Env[Any, Any]:
         """The wrapped Gymnasium environment, for the user's own loop."""
-        batch = Batch(self.env, self.options, 1, self.here)
+        batch = SceneBatch(self.env, self.options, 1, self.here)
         if batch.ragged:
             batch.close()
             raise EnvError(f"{self.env} holds several agents or copies; make it yourself, and give its rows to act().")
@@ -76,7 +76,7 @@ def seeds_for(episodes: int, seed: int | np.random.SeedSequence) -> list[int]:
     return episode_seeds(sequence, episodes)
 
 
-def evaluate(policy: Policy, setting: Setting, episodes: int, seed: int) -> list[float]:
+def evaluate(policy: Policy, setting: EnvSetting, episodes: int, seed: int) -> list[float]:
     """The return of each greedy episode."""
     returns, seeds = [], seeds_for(episodes, seed)
     with setting.opened(policy.spaces, seeds[0]) as batch:

@@ -9,12 +9,12 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from sweep.agents import archives
-from sweep.agents.environments.envs import Batch
+from sweep.agents.environments.envs import SceneBatch
 from sweep.agents.environments.errors import EnvError, missing_extra
 from sweep.agents.environments.evaluation import play
-from sweep.agents.playback.episodes import Setting, seeds_for
+from sweep.agents.playback.episodes import EnvSetting, seeds_for
 from sweep.agents.policy import Policy
+from sweep.files import replacing
 
 Frame = NDArray[np.uint8]
 
@@ -23,7 +23,7 @@ MODULES = {".gif": "PIL", ".mp4": "imageio_ffmpeg"}
 
 def film(
     policy: Policy,
-    setting: Setting,
+    setting: EnvSetting,
     path: Path,
     *,
     episodes: int = 1,
@@ -42,7 +42,7 @@ def film(
     if not find_spec(MODULES[kind]):
         raise missing_extra("A video", "video")
     seeds = seeds_for(episodes, seed)
-    with archives.replacing(path) as partial, setting.opened(policy.spaces, seeds[0], render=True) as batch:
+    with replacing(path) as partial, setting.opened(policy.spaces, seeds[0], render=True) as batch:
         rate = (batch.scenes[0].env.metadata.get("render_fps") or 30) / setting.options.action_repeat
         every = int(np.ceil(rate / most_fps))
         fps = rate / every
@@ -51,12 +51,12 @@ def film(
     return float(count / fps)
 
 
-def preview(policy: Policy, setting: Setting, path: Path) -> None:
+def preview(policy: Policy, setting: EnvSetting, path: Path) -> None:
     """A GIF small enough to go inside a page."""
     film(policy, setting, path, seconds=12, most_fps=15, most_pixels=256)
 
 
-def _frames(policy: Policy, batch: Batch, seeds: list[int], every: int) -> Iterator[Frame]:
+def _frames(policy: Policy, batch: SceneBatch, seeds: list[int], every: int) -> Iterator[Frame]:
     for seed in seeds:
         policy.reset()
         for step, _ in enumerate(play(batch, policy.act, [seed])):
@@ -64,7 +64,7 @@ def _frames(policy: Policy, batch: Batch, seeds: list[int], every: int) -> Itera
                 yield _picture(batch)
 
 
-def _picture(batch: Batch) -> Frame:
+def _picture(batch: SceneBatch) -> Frame:
     env = batch.scenes[0].env
     drawable = env.render_mode == "rgb_array" and "rgb_array" in env.metadata.get("render_modes", ())
     picture = env.render() if drawable else None

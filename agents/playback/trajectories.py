@@ -11,12 +11,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sweep.agents import archives
-from sweep.agents.environments.envs import Batch
+from sweep.agents.environments.envs import SceneBatch
 from sweep.agents.environments.evaluation import play
 from sweep.agents.environments.options import EnvOptions
 from sweep.agents.environments.spaces import Spaces
-from sweep.agents.playback.episodes import Setting, seeds_for
+from sweep.agents.playback.episodes import EnvSetting, seeds_for
 from sweep.agents.policy import Policy
+from sweep.files import replacing
 
 FORMAT = 1
 ABOUT = "about"
@@ -31,7 +32,7 @@ Columns = dict[str, NDArray[Any]]
 class Recording:
     """`columns` have a row per transition, in order of episode, agent and step; `masks` joins them if there are any."""
 
-    setting: Setting
+    setting: EnvSetting
     spaces: Spaces
     seeds: NDArray[np.int64]  # of each episode's reset
     columns: Columns
@@ -46,11 +47,11 @@ class Recording:
         about = {"format": FORMAT, "env": setting.env, "options": setting.options.model_dump(mode="json")}
         about |= {"step": setting.step, "spaces": self.spaces.to_json()}
         arrays: dict[str, Any] = {ABOUT: json.dumps(about), "seeds": self.seeds, **self.columns}
-        with archives.replacing(path) as partial, partial.open("wb") as file:
+        with replacing(path) as partial, partial.open("wb") as file:
             np.savez_compressed(file, **arrays)
 
 
-def record(policy: Policy, setting: Setting, episodes: int, seed: int | np.random.SeedSequence) -> Recording:
+def record(policy: Policy, setting: EnvSetting, episodes: int, seed: int | np.random.SeedSequence) -> Recording:
     seeds = seeds_for(episodes, seed)
     with setting.opened(policy.spaces, seeds[0]) as batch:
         parts = [_episode(policy, batch, index, each) for index, each in enumerate(seeds)]
@@ -65,7 +66,7 @@ def load_recording(path: Path, here: Path = Path()) -> Recording:
         with path.open("rb") as file, np.lib.npyio.NpzFile(file) as arrays:
             about = json.loads(arrays[ABOUT].item())
             if about["format"] == FORMAT:
-                setting = Setting(about["env"], EnvOptions(**about["options"]), about["step"], here)
+                setting = EnvSetting(about["env"], EnvOptions(**about["options"]), about["step"], here)
                 spaces = Spaces.from_json(about["spaces"])
                 columns = {name: arrays[name] for name in (*COLUMNS, *["masks"] * spaces.masked)}
                 _check(columns, spaces, len(arrays["seeds"]))
@@ -91,7 +92,7 @@ def first_difference(recording: Recording) -> str | None:
     return None
 
 
-def _episode(policy: Policy, batch: Batch, index: int, seed: int) -> Columns:
+def _episode(policy: Policy, batch: SceneBatch, index: int, seed: int) -> Columns:
     policy.reset()
     moments, over = [], np.zeros(batch.n, bool)
     for step, (chosen, taken) in enumerate(play(batch, policy.act, [seed])):
@@ -107,7 +108,7 @@ def _episode(policy: Policy, batch: Batch, index: int, seed: int) -> Columns:
     return {name: column[order] for name, column in columns.items()}
 
 
-def _outcome(batch: Batch, rows: NDArray[np.intp]) -> Columns:
+def _outcome(batch: SceneBatch, rows: NDArray[np.intp]) -> Columns:
     names = ("observations", "masks", "rewards", "next_observations", "terminated", "truncated")
     return {name: array[rows] for name in names if (array := getattr(batch.out, name)) is not None}
 

@@ -80,9 +80,10 @@ def _train_alone(job: Job, alone: Alone, callbacks: Callbacks) -> None:
             callbacks.log(0, line)
 
     log(f"It trains alone because {alone.reason}.")
+    interrupted, progress = partial(callbacks.interrupted, 0), partial(callbacks.progress, 0)
     try:
         with redirect_stdout(RunOutput(log)):
-            result: Any = train_alone(job, partial(callbacks.interrupted, 0), partial(callbacks.progress, 0))
+            result: Any = train_alone(job, interrupted, progress, partial(callbacks.measured, 0))
     except Exception as error:
         result = error
     callbacks.ended(0, result)

@@ -32,11 +32,11 @@ PATIENCE = 50  # milliseconds between two looks for an interruption, while a hel
 
 
 @dataclass
-class Round:
+class CrewReport:
     """What the runs have to say, besides what is in the mailbox."""
 
     messages: dict[int, Message] = field(default_factory=dict)
-    events: list[tuple[str, int, Any]] = field(default_factory=list)  # log, progress or ended, for a row
+    events: list[tuple[str, int, Any]] = field(default_factory=list)  # a callback's name, a row and a value
 
 
 class RunOutput(io.TextIOBase):
@@ -60,7 +60,7 @@ class Crew:
 
     def __init__(self, jobs: Mapping[int, Job], mailbox: Mailbox, interrupted: Callable[[int], bool]) -> None:
         self.mailbox, self.interrupted = mailbox, interrupted
-        self.round = Round()
+        self.round = CrewReport()
         self.answers: dict[int, Any] = {}
         self.home = greenlet.getcurrent()
         self.loops = {row: greenlet(partial(self._train, row, job)) for row, job in jobs.items()}
@@ -69,7 +69,7 @@ class Crew:
     def start(self, answers: Mapping[int, Any]) -> None:
         self.answers |= answers
 
-    def finish(self, meanwhile: Callable[[], None] = lambda: None) -> Round:
+    def finish(self, meanwhile: Callable[[], None] = lambda: None) -> CrewReport:
         streams = sys.stdout, sys.stderr
         try:
             for row, loop in list(self.loops.items()):
@@ -77,7 +77,7 @@ class Crew:
                 loop.switch()
         finally:
             sys.stdout, sys.stderr = streams
-        finished, self.round = self.round, Round()
+        finished, self.round = self.round, CrewReport()
         return finished
 
     def close(self) -> None:
@@ -87,9 +87,9 @@ class Crew:
     def _train(self, row: int, job: Job) -> None:
         pause = self._pause_users_code if job.config.user_files(job.env) else self._pause
         seat = (ReplaySeat if self.mailbox.shapes.batch_size else RolloutSeat)(self.mailbox, row, partial(pause, row))
-        asked, progress = partial(self.interrupted, row), partial(self._tell, "progress", row)
+        progress, measured = partial(self._tell, "progress", row), partial(self._tell, "measured", row)
         try:
-            result: Any = train_run(partial(SeatedRun, job, seat), asked, progress)
+            result: Any = train_run(partial(SeatedRun, job, seat), partial(self.interrupted, row), progress, measured)
         except Exception as error:
             result = error
         except SystemExit as error:
@@ -133,7 +133,7 @@ class Helper:
         ours = answers and {row: answer for row, answer in answers.items() if row in self.rows}
         self.pipe.send_bytes(pickle.dumps(ours) if ours else b"")
 
-    def finish(self, meanwhile: Callable[[], None]) -> Round:
+    def finish(self, meanwhile: Callable[[], None]) -> CrewReport:
         try:
             while not self.poller.poll(PATIENCE):
                 meanwhile()
@@ -143,7 +143,7 @@ class Helper:
         except (EOFError, ConnectionError):
             self.process.join()
             raise RuntimeError(f"A process that steps environments ended with code {self.process.exitcode}.") from None
-        return pickle.loads(sent) if sent else Round()
+        return pickle.loads(sent) if sent else CrewReport()
 
     def close(self) -> None:
         self.process.kill()

@@ -87,7 +87,7 @@ class StackedOptimizer:
         return named
 
 
-class Adam(StackedOptimizer):
+class StackedAdam(StackedOptimizer):
     moments, switches = ("exp_avg", "exp_avg_sq"), ("amsgrad",)
 
     def read_settings(self) -> None:
@@ -105,7 +105,7 @@ class Adam(StackedOptimizer):
         return torch.div(mean, deviation, out=gradient), root / first
 
 
-class RMSprop(StackedOptimizer):
+class StackedRMSprop(StackedOptimizer):
     moments, switches = ("square_avg",), ("momentum", "centered")
 
     def read_settings(self) -> None:
@@ -116,7 +116,7 @@ class RMSprop(StackedOptimizer):
         return gradient.div_(square.sqrt().add_(self.eps)), 1.0
 
 
-class SGD(StackedOptimizer):
+class StackedSGD(StackedOptimizer):
     moments, switches = ("momentum_buffer",), ("dampening", "nesterov")
 
     def read_settings(self) -> None:
@@ -127,10 +127,10 @@ class SGD(StackedOptimizer):
 
 
 KINDS: dict[type, type[StackedOptimizer]] = {
-    torch.optim.Adam: Adam,
-    torch.optim.AdamW: Adam,
-    torch.optim.RMSprop: RMSprop,
-    torch.optim.SGD: SGD,
+    torch.optim.Adam: StackedAdam,
+    torch.optim.AdamW: StackedAdam,
+    torch.optim.RMSprop: StackedRMSprop,
+    torch.optim.SGD: StackedSGD,
 }
 
 

@@ -13,7 +13,7 @@ from sweep.agents.jobs import Job
 from sweep.agents.learners.base import Learner
 from sweep.agents.learners.off_policy import OffPolicyLearner
 from sweep.agents.learners.replay import Replay
-from sweep.agents.runs import Run
+from sweep.agents.runs import AgentRun
 from sweep.agents.stacks.mailbox import Mailbox
 
 
@@ -128,7 +128,7 @@ class RolloutSeat(Seat):
         return float(self.ask("passes", np.array([lr_scale, clip_scale, 0], np.float32), orders, *rollout))
 
 
-class SeatedRun(Run):
+class SeatedRun(AgentRun):
     def __init__(self, job: Job, seat: Seat) -> None:
         self.seat = seat
         super().__init__(job, len(seat.mailbox.observations))

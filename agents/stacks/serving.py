@@ -14,6 +14,7 @@ from torch import Tensor
 from sweep.agents.algorithms.building import agent_of
 from sweep.agents.checkpoint import Outdated
 from sweep.agents.configs.off_policy import OffPolicyConfig
+from sweep.agents.curves import Points
 from sweep.agents.jobs import Job
 from sweep.agents.runs import Trained
 from sweep.agents.stacks.batching import UPDATES
@@ -36,6 +37,7 @@ class Callbacks:
     progress: Callable[[int, int], None]
     ended: Callable[[int, Trained | Exception], None]
     log: Callable[[int, str], None]
+    measured: Callable[[int, dict[str, Points]], None] = lambda index, points: None
 
     def of(self, indices: Sequence[int]) -> "Callbacks":
         """For a list of just these jobs."""

@@ -16,7 +16,7 @@ from sweep.cli.options import Groups, Json, ResultsFolder, Storage
 from sweep.search_spaces.problems import Place, Problem, Refused
 
 if TYPE_CHECKING:
-    from sweep.agents.playback.episodes import Setting
+    from sweep.agents.playback.episodes import EnvSetting
     from sweep.agents.policy import Policy
     from sweep.model import SweepResults
     from sweep.planning.plan import Plan
@@ -126,7 +126,7 @@ def record(
 
 def leader_films(plan: "Plan", results: "SweepResults", scratch: Path) -> dict[str, Path]:
     """A small film of each group's leader. A group that can't be filmed is left out, with a word on why."""
-    from sweep.agents.playback.episodes import Setting
+    from sweep.agents.playback.episodes import EnvSetting
     from sweep.agents.playback.films import preview
     from sweep.planning.lookup import median_run
     from sweep.report import best
@@ -140,7 +140,7 @@ def leader_films(plan: "Plan", results: "SweepResults", scratch: Path) -> dict[s
             if not path.exists():
                 policy = _policy_of(RunFolder.of(results.folder, key).path, plan.definition.here)
                 with _playing(plan.definition.here):
-                    preview(policy, Setting.of(policy, plan.definition.here), path)
+                    preview(policy, EnvSetting.of(policy, plan.definition.here), path)
             films[group.name] = path
         except Refused as refusal:
             options.print_aside(f"No video for {group.name}: {refusal}")
@@ -149,9 +149,9 @@ def leader_films(plan: "Plan", results: "SweepResults", scratch: Path) -> dict[s
 
 def _open(
     run: str, results: Path | None, storage: str | None, groups: Sequence[str] | None, env_kwargs: list[str] | None
-) -> tuple[str | None, "Policy", "Setting"]:
+) -> tuple[str | None, "Policy", "EnvSetting"]:
     """The run's key, unless it was named by its file; its policy; and where that is to play."""
-    from sweep.agents.playback.episodes import Setting
+    from sweep.agents.playback.episodes import EnvSetting
 
     changes = _keywords(env_kwargs or [])
     if run.endswith(".npz") or Path(run, "policy.npz").is_file():
@@ -159,14 +159,15 @@ def _open(
     else:
         found = options.open_run(run, results, storage, groups)
         key, policy, here = found.key, _policy_of(found.folder.path, found.here), found.here
-    return key, policy, Setting.of(policy, here.resolve(), changes)
+    return key, policy, EnvSetting.of(policy, here.resolve(), changes)
 
 
 def _policy_of(folder: Path, here: Path) -> "Policy":
     if not (folder / "policy.npz").is_file():
         raise Refused(
             f"The run {folder.name[:8]} has no saved policy. Only an agent saves one, "
-            "when its run ends without diverging."
+            f"when its run ends without diverging. If {folder / 'policy.npz'} was deleted, put it back, "
+            "or train the sweep again with --rerun."
         )
     return _load(folder, here)
 

@@ -71,6 +71,19 @@ def test_a_run_stopped_at_a_look_goes_on_to_the_same_bits(tmp_path):
     assert bits(cut) == bits(whole)
 
 
+@pytest.mark.parametrize("polls", [None, 40])
+def test_a_run_tells_each_point_once_while_it_trains(polls, tmp_path, monkeypatch):
+    monkeypatch.setattr(runs, "PROGRESS_INTERVAL", 0)
+    job, calls = toy_job(tmp_path, "dqn", steps=9000, evaluation={"every": 25}, stop_at=100), []
+    if polls:
+        run(job, polls)
+    trained = train(job, lambda: False, lambda _: None, calls.append)
+    assert {
+        name: [point for call in calls for point in call.get(name, ())] for name in trained.metrics
+    } == trained.metrics
+    assert sum("return" in call for call in calls) > 2
+
+
 def test_the_clock_checkpoints_a_run_that_is_then_killed(tmp_path, monkeypatch, capsys):
     whole, cut = (toy_job(tmp_path / name, "td3") for name in ("whole", "cut"))
     expected = bits(whole)
@@ -88,7 +101,7 @@ def test_the_clock_checkpoints_a_run_that_is_then_killed(tmp_path, monkeypatch, 
     assert bits(cut) == expected
     assert "Resumed at step 39." in capsys.readouterr().out
     checkpoint.discard(cut.dir)
-    assert [path.name for path in cut.dir.iterdir()] == ["policy.npz"]
+    assert {path.name for path in cut.dir.iterdir()} == {"policy.npz", "end.zip"}
 
 
 def test_no_damage_to_a_checkpoint_changes_the_result(tmp_path, capsys):

@@ -32,6 +32,7 @@ def test_one_worker_and_two_give_the_same_bits_and_spelling_changes_no_key(cli):
         (400, 10**8, 1e-4)
     }
     assert sorted(path.name for path in (cli.results / runs[0]["dir"]).iterdir()) == [
+        "end.zip",
         "outcome.json",
         "output.log",
         "policy.npz",

@@ -5,8 +5,9 @@ import subprocess
 
 import pytest
 
-from sweep.agents import archives, checkpoint
+from sweep.agents import checkpoint
 from sweep.execution.attempts import grace
+from sweep.files import replacing
 from sweep.storage.folders import RunFolder
 from tests.cli.training import called, calls, states, write_function
 from tests.driver import SWEEP
@@ -130,7 +131,7 @@ def test_an_unwritable_results_folder_is_refused(cli):
 def test_an_agent_gets_long_to_stop_only_while_it_saves(tmp_path):
     folder = RunFolder(tmp_path)
     assert grace("agent", folder) == 5
-    with archives.replacing(tmp_path / checkpoint.NAME):
+    with replacing(tmp_path / checkpoint.NAME):
         assert (grace("agent", folder), grace("function", folder)) == (30, 3)
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from sweep.agents.playback.episodes import Setting, evaluate
+from sweep.agents.playback.episodes import EnvSetting, evaluate
 from sweep.agents.playback.films import film
 from sweep.agents.playback.trajectories import first_difference, record
 from sweep.agents.policy import load_policy
@@ -41,7 +41,7 @@ def test_a_family_trains_and_its_saved_policy_plays(module, env, agent, options,
     params = options | brief | {"max_episode_steps": 12, "batch_size": 8, "net_arch": [16]}
     result = trained(tmp_path, agent, env, 48, params, evaluation={"count": 1, "episodes": 1})
     policy = load_policy(tmp_path)
-    setting = Setting.of(policy)
+    setting = EnvSetting.of(policy)
     assert (result.end, policy.spaces.shape) == ("finished", shape)
     recording = record(policy, setting, 1, seed=0)
     mean_of_agents = recording.columns["rewards"].sum() / len(recording.tracks())

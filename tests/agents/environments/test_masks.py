@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from gymnasium import spaces
 
-from sweep.agents.environments.envs import Batch
+from sweep.agents.environments.envs import SceneBatch
 from sweep.agents.environments.errors import EnvError
 from sweep.agents.environments.masks import MaskReader
 from sweep.agents.environments.options import EnvOptions
@@ -106,6 +106,6 @@ def test_a_mask_that_the_first_reset_did_not_give_is_refused(built):
 
 def test_a_policy_that_was_trained_without_masks_plays_without_them(built):
     trained = replace(built(in_info).spaces, masked=False)
-    batch = Batch("mine:make", EnvOptions(), 1, HERE, trained=trained)
+    batch = SceneBatch("mine:make", EnvOptions(), 1, HERE, trained=trained)
     batch.advance(batch.scenes, batch.decode(np.array([5]), batch.masks))
     assert (batch.masks, batch.scenes[0].env.unwrapped.action.tolist()) == (None, [7, 0])

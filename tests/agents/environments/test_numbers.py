@@ -8,7 +8,7 @@ import pytest
 from gymnasium import spaces
 
 from sweep.agents.environments.actions import describe_actions
-from sweep.agents.environments.envs import Batch
+from sweep.agents.environments.envs import SceneBatch
 from sweep.agents.environments.errors import EnvError
 from sweep.agents.environments.options import EnvOptions
 from tests.agents.environments.toys import HERE, Counter, Echo, Signals, in_step
@@ -88,5 +88,5 @@ def test_a_policy_that_was_scaled_to_the_largest_float_still_is(built):
     env = acting_in([-LARGEST_32], [LARGEST_32])
     now = built(lambda: env).spaces
     then = replace(now, env_actions=describe_actions(env.action_space))
-    batches = (Batch("mine:make", EnvOptions(), 1, HERE, trained=each) for each in (then, now))
+    batches = (SceneBatch("mine:make", EnvOptions(), 1, HERE, trained=each) for each in (then, now))
     assert [batch.decode(np.array([[0.5]]), None).item() for batch in batches] == [LARGEST_32 / 2, 0.5]

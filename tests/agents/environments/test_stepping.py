@@ -45,7 +45,7 @@ def test_neighbouring_seeds_share_no_episode():
 )
 def test_actions_are_scaled_to_the_bounds(low, high, given, taken):
     options = EnvOptions().model_copy(update={"env_kwargs": {"low": low, "high": high}})
-    envs = evaluation.Batch("toys.py:Counter", options, 1, HERE)
+    envs = evaluation.SceneBatch("toys.py:Counter", options, 1, HERE)
     envs.advance(envs.scenes, envs.decode(ZERO + given, None))
     assert envs.observations[0, 2] == taken
 

@@ -11,7 +11,7 @@ import pytest
 from sweep.agents.fused import engines
 from sweep.agents.fused.arithmetic import TANH
 from sweep.agents.fused.lanes import LANES
-from sweep.agents.fused.networks import Network, Tape, flatten, sizes_of, unflatten
+from sweep.agents.fused.networks import FusedNetwork, Tape, flatten, sizes_of, unflatten
 from sweep.agents.fused.optimizers import GRADIENT, MEAN, Adam, Parameters
 from tests.agents.fused.cases import CONFIGS, Case
 
@@ -21,7 +21,7 @@ def build(case):
 
 
 def tanh(values):
-    identity = Network(np.float32([1, 0]), np.zeros(2, np.float32), Tape((1, 1)), "relu")
+    identity = FusedNetwork(np.float32([1, 0]), np.zeros(2, np.float32), Tape((1, 1)), "relu")
     return identity(np.float32(values).reshape(-1, 1), last=TANH)[:, 0]
 
 
@@ -54,7 +54,7 @@ class Fenced:
         tape.resize(600)
         tape.rows, tape.live, tape.spare = map(self.fence, (tape.rows, tape.live, tape.spare))
         tape.resize(600)
-        self.network = Network(flat, self.fence(np.full_like(flat, np.nan)), tape, "relu")
+        self.network = FusedNetwork(flat, self.fence(np.full_like(flat, np.nan)), tape, "relu")
 
     def fence(self, array):
         before, inside, after = np.split(np.pad(array.ravel(), 8192, constant_values=77), [8192, -8192])

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from sweep.agents.environments.errors import EnvError
-from sweep.agents.playback.episodes import Setting
+from sweep.agents.playback.episodes import EnvSetting
 from sweep.agents.playback.films import film, preview
 from tests.agents.environments.toys import HERE
 from tests.agents.playback.policies import linear
@@ -22,7 +22,7 @@ def swinging(monkeypatch):
 
 
 def test_a_gif_moves_at_the_true_speed(swinging, tmp_path):
-    assert film(swinging, Setting.of(swinging), tmp_path / "a.GIF", episodes=2) == 1  # 30 steps at 30 a second
+    assert film(swinging, EnvSetting.of(swinging), tmp_path / "a.GIF", episodes=2) == 1  # 30 steps at 30 a second
     with Image.open(tmp_path / "a.GIF") as gif:
         frames = [frame.convert("RGB") for frame in ImageSequence.Iterator(gif)]
     assert sum(frame.info["duration"] for frame in frames) == 1000
@@ -30,13 +30,13 @@ def test_a_gif_moves_at_the_true_speed(swinging, tmp_path):
 
 
 def test_an_mp4_is_cut_at_its_length(swinging, tmp_path):
-    film(swinging, Setting.of(swinging), tmp_path / "a.mp4", seconds=0.2)
+    film(swinging, EnvSetting.of(swinging), tmp_path / "a.mp4", seconds=0.2)
     about, *frames = ffmpeg.read_frames(tmp_path / "a.mp4")
     assert (about["size"], about["fps"], len(set(frames))) == ((500, 500), 30, 6)
 
 
 def test_a_preview_is_small(swinging, tmp_path):
-    preview(swinging, Setting.of(swinging), tmp_path / "a.gif")
+    preview(swinging, EnvSetting.of(swinging), tmp_path / "a.gif")
     with Image.open(tmp_path / "a.gif") as gif:
         assert (gif.size, gif.n_frames) == ((256, 256), 8)
 
@@ -45,7 +45,7 @@ def test_an_environment_that_cannot_draw_leaves_the_old_file(tmp_path):
     policy, path = linear("toys.py:Counter"), tmp_path / "a.gif"
     path.write_text("earlier")
     with pytest.raises(EnvError, match="rgb_array"):
-        film(policy, Setting.of(policy, HERE), path)
+        film(policy, EnvSetting.of(policy, HERE), path)
     assert (list(tmp_path.iterdir()), path.read_text()) == ([path], "earlier")
 
 
@@ -53,4 +53,4 @@ def test_an_environment_that_cannot_draw_leaves_the_old_file(tmp_path):
 def test_a_format_that_cannot_be_written_is_refused(name, message, swinging, tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "imageio_ffmpeg", None)
     with pytest.raises(EnvError, match=message):
-        film(swinging, Setting.of(swinging), tmp_path / name)
+        film(swinging, EnvSetting.of(swinging), tmp_path / name)

@@ -4,7 +4,7 @@ import pytest
 from gymnasium import spaces
 
 from sweep.agents.environments import building
-from sweep.agents.playback.episodes import Setting
+from sweep.agents.playback.episodes import EnvSetting
 from sweep.agents.playback.trajectories import first_difference, record
 from tests.agents.environments.toys import Echo
 from tests.agents.playback.policies import linear
@@ -28,5 +28,5 @@ def test_predict_takes_a_mask_in_any_layout_and_refuses_others(policy):
 @pytest.mark.parametrize(("masked", "action"), [(True, [0, 1]), (False, [2, 1])])
 def test_a_saved_policy_plays_with_masks_only_if_it_was_trained_with_them(policy, masked, action):
     policy = replace(policy, spaces=replace(policy.spaces, masked=masked))
-    recording = record(policy, Setting.of(policy), 1, 0)
+    recording = record(policy, EnvSetting.of(policy), 1, 0)
     assert (recording.columns["actions"].tolist(), first_difference(recording)) == ([action], None)

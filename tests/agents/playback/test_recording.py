@@ -2,7 +2,7 @@ import gymnasium as gym
 import numpy as np
 import pytest
 
-from sweep.agents.playback.episodes import Setting, evaluate
+from sweep.agents.playback.episodes import EnvSetting, evaluate
 from sweep.agents.playback.trajectories import first_difference, load_recording, record
 from tests.agents.environments.toys import HERE
 from tests.agents.playback.policies import linear
@@ -10,7 +10,7 @@ from tests.agents.playback.policies import linear
 
 def recorded(env, path, **options):
     policy = linear(env, **options)
-    record(policy, Setting.of(policy, HERE), 2, 0).save(path)
+    record(policy, EnvSetting.of(policy, HERE), 2, 0).save(path)
     return policy
 
 
@@ -22,7 +22,7 @@ def test_numpy_and_gymnasium_alone_can_replay_a_recording(tmp_path):
     later, rewards, *_ = zip(*map(env.step, arrays["actions"][rows]), strict=True)
     assert np.array_equal(arrays["observations"][rows], [first, *later[:-1]])
     assert np.array_equal(arrays["rewards"][rows], np.float32(rewards))
-    assert sum(rewards) == evaluate(policy, Setting.of(policy), 2, 0)[1]
+    assert sum(rewards) == evaluate(policy, EnvSetting.of(policy), 2, 0)[1]
 
 
 @pytest.mark.parametrize(
