@@ -14,13 +14,17 @@ from sweep.model import Outcome
 from sweep.planning.plan import folder_of, make_stored_plan
 from sweep.planning.survey import distinct_runs, is_running, survey
 from sweep.report.numbers import count
+from sweep.report.wording import listed
 from sweep.search_spaces.problems import Refused
 from sweep.storage.claims import Claimed, claim
+from sweep.storage.curves import StoredCurves
 from sweep.storage.folders import RunFolder
 from sweep.storage.locks import writing
-from sweep.storage.store import CHUNK, Store, StoredSweep
+from sweep.storage.records import is_long
+from sweep.storage.store import Store, StoredSweep
 
 UNLISTED = "runs/"  # the name of the lock under which runs of no sweep are merged; no sweep can have it
+CHUNK = 100  # runs that are held at once
 KEY = "[0-9a-f]" * 32  # as a glob
 
 
@@ -36,6 +40,7 @@ def merge(source: Store, target: Store, warn: Callable[[str], None]) -> Iterator
 
     `warn` is told of each result that can't come whole. Raises `Refused` if `source` can't be merged at all.
     """
+    source.keep_format()
     filed = _filed_keys(source, target)
     if not source.database.exists() and not filed:
         cure = "Name the folder that holds sweep.db or runs/, or its database with --from-storage."
@@ -88,9 +93,9 @@ def _record_filed(target: Store, keys: set[str]) -> set[str]:
         unwanted -= {result.run.key for result in found}
         if found and not is_running(plan):  # its coordinator records them itself
             with writing(target, name):
-                target.record(
-                    name, [(r.run, r.outcome) for r in found if r.outcome], {r.run.key: r.config for r in found}
-                )
+                finished = [(result.run, result.outcome) for result in found if result.outcome]
+                scorings = [group.scoring for group in plan.groups]
+                target.record(name, finished, {result.run.key: result.config for result in found}, scorings)
     return unwanted
 
 
@@ -133,6 +138,19 @@ def _trouble(key: str, offered: Outcome | None, source: Store, target: Store) ->
     trained = offered.seconds > 0  # an imported run never had a folder
     if trained and source.results != target.results and not RunFolder.of(target.results, key).path.exists():
         return f"There is no folder {theirs.path}, so that run came without its files. Put it back, and merge again."
+    if isinstance(offered.metrics, StoredCurves) and is_long(offered.metrics) and source.results == target.results:
+        return _lacking_curves(key, offered.metrics)
+    return None
+
+
+def _lacking_curves(key: str, curves: StoredCurves) -> str | None:
+    """A database leaves some long curves to the run's folder, so they don't come with the database alone."""
+    found = curves.packed(curves.column_names(curves))
+    if lacking := [metric for metric in curves if not found.keys() >= set(curves.column_names([metric]))]:
+        return (
+            f"The run {key[:8]} came without its curves of {listed(lacking, 3)}, which are too long for the database. "
+            "To bring them in, merge the results folder that it was trained in."
+        )
     return None
 
 

@@ -3,11 +3,14 @@
 import hashlib
 import json
 import re
+from abc import abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
+
+from sweep.search_spaces.problems import Refused
 
 Params = Mapping[str, Any]
 State = Literal["done", "diverged", "failed", "stopped", "running", "pending"]
@@ -105,6 +108,38 @@ class Curve:
     start: float | None = None  # the step at which training began, where thinning hides it
     order: StepOrder = "forward"
     summary: float | None = None  # the value that a W&B script gave the metric for the whole run
+
+
+class Outline(NamedTuple):
+    """What is known of a curve without reading its points. The defaults are those of an empty curve."""
+
+    points: int = 0
+    first: float = 0  # step
+    last: float = 0
+    counted: bool = False  # whether it has `counts`
+    start: float | None = None  # this and the next two are as in Curve
+    order: StepOrder = "forward"
+    summary: float | None = None
+    digest: str = ""  # of its steps and values
+
+
+# By metric, and then by a text that says how it was scored: the score, or None if it diverged, and whether censored.
+KnownScores = dict[str, dict[str, tuple[float | None, bool]]]
+
+
+class LazyCurves(Mapping[str, Curve]):
+    """Curves that stay on disk. Each look-up reads one again, and raises `CurveMissing` if it can't."""
+
+    __slots__ = ("scores",)
+    scores: KnownScores  # `judge` keeps its answers here, and the database keeps them with the outcome
+
+    @abstractmethod
+    def outline(self, metric: str) -> Outline:
+        """Reads nothing. Raises `KeyError` for a metric that was not recorded."""
+
+
+class CurveMissing(Refused):
+    """A run recorded the curve, but it is neither in the database nor in the run's folder."""
 
 
 @dataclass(frozen=True)

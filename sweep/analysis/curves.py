@@ -1,12 +1,15 @@
 """The arithmetic of one curve: where it starts, what to do when its steps go back, and its mean over a window."""
 
+import hashlib
 import math
-from bisect import bisect_right
-from collections.abc import Iterable, Iterator, Sequence
+from array import array
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import groupby, pairwise
+from operator import sub, truediv
 from typing import NamedTuple
 
-from sweep.model import Curve, StepOrder
+from sweep.model import Curve, LazyCurves, Outline, StepOrder
 
 STRETCHES = 10  # episodes are averaged within each tenth of a run
 MOST_RESTARTS = 1000
@@ -28,8 +31,24 @@ class LoggedSteps(NamedTuple):
     values: int
 
 
-def points_of(curve: Curve) -> list[Point]:
-    return list(map(Point, curve.steps, curve.values, curve.counts or [1] * len(curve.steps)))
+def outline_of(curve: Curve) -> Outline:
+    if not curve.steps:
+        return Outline(start=curve.start, order=curve.order, summary=curve.summary)
+    digest = hashlib.sha256(array("d", curve.steps) + array("d", curve.values)).hexdigest()[:16]
+    extent = len(curve.steps), curve.steps[0], curve.steps[-1]
+    return Outline(*extent, bool(curve.counts), curve.start, curve.order, curve.summary, digest)
+
+
+def outline_in(metrics: Mapping[str, Curve], metric: str) -> Outline:
+    """The outline of the metric's curve, or of an empty one if it has none. A stored curve is not read."""
+    if metric not in metrics:
+        return Outline()
+    return metrics.outline(metric) if isinstance(metrics, LazyCurves) else outline_of(metrics[metric])
+
+
+def points_of(curve: Curve, first: int = 0) -> list[Point]:
+    """Its points, from the one at index `first` on."""
+    return list(map(Point, curve.steps[first:], curve.values[first:], curve.counts[first:] or [1] * len(curve.steps)))
 
 
 def to_curve(points: Iterable[Point], order: StepOrder = "forward", start: float | None = None) -> Curve:
@@ -92,12 +111,15 @@ def window_mean(curve: Curve, window: float) -> float:
     Each tenth of the run gives the plain mean of its episodes, and the tenths are weighted by their steps. Otherwise
     the many short episodes of an untrained policy would swamp a long window.
     """
-    points, start, end = points_of(curve), start_of(curve), curve.steps[-1]
-    if _is_evenly_spaced(points):
+    start, end = start_of(curve), curve.steps[-1]
+    if _is_evenly_spaced(curve):
         return step_weighted_mean(curve, window, start)
-    inside = [point for point in points if window == 1 or (end - point.step) / (end - start) < window - 1e-12]
+    first = bisect_left(
+        curve.steps, True, key=lambda step: window == 1 or (end - step) / (end - start) < window - 1e-12
+    )
+    inside = points_of(curve, min(first, len(curve.steps) - 1))
     means, edges = [], [end - (end - start) * window]
-    for stretch, members in groupby(inside or points[-1:], lambda point: part_of(point.step, start, end, STRETCHES)):
+    for stretch, members in groupby(inside, lambda point: part_of(point.step, start, end, STRETCHES)):
         means.append(merged(list(members)).value)
         edges.append(start + (end - start) * stretch / STRETCHES)  # it stands for any empty stretches before it too
     return weighted_mean(means, [after - before for before, after in pairwise(edges)], edges[-1] - edges[0] or 1)
@@ -113,10 +135,12 @@ def step_weighted_mean(curve: Curve, window: float, start: float = 0.0) -> float
     return weighted_mean(curve.values[first:], weights, span) if weights else curve.values[-1]
 
 
-def _is_evenly_spaced(points: Sequence[Point]) -> bool:
+def _is_evenly_spaced(curve: Curve) -> bool:
     """Whether each episode took the same number of steps, to within a hundredth."""
-    gaps = [(after.step - before.step) / after.episodes for before, after in pairwise(points)]
-    if len(gaps) == 1 and points[0].episodes != points[1].episodes:
+    gaps = list(map(sub, curve.steps[1:], curve.steps))
+    if curve.counts:
+        gaps = list(map(truediv, gaps, curve.counts[1:]))
+    if len(gaps) == 1 and len(set(curve.counts)) > 1:
         return False
     return not gaps or min(gaps) >= 0.99 * max(gaps)
 

@@ -4,11 +4,11 @@ import difflib
 import math
 import re
 from bisect import bisect_left
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 
-from sweep.analysis.curves import step_weighted_mean, window_mean
-from sweep.model import Curve, Failure, Outcome, Scoring, State
+from sweep.analysis.curves import outline_in, step_weighted_mean, window_mean
+from sweep.model import Curve, CurveMissing, Failure, LazyCurves, Outcome, Outline, Scoring, State
 
 # Raised when a correction changes scores. A race keeps the revision that it ran under, so that it can be replayed.
 # Revision 1 weighted every curve as evaluations are weighted.
@@ -33,17 +33,16 @@ def judge(outcome: Outcome, scoring: Scoring, *, until: int | None = None, revis
     """The run's state and score. With `until`, as they were at the first point at or after that step.
 
     What a run did after an early look never changes the look, so a race replays to the same promotions.
+    A run whose stored curve is needed and can't be read has failed, with the cure in its failure's message.
     """
-    curve = outcome.metrics.get(scoring.metric, Curve())
+    outline = outline_in(outcome.metrics, scoring.metric)
     by_steps = revision == 1 or (outcome.provenance.engine is not None and not is_of_training_episodes(scoring.metric))
     if until is None and outcome.end == "stopped":
         until = outcome.stopped_at
-    if until is not None and curve.steps and curve.steps[-1] >= until:
-        seen = bisect_left(curve.steps, until) + 1
-        look = Curve(curve.steps[:seen], curve.values[:seen], curve.counts[:seen], curve.start)
-        judged = _reduce(look, scoring, by_steps)
+    if until is not None and outline.points and outline.last >= until:
+        judged = _judge_curve(outcome.metrics, scoring, by_steps, until)
     else:
-        judged = _judge_whole(outcome, curve, scoring, by_steps)
+        judged = _judge_whole(outcome, outline, scoring, by_steps)
     return replace(judged, state="stopped") if judged.state == "done" and outcome.end == "stopped" else judged
 
 
@@ -58,7 +57,7 @@ def given_score(outcome: Outcome, scoring: Scoring) -> float | None:
         return None
     if outcome.value is not None and scoring.metric == "return":
         return outcome.value
-    return outcome.metrics[scoring.metric].summary if scoring.metric in outcome.metrics else None
+    return outline_in(outcome.metrics, scoring.metric).summary
 
 
 def similar_metric(wanted: str, recorded: Collection[str]) -> str | None:
@@ -78,20 +77,41 @@ def missing_metric(wanted: str, recorded: Collection[str]) -> Failure:
     return Failure("no score", message, unwritten=True)
 
 
-def _judge_whole(outcome: Outcome, curve: Curve, scoring: Scoring, by_steps: bool) -> Judged:
+def _judge_whole(outcome: Outcome, outline: Outline, scoring: Scoring, by_steps: bool) -> Judged:
     if outcome.end == "failed":
         return Judged("failed", failure=outcome.failure)
     if outcome.end == "diverged":
         return Judged("diverged")
     if (given := given_score(outcome, scoring)) is not None:
         return _scored(given)
-    if not curve.steps:
+    if not outline.points:
         return Judged("failed", failure=outcome.failure or _no_score(outcome, scoring))
-    return _reduce(curve, scoring, by_steps)
+    return _judge_curve(outcome.metrics, scoring, by_steps, None)
+
+
+def _judge_curve(metrics: Mapping[str, Curve], scoring: Scoring, by_steps: bool, until: int | None) -> Judged:
+    """Stored curves remember each answer, so one that was judged before it was recorded is never read again."""
+    known = metrics.scores if isinstance(metrics, LazyCurves) else {}
+    rule = f"{REVISION} {scoring.reduce} {scoring.direction} {scoring.window} {scoring.threshold} {by_steps} {until}"
+    if rule not in known.get(scoring.metric, ()):
+        try:
+            judged = _reduce(_cut(metrics[scoring.metric], until), scoring, by_steps)
+        except CurveMissing as missing:
+            return Judged("failed", failure=Failure("no score", str(missing)))
+        known.setdefault(scoring.metric, {})[rule] = judged.score, judged.censored
+    score, censored = known[scoring.metric][rule]
+    return Judged("diverged" if score is None else "done", score, censored)
+
+
+def _cut(curve: Curve, until: int | None) -> Curve:
+    if until is None:
+        return curve
+    seen = bisect_left(curve.steps, until) + 1
+    return Curve(curve.steps[:seen], curve.values[:seen], curve.counts[:seen], curve.start)
 
 
 def _no_score(outcome: Outcome, scoring: Scoring) -> Failure:
-    if recorded := [name for name, curve in outcome.metrics.items() if curve.steps]:
+    if recorded := [name for name in outcome.metrics if outline_in(outcome.metrics, name).points]:
         return missing_metric(scoring.metric, recorded)
     if outcome.value is not None:
         cure = "It only gave a final number, which needs score.metric: return and score.reduce: mean."

@@ -8,9 +8,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
+from sweep.analysis.curves import outline_in
 from sweep.analysis.estimates import ALPHA, Interval, t_interval
 from sweep.analysis.magnitudes import safe_unit, standard_deviation
-from sweep.model import Curve, RunResult, Scoring
+from sweep.model import Curve, CurveMissing, Outline, RunResult, Scoring
 
 RESAMPLES = 2000
 
@@ -84,16 +85,32 @@ def metrics_of(result: RunResult) -> Mapping[str, Curve]:
 
 
 def curve_of(result: RunResult, metric: str) -> Curve:
+    """Empty if the run has not recorded the metric. Raises `CurveMissing` if it has, and the curve can't be read."""
     return metrics_of(result).get(metric, Curve())
 
 
+def curve_to_draw(result: RunResult, metric: str) -> Curve:
+    """As `curve_of`, but a figure does without a curve that can't be read."""
+    try:
+        return curve_of(result, metric)
+    except CurveMissing:
+        return Curve()
+
+
+def outline(result: RunResult, metric: str) -> Outline:
+    return outline_in(metrics_of(result), metric)
+
+
 def median_fall(runs: Iterable[RunResult], scoring: Scoring) -> float | None:
-    """The median over seeds of the metric's largest fall from an earlier peak. None without curves."""
+    """The median over seeds of the metric's largest fall from an earlier peak. None if curves are lacking."""
     sign, half_falls = 1 if scoring.direction == "maximize" else -1, []
-    for result in runs:
-        values = sign * np.array(curve_of(result, scoring.metric).values, dtype=float)
+    for result in (result for result in runs if result.state in ("done", "diverged")):
+        try:
+            values = sign * np.array(curve_of(result, scoring.metric).values, dtype=float)
+        except CurveMissing:
+            return None
         values = values[np.isfinite(values)]
-        if result.state in ("done", "diverged") and len(values) > 1:
+        if len(values) > 1:
             half_falls.append(float((np.maximum.accumulate(values / 2) - values / 2).max()))  # a whole one may overflow
     return statistics.median_low(half_falls) + statistics.median_high(half_falls) if half_falls else None
 
@@ -102,7 +119,7 @@ def ignores_seed(runs: Sequence[RunResult], metric: str) -> bool:
     """Whether several seeds of one configuration all gave the same curve and the same final number."""
     # A built-in agent is always seeded: there, equal curves only mean that nothing was learned.
     measured = [
-        (curve_of(result, metric), result.outcome.value)
+        (outline(result, metric), result.outcome.value)
         for result in runs
         if result.state == "done" and result.outcome and result.run.trainer.kind != "agent"
     ]

@@ -3,12 +3,12 @@
 import math
 import statistics
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 
-from sweep.analysis.curves import start_of
-from sweep.analysis.stability import curve_of
-from sweep.model import Curve, GroupResults, RunResult
+from sweep.analysis.curves import starting_step
+from sweep.analysis.stability import curve_to_draw, outline
+from sweep.model import GroupResults, Outline, RunResult
 
 COMPLETE = 0.9  # a curve that covers less of its run's steps ends well before them
 
@@ -24,14 +24,13 @@ class ShortRun:
 
 def short_runs(group: GroupResults) -> list[ShortRun]:
     """The runs that count as done, though their curves end well before `steps`, or else before the others' curves."""
-    curves = [
-        (r, curve) for r in group.runs if _must_reach_the_end(r, curve := curve_of(r, group.scoring.metric), group)
-    ]
-    if all(len(curve.steps) == 1 and curve.steps[0] <= 1 for _, curve in curves):  # one final value, at no real step
+    done = [(result, outline(result, group.scoring.metric)) for result in group.runs if result.state == "done"]
+    curves = [(result, curve) for result, curve in done if _must_reach_the_end(result, curve, group)]
+    if all(curve.points == 1 and curve.first <= 1 for _, curve in curves):  # one final value, at no real step
         return []
     usual = _usual_ends(curves)
     found = [
-        ShortRun(result, curve.steps[-1], expected)
+        ShortRun(result, curve.last, expected)
         for result, curve in curves
         if (expected := result.run.steps or usual.get(result.run.env))
         and _reach(curve, result.run.steps) < COMPLETE * expected
@@ -45,25 +44,25 @@ def short_runs(group: GroupResults) -> list[ShortRun]:
     ]
 
 
-def _must_reach_the_end(result: RunResult, curve: Curve, group: GroupResults) -> bool:
+def _must_reach_the_end(result: RunResult, curve: Outline, group: GroupResults) -> bool:
     """A built-in agent always does, and a script may stop once it has reached the threshold."""
     solved = group.scoring.reduce == "steps_to" and not result.censored
-    counts_steps = bool(curve.steps) and curve.order in ("forward", "unordered")
-    return result.state == "done" and result.run.trainer.kind != "agent" and counts_steps and not solved
+    counts_steps = bool(curve.points) and curve.order in ("forward", "unordered")
+    return result.run.trainer.kind != "agent" and counts_steps and not solved
 
 
-def _reach(curve: Curve, steps: int | None) -> float:
+def _reach(curve: Outline, steps: int | None) -> float:
     """How far the run may have trained: to just before its next point. A counter that began past `steps` is offset."""
-    start, last = start_of(curve), curve.steps[-1]
-    gap = (last - curve.steps[0]) / (len(curve.steps) - 1) if len(curve.steps) > 1 else 0
-    return last + 0.99 * gap - (start if steps and start >= steps else 0)
+    start = starting_step(curve.first, curve.last, curve.points) if curve.start is None else curve.start
+    gap = (curve.last - curve.first) / (curve.points - 1) if curve.points > 1 else 0
+    return curve.last + 0.99 * gap - (start if steps and start >= steps else 0)
 
 
-def _usual_ends(curves: Sequence[tuple[RunResult, Curve]]) -> dict[str | None, float]:
+def _usual_ends(curves: Sequence[tuple[RunResult, Outline]]) -> dict[str | None, float]:
     """For each environment on which half of the curves or more end together, the step at which they do."""
     ends = defaultdict(list)
     for result, curve in curves:
-        ends[result.run.env].append(curve.steps[-1])
+        ends[result.run.env].append(curve.last)
     middles = {env: statistics.median_high(steps) for env, steps in ends.items()}
     together = {env: sum(abs(step - middles[env]) <= middles[env] / 50 for step in ends[env]) for env in ends}
     return {env: middles[env] for env in ends if 2 * together[env] >= len(ends[env])}
@@ -94,15 +93,12 @@ def equal_configs(group: GroupResults) -> list[list[str]]:
 
 
 def _measurements(result: RunResult, metric: str) -> Hashable:
+    return result.score, *(outline(result, name).digest for name in _compared(result, metric))
+
+
+def _compared(result: RunResult, metric: str) -> list[str]:
     """Of your own code's metrics only the scored one counts, since others, such as speed, differ in every run."""
-    curves = list(_curves(result, metric))
-    return result.score, *((curve.steps, tuple(filter(math.isfinite, curve.values))) for curve in curves)
-
-
-def _curves(result: RunResult, metric: str) -> Iterator[Curve]:
-    yield curve_of(result, metric)
-    if result.run.trainer.kind == "agent":
-        yield curve_of(result, "train_return")
+    return [metric, "train_return"] if result.run.trainer.kind == "agent" else [metric]
 
 
 def _agree(one: Mapping[Slot, Hashable], other: Mapping[Slot, Hashable]) -> bool:
@@ -111,7 +107,11 @@ def _agree(one: Mapping[Slot, Hashable], other: Mapping[Slot, Hashable]) -> bool
 
 def _is_telling(runs: Sequence[RunResult], group: GroupResults, all_equal: bool) -> bool:
     """Two agents that never learn both score -200, and two that solve a task both score 1. That is no surprise."""
-    values = {value for run in runs for curve in _curves(run, group.scoring.metric) for value in curve.values}
+    values: set[float] = set()
+    for curve in (curve_to_draw(run, name) for run in runs for name in _compared(run, group.scoring.metric)):
+        values.update(value if value == value else math.nan for value in curve.values)  # a set tells NaNs apart
+        if len(values) > 2:
+            return True
     values = values or {run.score for run in runs if run.score is not None}
     if runs[0].run.trainer.kind == "agent":
         return len(values) > 2

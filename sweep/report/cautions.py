@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from sweep.analysis.samples import runs_by_config, scales
 from sweep.analysis.scores import is_of_training_episodes
-from sweep.analysis.stability import curve_of, ignores_seed
+from sweep.analysis.stability import ignores_seed, outline
 from sweep.analysis.suspicions import equal_configs, short_runs
 from sweep.model import Config, GroupResults, RunResult, SweepResults
 from sweep.report.labels import Labels, printable
@@ -38,8 +38,8 @@ def _flattery(group: GroupResults, labels: Labels) -> Iterator[str]:
             "Each counts at its last step, which flatters it."
         )
     if is_of_training_episodes(metric := group.scoring.metric) and group.scoring.reduce == "mean":
-        builtin = [curve_of(r, metric) for r in group.runs if r.state == "done" and r.run.trainer.kind == "agent"]
-        if uncounted := sum(not curve.counts for curve in builtin):
+        builtin = [outline(r, metric) for r in group.runs if r.state == "done" and r.run.trainer.kind == "agent"]
+        if uncounted := sum(not curve.counted for curve in builtin):
             yield (
                 f"An earlier rl-sweep stored {metric} for {count(uncounted, 'run')} without counting the episodes, "
                 "so long episodes may weigh a little too much. For exact scores, train again with --rerun."
@@ -124,7 +124,7 @@ def _steps_that_went_back(group: GroupResults, labels: Labels) -> Iterator[str]:
         "unordered": "The values are sorted by step. If several workers or phases each count their own steps,",
     }
     for order, explanation in explanations.items():
-        if runs := [r for r in group.runs if r.score is not None and curve_of(r, group.scoring.metric).order == order]:
+        if runs := [r for r in group.runs if r.score is not None and outline(r, group.scoring.metric).order == order]:
             which = f"{count(len(runs), 'run')}, such as {_name(runs[0], labels)}"
             yield f"The steps went back in {which}. {explanation} log one counter that keeps rising."
 

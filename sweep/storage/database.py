@@ -17,7 +17,7 @@ from sweep.model import digest
 from sweep.search_spaces.problems import Refused
 from sweep.storage.watching import FolderWatch
 
-SCHEMA_VERSION = "1"
+SCHEMA_VERSION = "2"
 VERSION_TABLE = "sweep_schema"  # Optuna owns alembic_version
 
 Value = TypeVar("Value")
@@ -110,6 +110,11 @@ class Database(ABC):
         """False also for an empty database. Raises `Refused` if it can't be opened."""
         with self._opening():
             return self.exists() and self._version() is not None
+
+    def is_current(self) -> bool:
+        """Whether our tables are in today's format."""
+        with self._opening():
+            return self._version() == SCHEMA_VERSION
 
     def transact(self, work: Callable[[Connection], Value]) -> Value:
         """`work` must be safe to repeat."""

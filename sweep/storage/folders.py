@@ -5,13 +5,15 @@ import json
 import os
 import shutil
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
 from sweep.files import write_whole
 from sweep.model import Outcome
-from sweep.storage.records import decode_outcome, encode
+from sweep.storage.curves import StoredCurves, remove_curve_files
+from sweep.storage.records import decode_outcome, encode, encode_indexed, is_long
 
 LOG = "output.log"
 OUTCOME = "outcome.json"
@@ -50,22 +52,38 @@ class RunFolder:
 
     def outcome(self) -> Outcome | None:
         """How the run finished or, failing that, where a race stopped it."""
-        return self._read(OUTCOME, decode_outcome) or self._read(STOPPED, decode_outcome)
+        decode = partial(decode_outcome, folder=self.path)
+        return self._read(OUTCOME, decode) or self._read(STOPPED, decode)
 
-    def write_outcome(self, outcome: Outcome) -> None:
-        if outcome.end == "stopped":
-            write_whole(self.path / STOPPED, encode(outcome))
-            return
-        write_whole(self.path / OUTCOME, encode(outcome))
-        for name in (STOPPED, SPENT):
+    def write_outcome(self, outcome: Outcome) -> Outcome:
+        """Write the outcome file, after a curve file if the curves are long.
+
+        Returns an equal outcome whose long curves are packed, and so are cheap to hold and to send.
+        """
+        file = None
+        if is_long(outcome.metrics):
+            curves = StoredCurves.of(outcome.metrics)
+            file, outcome = curves.file_in(self.path), replace(outcome, metrics=curves)
+            file.write(curves.packed(curves.column_names(curves)))
+            text = encode_indexed(outcome, curves, {})
+        else:
+            text = encode(outcome)
+        write_whole(self.path / (STOPPED if outcome.end == "stopped" else OUTCOME), text)
+        for name in () if outcome.end == "stopped" else (STOPPED, SPENT):
             (self.path / name).unlink(missing_ok=True)
+        remove_curve_files(self.path, keep=file)
+        return outcome
 
     def spent(self) -> Spent:
         return self._read(SPENT, _decode_spent) or Spent()
 
     def damaged_files(self) -> list[Path]:
         """Our own files here that can't be read. The other methods take them for absent."""
-        decoders = {OUTCOME: decode_outcome, STOPPED: decode_outcome, SPENT: _decode_spent}
+        decoders: dict[str, Callable[[str], object]] = {
+            OUTCOME: decode_outcome,
+            STOPPED: decode_outcome,
+            SPENT: _decode_spent,
+        }
         present = [name for name in decoders if (self.path / name).exists()]
         return [self.path / name for name in present if self._read(name, decoders[name]) is None]
 

@@ -1,7 +1,7 @@
 """The lock that gives a sweep one writer at a time."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 
 from sqlalchemy.exc import DBAPIError
 
@@ -45,3 +45,8 @@ def writing(store: Store, sweep: str) -> Iterator[None]:
         except (OSError, DBAPIError, Refused):
             store.database.check_in_place()  # if the folder has left, that is the cause
             raise
+        finally:
+            store.database.waiting = lambda: False
+            with suppress(OSError, DBAPIError, Refused):  # they only take room
+                store.database.check_in_place()
+                store.drop_replaced_curves()

@@ -1,10 +1,16 @@
 """The stored form of runs and outcomes: JSON, in which a value may also be NaN or Infinity."""
 
 import json
+from base64 import b64decode, b64encode
+from collections.abc import Mapping
 from dataclasses import fields, is_dataclass
+from pathlib import Path
 from typing import Any
 
-from sweep.model import Curve, Failure, Outcome, Provenance, Run, Trainer
+from sweep.model import Curve, Failure, Outcome, Outline, Provenance, Run, Trainer
+from sweep.storage.curves import Columns, CurveEntry, Fetch, StoredCurves
+
+MOST_PLAIN_POINTS = 5000  # over all of a run's metrics
 
 
 def encode(value: object) -> str:
@@ -23,14 +29,47 @@ def _run(data: dict[str, Any]) -> Run:
     return Run(**data | nested)
 
 
-def decode_outcome(text: str) -> Outcome:
+def is_long(metrics: Mapping[str, Curve]) -> bool:
+    """Whether the curves have too many points to be written, or held, as plain numbers."""
+    if isinstance(metrics, StoredCurves):
+        return sum(entry.outline.points for entry in metrics.entries.values()) > MOST_PLAIN_POINTS
+    return sum(len(curve.steps) for curve in metrics.values()) > MOST_PLAIN_POINTS
+
+
+def encode_indexed(outcome: Outcome, curves: StoredCurves, held: Columns) -> str:
+    """The outcome with an index of its `curves` in place of their points. Only the columns in `held` go with it."""
+    others = _fields(outcome)
+    del others["metrics"]
+    inline = {name: b64encode(column).decode() for name, column in held.items()}
+    return encode(others | {"curves": curves.entries, "scores": curves.scores, "columns": inline})
+
+
+def decode_outcome(text: str, folder: Path | None = None, fetch: Fetch | None = None) -> Outcome:
+    """From `encode` or `encode_indexed`. Columns that are not in the text come from `fetch` or the run's `folder`."""
     data = json.loads(text)
     nested = {
-        "metrics": {name: _curve(curve) for name, curve in data["metrics"].items()},
+        "metrics": _indexed_curves(data, folder, fetch) if "curves" in data else _plain_curves(data["metrics"]),
         "failure": data["failure"] and Failure(**data["failure"]),
         "provenance": Provenance(**data["provenance"]),
     }
     return Outcome(**data | nested)
+
+
+def _indexed_curves(data: dict[str, Any], folder: Path | None, fetch: Fetch | None) -> StoredCurves:
+    """Takes its keys out of `data`."""
+    entries = {metric: CurveEntry(Outline(*outline), names) for metric, (outline, names) in data.pop("curves").items()}
+    scores = {
+        metric: {rule: (score, censored) for rule, (score, censored) in known.items()}
+        for metric, known in data.pop("scores").items()
+    }
+    held = {name: b64decode(column) for name, column in data.pop("columns").items()}
+    return StoredCurves(entries, scores, held, folder, fetch)
+
+
+def _plain_curves(data: dict[str, Any]) -> Mapping[str, Curve]:
+    """Format 1 wrote long curves plainly too. Packed, they take a tenth of the memory."""
+    curves = {name: _curve(curve) for name, curve in data.items()}
+    return StoredCurves.of(curves) if is_long(curves) else curves
 
 
 def _curve(data: dict[str, Any]) -> Curve:

@@ -1,20 +1,28 @@
 """Reading and writing our tables."""
 
+import contextlib
 import json
 import weakref
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
+from itertools import starmap
 from typing import Any
 
-from sqlalchemy import Executable, Row, Select, Table, delete, select, update
+from sqlalchemy import Executable, Row, Select, Table, delete, exists, select, update
 
-from sweep.model import Outcome, Params, Run
+from sweep.model import Outcome, Params, Run, Scoring
+from sweep.search_spaces.problems import Refused
 from sweep.storage import tables
+from sweep.storage.curves import Columns
 from sweep.storage.database import Database, Value
 from sweep.storage.folders import UNREADABLE
 from sweep.storage.records import decode_outcome, decode_run, encode
+from sweep.storage.rows import to_row
 
 CHUNK = 500  # keys in one statement
+CHUNK_OF_FORMAT_1 = 10  # its rows hold whole curves as text
+COLUMNS_AT_ONCE = 200
 
 Change = tuple[Executable, Sequence[Mapping[str, Any]] | None]  # a statement, and the rows to repeat it with
 
@@ -51,23 +59,28 @@ class History:
 class Store:
     """Reads as empty, and creates nothing, while the database or its tables don't exist.
 
-    Reading raises `DatabaseDamaged` for a row that can't be decoded.
+    Reading raises `DatabaseDamaged` for a row that can't be decoded. An older format is migrated by `create`, or when
+    outcomes are first read. One that can't be written to is read as it is.
     """
 
     def __init__(self, database: Database) -> None:
         self.database = database
         self.results = database.results
-        self._open = False
-        self._closing = weakref.finalize(self, database.close)  # at the latest when the process exits
-        if database.has_tables():
-            self.create()
+        weakref.finalize(self, database.close)  # at the latest when the process exits
+        self._open = database.has_tables()
+        self._current: bool | None = None  # whether the tables are in today's format, once that is settled
+        self._recorded: set[str] = set()
 
     def create(self) -> None:
         self.database.prepare()
-        self._open = True
+        self._open = self._current = True
+
+    def keep_format(self) -> None:
+        """Never migrate this database by reading it, as it is someone else's."""
+        self._current = self._open and self.database.is_current()
 
     def close(self) -> None:
-        self._closing.detach()
+        """Reading a curve afterwards opens the database again."""
         self.database.close()
 
     def sweeps(self) -> dict[str, StoredSweep]:
@@ -92,9 +105,9 @@ class Store:
         self._write((update(tables.sweeps).where(tables.sweeps.c.name == sweep).values(activity), None))
 
     def outcomes(self, keys: Collection[str]) -> dict[str, Outcome]:
-        return self._decoded(
-            tables.runs, self._runs(keys, tables.runs.c.outcome), lambda row: decode_outcome(row.outcome)
-        )
+        """The recorded outcomes of these runs. Their curves are read when they are asked for."""
+        rows = self._runs(keys, tables.runs.c.outcome, CHUNK if self._try_to_migrate() else CHUNK_OF_FORMAT_1)
+        return self._decoded(tables.runs, rows, lambda row: self._outcome(row.key, row.outcome))
 
     def runs(self, keys: Collection[str]) -> dict[str, Run]:
         return self._decoded(tables.runs, self._runs(keys, tables.runs.c.run), lambda row: decode_run(row.run))
@@ -108,10 +121,42 @@ class Store:
         rows = self._rows(select(tables.members).where(tables.members.c.sweep == sweep))
         return {row.key: row.config for row in rows}
 
-    def record(self, sweep: str, finished: Iterable[tuple[Run, Outcome]], members: Mapping[str, str]) -> None:
-        rows = [{"key": run.key, "run": encode(run), "outcome": encode(outcome)} for run, outcome in finished]
+    def record(
+        self,
+        sweep: str,
+        finished: Iterable[tuple[Run, Outcome]],
+        members: Mapping[str, str],
+        scorings: Collection[Scoring] = (Scoring(),),
+    ) -> dict[str, Outcome]:
+        """Store the `finished` runs, and note that the sweep uses `members`, a configuration's key by run.
+
+        The database keeps each run's score under `scorings`, and the curves that those need. Returns the outcomes by
+        key, as `outcomes` would: hold these in place of those given, and the curves take no memory.
+        """
+        rows: list[dict[str, str]] = []
+        columns: list[dict[str, Any]] = []
+        for run, outcome in finished:
+            row = to_row(outcome, scorings, self.results / run.dir)
+            rows.append({"key": run.key, "run": encode(run), "outcome": row.text})
+            columns += [{"key": run.key, "name": name, "numbers": packed} for name, packed in row.columns.items()]
+            if len(columns) >= COLUMNS_AT_ONCE:  # they mean nothing until a row refers to them
+                self._write(self._upsert(tables.curves, columns))
+                columns = []
         joined = [{"sweep": sweep, "key": key, "config": config} for key, config in members.items()]
-        self._write(self._upsert(tables.runs, rows), self._upsert(tables.members, joined))
+        changes = {tables.curves: columns, tables.runs: rows, tables.members: joined}
+        self._write(*starmap(self._upsert, changes.items()))
+        self._recorded.update(row["key"] for row in rows)
+        return {row["key"]: self._outcome(row["key"], row["outcome"]) for row in rows}
+
+    def drop_replaced_curves(self) -> None:
+        """Delete the curves of outcomes that `record` replaced. It leaves them, since a reader may be using them."""
+        runs, curves = tables.runs.c, tables.curves.c
+        unused = delete(tables.curves).where(
+            ~exists().where(runs.key == curves.key, runs.outcome.contains(curves.name))
+        )
+        if self._recorded:
+            self._write(*((unused.where(curves.key.in_(keys)), None) for keys in _chunks(self._recorded)))
+        self._recorded.clear()
 
     def histories(self, sweep: str) -> dict[str, History]:
         table = tables.searches
@@ -126,7 +171,11 @@ class Store:
         leaving = delete(tables.members).where(tables.members.c.sweep == sweep)
         self._write(
             *((leaving.where(tables.members.c.key.in_(keys)), None) for keys in _chunks(members)),
-            *((delete(tables.runs).where(tables.runs.c.key.in_(keys)), None) for keys in _chunks(runs)),
+            *(
+                (delete(table).where(table.c.key.in_(keys)), None)
+                for table in (tables.runs, tables.curves)
+                for keys in _chunks(runs)
+            ),
         )
 
     def delete_sweep(self, sweep: str) -> None:
@@ -134,6 +183,24 @@ class Store:
             (delete(tables.searches).where(tables.searches.c.sweep == sweep), None),
             (delete(tables.sweeps).where(tables.sweeps.c.name == sweep), None),
         )
+
+    def _try_to_migrate(self) -> bool:
+        """Whether the tables are in today's format afterwards."""
+        if self._current is None and self._open:
+            self._current = False
+            with contextlib.suppress(Refused, OSError):  # as in a read-only folder, or on a full disk
+                self.create()
+        return bool(self._current)
+
+    def _outcome(self, key: str, text: str) -> Outcome:
+        return decode_outcome(text, self.results / f"runs/{key}", partial(self._columns, key))
+
+    def _columns(self, key: str, names: Collection[str]) -> Columns:
+        if not all(file.exists() for file in self.database.files()):  # connecting would create it again
+            return {}
+        curves = tables.curves.c
+        rows = self._rows(select(curves.name, curves.numbers).where(curves.key == key, curves.name.in_(names)))
+        return {row.name: row.numbers for row in rows}
 
     def _decoded(self, table: Table, rows: Iterable[Row[Any]], decode: Callable[[Row[Any]], Value]) -> dict[str, Value]:
         """Each row decoded, by the value of its first column."""
@@ -145,8 +212,8 @@ class Store:
                 raise self.database.damaged(f"the row {row[0]!r} of {table.name} can't be read") from None
         return found
 
-    def _runs(self, keys: Collection[str], column: Any) -> Iterator[Row[Any]]:
-        for chunk in _chunks(keys):
+    def _runs(self, keys: Collection[str], column: Any, size: int = CHUNK) -> Iterator[Row[Any]]:
+        for chunk in _chunks(keys, size):
             yield from self._rows(select(tables.runs.c.key, column).where(tables.runs.c.key.in_(chunk)))
 
     def _rows(self, query: Select[*tuple[Any, ...]]) -> Sequence[Row[Any]]:
@@ -164,6 +231,6 @@ class Store:
         self.database.transact(lambda connection: [connection.execute(*change) for change in changes if change])
 
 
-def _chunks(keys: Collection[str]) -> Iterator[list[str]]:
+def _chunks(keys: Collection[str], size: int = CHUNK) -> Iterator[list[str]]:
     ordered = list(keys)
-    return (ordered[start : start + CHUNK] for start in range(0, len(ordered), CHUNK))
+    return (ordered[start : start + size] for start in range(0, len(ordered), size))

@@ -1,6 +1,6 @@
 """Our tables as they are today. A change here needs a migration; a test compares the two."""
 
-from sqlalchemy import Column, MetaData, String, Table, Text
+from sqlalchemy import Column, LargeBinary, MetaData, String, Table, Text
 
 metadata = MetaData()
 
@@ -20,6 +20,15 @@ runs = Table(
     Column("key", String(32), primary_key=True),
     Column("run", Text, nullable=False),
     Column("outcome", Text, nullable=False),
+)
+
+# The packed steps, values and counts that a run's outcome refers to by name. See rows.py for which are here.
+curves = Table(
+    "sweep_curves",
+    metadata,
+    Column("key", String(32), primary_key=True),
+    Column("name", String(16), primary_key=True),
+    Column("numbers", LargeBinary, nullable=False),
 )
 
 # Every run that a sweep has started or used, under any of its definitions.

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-from array import array
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
@@ -10,8 +9,9 @@ from typing import Any, Self
 
 from sqlalchemy import Engine, inspect, text
 
+from sweep.analysis.curves import outline_in
 from sweep.files import encodable
-from sweep.model import Curve, GroupResults, RunResult, SweepResults
+from sweep.model import GroupResults, RunResult, SweepResults
 
 MARK = "rl-sweep"  # a study's user attribute: whose it is
 STAMP = "rl-sweep:fingerprint"  # a study's system attribute: what it showed when it was last complete
@@ -52,15 +52,11 @@ class Subject:
     env: str | None
     runs: Mapping[str, list[RunResult]]  # by configuration
 
-    def curve(self, result: RunResult) -> Curve:
-        return result.outcome.metrics.get(self.group.scoring.metric, Curve()) if result.outcome else Curve()
-
     def digest(self, runs: Iterable[RunResult]) -> str:
         hasher = hashlib.sha256()
         for result in runs:
-            curve = self.curve(result)
-            hasher.update(repr((result.config, result.run.seed, result.state, result.score)).encode())
-            hasher.update(array("d", curve.steps + curve.values))
+            curve = outline_in(result.outcome.metrics if result.outcome else {}, self.group.scoring.metric).digest
+            hasher.update(repr((result.config, result.run.seed, result.state, result.score, curve)).encode())
         return hasher.hexdigest()[:32]
 
     def fingerprint(self) -> str:

@@ -1,6 +1,6 @@
 """The trial that each configuration should have. Decisions only; `writing.py` carries them out."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +11,7 @@ from sweep.analysis.groups import analyse_env
 from sweep.analysis.magnitudes import interpolated_mean
 from sweep.analysis.samples import SeedScores, samples
 from sweep.analysis.scores import larger_is_better
+from sweep.analysis.stability import curve_to_draw
 from sweep.model import Config, Curve, GroupResults, RunResult, digest
 from sweep.studies.axes import StudyAxis, axes
 from sweep.studies.stamps import LAYOUT, Subject
@@ -59,7 +60,8 @@ class StudyPlan:
 
     def mean_curve(self, trial: Wanted) -> dict[int, float]:
         points = min(max(POINTS_PER_STUDY // len(self.trials), FEWEST_POINTS), MOST_POINTS)
-        return mean_curve([self.subject.curve(result) for result in trial.runs if result.score is not None], points)
+        scored = (result for result in trial.runs if result.score is not None)
+        return mean_curve((curve_to_draw(result, self.subject.group.scoring.metric) for result in scored), points)
 
 
 def plan(subject: Subject) -> StudyPlan:
@@ -114,9 +116,9 @@ def _leader_first(trials: Mapping[str, Wanted], tied: Sequence[str]) -> dict[str
     return {key: trials[key] for key in order}
 
 
-def mean_curve(curves: Sequence[Curve], points: int) -> dict[int, float]:
+def mean_curve(curves: Iterable[Curve], points: int) -> dict[int, float]:
     """At no more than `points` of the longest curve's steps, its ends included. Other curves are interpolated."""
-    arrays = [np.array([curve.steps, curve.values], dtype=float) for curve in curves]
+    arrays = (np.array([curve.steps, curve.values], dtype=float) for curve in curves)
     finite = [kept for array in arrays if (kept := array[:, np.isfinite(array[1])]).size]
     if not finite:
         return {}

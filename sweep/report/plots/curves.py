@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from sweep.analysis.magnitudes import interpolated_mean, safe_unit
 from sweep.analysis.samples import runs_by_config
-from sweep.analysis.stability import curve_of
+from sweep.analysis.stability import curve_to_draw
 from sweep.model import Curve, RunResult
 from sweep.report.labels import printable
 from sweep.report.plots.style import INK, Json, Plot, View, axis, figure, wrapped
@@ -41,11 +41,13 @@ def learning_curves(view: View, limit: int = MOST_POINTS) -> Plot | None:
     dashes, averaged = cycle(DASHES), False
     for rank, standing in enumerate(view.analysis.ranked):
         key = standing.key
-        found = [(r, curve) for r in runs[key] if r.state != "failed" and (curve := curve_of(r, scoring.metric)).steps]
-        if not found:
+        curves = []
+        for result in runs[key]:  # one whole curve at a time
+            if result.state != "failed" and (curve := curve_to_draw(result, scoring.metric)).steps:
+                curves.append((result, _points(curve, limit)))
+                averaged |= len(curve.steps) > limit
+        if not curves:
             continue
-        averaged |= any(len(curve.steps) > limit for _, curve in found)
-        curves = [(result, _points(curve, limit)) for result, curve in found]
         line = {"color": view.colour(key), "dash": "solid" if key in view.colours else next(dashes)}
         common = {"type": "scatter", "legendgroup": key, "visible": key in shown}
         thin += [common | trace for trace in _seed_traces(curves, view.colour(key))]

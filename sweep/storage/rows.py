@@ -1,0 +1,41 @@
+"""Which of a run's curves the database keeps, and where."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from sweep.analysis.scores import judge
+from sweep.model import Outcome, Scoring
+from sweep.storage.curves import Columns, StoredCurves
+from sweep.storage.records import encode, encode_indexed, is_long
+
+MOST_IN_THE_ROW = 4096  # bytes of packed curves; every command that reads the outcome holds these
+MOST_KEPT_TWICE = 800_000  # above this, the database leaves to the curve file all but the scored curves
+
+
+@dataclass(frozen=True)
+class OutcomeRow:
+    text: str  # for `sweep_runs`
+    columns: Columns  # for `sweep_curves`
+
+
+def to_row(outcome: Outcome, scorings: Iterable[Scoring], folder: Path | None) -> OutcomeRow:
+    """The outcome as the database keeps it, with its score under each of `scorings` worked out.
+
+    A curve is left out only if the curve file in the run's `folder` has it. Imported and failed runs have no such file.
+    """
+    if not outcome.metrics:
+        return OutcomeRow(encode(outcome), {})
+    curves = StoredCurves.of(outcome.metrics)
+    outcome = replace(outcome, metrics=curves)
+    for scoring in scorings:
+        curves.scores.setdefault(scoring.metric, {})  # it counts as scored even if a returned number stands for it
+        judge(outcome, scoring)
+    kept = set(curves.column_names(curves))
+    filed = curves.file_in(folder).sizes() if folder and is_long(curves) else {}
+    if sum(filed.values()) > MOST_KEPT_TWICE:
+        kept -= filed.keys() - set(curves.column_names(curves.scores))
+    found = curves.packed(sorted(kept))
+    if sum(map(len, found.values())) <= MOST_IN_THE_ROW:
+        return OutcomeRow(encode_indexed(outcome, curves, found), {})
+    return OutcomeRow(encode_indexed(outcome, curves, {}), found)
