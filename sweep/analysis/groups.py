@@ -45,7 +45,7 @@ class Analysis:
     winner: bool
     rivals: tuple[Standing, ...]  # those that the leader can't be told from; first the best that denies it a win
     seeds_needed: int | None  # to settle the leader against the first of them; None if no number up to 1,000 would
-    passed_over: Standing | None  # has a better mean than the leader, but ranks lower for its diverged or missing runs
+    passed_over: Standing | None  # has a better mean than the leader, but has diverged, missing or stopped runs
     finished: bool
     differences: Mapping[str, Difference]
     fresh: Mapping[str, SeedScores]  # of the configurations that have fresh seeds, finished or not
@@ -53,6 +53,11 @@ class Analysis:
     @property
     def finalists(self) -> list[Standing]:
         return [standing for standing in self.ranked if not standing.eliminated]
+
+    @property
+    def compared(self) -> list[Standing]:
+        """The finalists that the verdict is about. One with a run stopped by hand can neither win nor deny a win."""
+        return [standing for standing in self.finalists if not standing.sample.stopped]
 
 
 def analyse(group: GroupResults) -> list[Analysis]:
@@ -77,20 +82,23 @@ def analyse_env(group: GroupResults, env: str | None) -> Analysis:
     order = _rank(group, tuning, sign)
     finalists = [config.key for config in order if config.key not in group.eliminated]
     first = next((key for key in finalists if tuning[key].done and tuning[key].estimate), None)
-    p = {key: _p_ahead(tuning[first], tuning[key], sign) for key in finalists if key != first} if first else {}
+    compared = [key for key in finalists if not tuning[key].stopped]
+    p = {key: _p_ahead(tuning[first], tuning[key], sign) for key in compared if key != first} if first else {}
     dismissed = {key for key in p if p[key] < ALPHA / len(p)}
     unbeaten = {key for key in p if 2 * p[key] >= ALPHA}
+    contenders = set(compared) - dismissed
     standings = {
         config.key: Standing(
             config,
             tuning[config.key],
-            contender=config.key not in group.eliminated and config.key not in dismissed,
+            contender=config.key == first or config.key in contenders,
             eliminated=config.key in group.eliminated,
         )
         for config in order
     }
     finished = not any(sample.pending for sample in tuning.values()) and group.decided
-    winner = bool(p) and not unbeaten and finished and all(tuning[key].n >= SEEDS_FOR_A_VERDICT for key in finalists)
+    enough = all(tuning[key].n >= SEEDS_FOR_A_VERDICT for key in compared)
+    winner = bool(p) and not unbeaten and finished and enough and first in compared
     merit = {key: sign * mean for key in finalists if (mean := tuning[key].mean) is not None}
     better = [key for key in merit if first and merit[key] > merit[first]]
     close = [key for key in p if (key in unbeaten or key not in dismissed) and key not in better]
@@ -121,6 +129,7 @@ def _rank(group: GroupResults, tuning: Mapping[str, SeedScores], sign: int) -> l
             config.key in group.eliminated,
             -reached.get(config.key, 0),
             score is None and not sample.diverged,
+            sample.stopped > 0,
             sample.unstable,
             sample.estimate is None,
             sample.missing > 0,

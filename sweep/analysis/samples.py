@@ -26,6 +26,7 @@ class SeedScores:
     diverged: int = 0
     failed: int = 0
     pending: int = 0  # or running
+    stopped: int = 0  # by hand
     censored: int = 0
     early: float | None = None  # the mean of the runs that a race stopped at its early look
 
@@ -85,7 +86,8 @@ def _percentile_bounds(scores: Sequence[float]) -> tuple[float, float]:
 
 
 def _finite(group: GroupResults, env: str | None, phase: Phase, state: str = "done") -> list[float]:
-    return [r.score for r in group.runs if r.score is not None and (r.run.env, r.phase, r.state) == (env, phase, state)]
+    runs = (r for r in group.runs if (r.run.env, r.phase, r.state) == (env, phase, state) and not r.by_hand)
+    return [result.score for result in runs if result.score is not None]
 
 
 def _scaled(group: GroupResults, env: str | None, phase: Phase, bounds: tuple[float, float]) -> dict[str, SeedScores]:
@@ -97,7 +99,7 @@ def _scaled(group: GroupResults, env: str | None, phase: Phase, bounds: tuple[fl
 
 def _sample(runs: Sequence[RunResult], worst: float | None, bounds: tuple[float, float]) -> SeedScores:
     scores, early = {}, []
-    for result in runs:
+    for result in (result for result in runs if not result.by_hand):
         score = worst if result.state == "diverged" else result.score
         if score is not None and result.state == "stopped":
             early.append(normalized(score, *bounds))
@@ -128,6 +130,7 @@ def _counted(
         diverged=states["diverged"],
         failed=states["failed"],
         pending=states["pending"] + states["running"],
+        stopped=sum(result.by_hand for result in runs),
         censored=sum(result.censored for result in runs if result.state == "done"),
         early=statistics.mean(early) if early else None,
     )

@@ -52,7 +52,8 @@ def report(
 
 def best(
     sweep: Sweep,
-    output: Annotated[Path | None, typer.Option(metavar="FILE", help="Write the leader as a sweep file.")] = None,
+    top: Annotated[int | None, typer.Option(metavar="N", min=1, help="The first N configurations.")] = None,
+    output: Annotated[Path | None, typer.Option(metavar="FILE", help="Write them as a sweep file.")] = None,
     group: Groups = None,
     min_seeds: MinSeeds = None,
     sets: Sets = None,
@@ -60,24 +61,29 @@ def best(
     storage: Storage = None,
     json: Json = False,
 ) -> None:
-    """Show the leading configuration."""
+    """Show the leading configuration, or the first few."""
     from sweep.planning.leader import as_sweep_file
     from sweep.planning.survey import survey
-    from sweep.report import best
+    from sweep.report import best, cautions, terminal
 
     plan = open_sweep(sweep, results, storage, group, min_seeds, sets)
-    choice = best.choose(survey(plan))
+    found = survey(plan)
+    choice = best.choose(found)
     if output is not None:
         if plan.definition.path and output.exists() and output.samefile(plan.definition.path):
             raise Refused(f"--output {output} is the sweep's own file. Choose another.")
         chosen = next(each for each in plan.groups if each.name == choice.group.name)
-        options.deliver(as_sweep_file(plan, chosen, [choice.config.key], output.parent), output)
+        keys = [standing.key for standing in best.top(choice, top or 1)]
+        options.deliver(as_sweep_file(plan, chosen, keys, output.parent), output)
+    warnings = cautions.all_cautions(found)
+    lines = "\n".join(line for text in warnings for line in terminal.wrap(f"Warning: {text}", options.width()))
     if str(output) == "-":
-        return
-    if json:
-        options.print_json(best.best_json(choice))
+        options.print_aside(lines)
+    elif json:
+        options.print_json(best.best_json(choice, top))
+        options.print_aside(lines)
     else:
-        print(best.describe(choice, options.width()))
+        print("\n\n".join(filter(None, [best.describe(choice, options.width(), top), lines])))
 
 
 def export(

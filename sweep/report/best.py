@@ -11,6 +11,7 @@ from sweep.model import Config, GroupResults, SweepResults
 from sweep.report import wording
 from sweep.report.documents import estimate_json, plain_params
 from sweep.report.labels import Labels, printable, value_text
+from sweep.report.numbers import count, precision
 from sweep.report.terminal import wrap
 from sweep.search_spaces.problems import Refused
 
@@ -66,7 +67,7 @@ def _among(choices: Sequence[BestChoice]) -> BestChoice:
     if len(alike) == 1:
         why = "it comes first"
     elif any(_merit(choice, alike[0].group) > _merit(chosen, alike[0].group) for choice in alike):
-        why += ", once those with fewer seeds, missing runs or frequent divergence are set aside"
+        why += ", once those with fewer seeds, missing or stopped runs or frequent divergence are set aside"
     text = f"The groups have different leaders. Chose {printable(chosen.group.name)}: {why}."
     if apart := [printable(choice.group.name) for choice in choices if _kind(choice) != _kind(chosen)]:
         text += f" Not compared, for other environments or another score: {wording.listed(apart, 4)}."
@@ -79,7 +80,7 @@ def _kind(choice: BestChoice) -> object:
 
 def _soundness(choice: BestChoice) -> tuple[bool, ...]:
     sample = choice.standing.sample
-    return not sample.unstable, not sample.missing, sample.n > 1
+    return not sample.stopped, not sample.unstable, not sample.missing, sample.n > 1
 
 
 def _merit(choice: BestChoice, reference: GroupResults) -> float:
@@ -91,8 +92,20 @@ def _merit(choice: BestChoice, reference: GroupResults) -> float:
     return (mean or 0.0) * (1 if larger_is_better(choice.group.scoring) else -1)
 
 
-def best_json(choice: BestChoice) -> dict[str, Any]:
-    return {
+def top(choice: BestChoice, n: int) -> list[Standing]:
+    """The leader, and the next of its group in rank order: `n` in all, or fewer if fewer have a score."""
+    others = (standing for standing in choice.analysis.ranked if standing is not choice.standing)
+    return [choice.standing, *(each for each in others if _has_a_score(each))][:n]
+
+
+def _has_a_score(standing: Standing) -> bool:
+    sample = standing.sample
+    return bool(sample.done and sample.estimate) or sample.early is not None
+
+
+def best_json(choice: BestChoice, n: int | None = None) -> dict[str, Any]:
+    """What `sweep best --json` prints. With `n`, it lists the `top` ones too."""
+    leader = {
         "group": choice.group.name,
         "env": choice.analysis.env,
         "config": choice.config.key,
@@ -102,16 +115,47 @@ def best_json(choice: BestChoice) -> dict[str, Any]:
         "fresh": estimate_json(choice.analysis.fresh.get(choice.config.key)),
         "why": choice.why or None,
     }
+    return leader if n is None else leader | {"top": [_standing_json(choice, each) for each in top(choice, n)]}
 
 
-def describe(choice: BestChoice, width: int = 80) -> str:
-    """The choice for a terminal: why, the verdict, and the values that are not defaults or that vary, in full."""
-    labels, config = Labels(choice.group), choice.config
+def _standing_json(choice: BestChoice, standing: Standing) -> dict[str, Any]:
+    return {
+        "config": standing.key,
+        "label": standing.config.label,
+        "params": plain_params(standing.config.params),
+        "tuning": estimate_json(standing.sample),
+        "fresh": estimate_json(choice.analysis.fresh.get(standing.key)),
+        "contender": standing.contender,
+        "eliminated": standing.eliminated,
+    }
+
+
+def describe(choice: BestChoice, width: int = 80, n: int | None = None) -> str:
+    """The choice for a terminal: why, the verdict, and the exact values of the leader or of the `top` `n`."""
+    labels = Labels(choice.group)
+    blocks = [wrap(choice.why, width), wrap(wording.verdict(choice.group, choice.analysis, labels), width)]
+    if n is None:
+        blocks.append(_values(choice.config, labels))
+    else:
+        best = top(choice, n)
+        for rank, standing in enumerate(best, 1):
+            blocks.append(
+                wrap(f"{rank}. {_heading(choice, standing, labels)}", width) + _values(standing.config, labels)
+            )
+        if len(best) < n:
+            blocks.append(wrap(f"Only {count(len(best), 'configuration')} can be ranked by a score.", width))
+    return "\n\n".join("\n".join(block) for block in blocks if block)
+
+
+def _heading(choice: BestChoice, standing: Standing, labels: Labels) -> str:
+    name, estimate = labels.name(standing.key), standing.sample.estimate
+    figures = [precision(choice.analysis).estimate(estimate)] if estimate else []
+    notes = [flag for flag in wording.flags(choice.group, choice.analysis, standing) if flag != name]
+    return f"{name} ({'; '.join([*figures, *notes])})"
+
+
+def _values(config: Config, labels: Labels) -> list[str]:
+    """Those that are not defaults or that vary, in full."""
     shown = {name: value for name, value in config.params.items() if name in config.identity}
     shown |= {name: value for name, value in labels.values[config.key].items() if name.split(".")[0] not in shown}
-    blocks = [
-        wrap(choice.why, width),
-        wrap(wording.verdict(choice.group, choice.analysis, labels), width),
-        [f"  {printable(name)}: {value_text(value, None)}" for name, value in shown.items()],
-    ]
-    return "\n\n".join("\n".join(block) for block in blocks if block)
+    return [f"  {printable(name)}: {value_text(value, None)}" for name, value in shown.items()]

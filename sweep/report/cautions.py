@@ -25,7 +25,16 @@ def all_cautions(results: SweepResults) -> list[str]:
 
 def cautions(group: GroupResults, labels: Labels) -> list[str]:
     """Reasons to distrust a group's scores."""
-    checks = (_flattery, _ignored_seeds, _ignored_values, _short_runs, _steps_that_went_back, _lost_runs, _mixtures)
+    checks = (
+        _flattery,
+        _ignored_seeds,
+        _ignored_values,
+        _short_runs,
+        _steps_that_went_back,
+        _lost_runs,
+        _stops,
+        _mixtures,
+    )
     return [text for check in checks for text in check(group, labels)]
 
 
@@ -141,6 +150,14 @@ def _lost_runs(group: GroupResults, labels: Labels) -> Iterator[str]:
     scaled = scales(group)
     if scaled and (absent := [printable(str(env)) for env in group.envs if env not in scaled]):
         yield f"The average leaves out {listed(absent)}, where no run has a score."
+
+
+def _stops(group: GroupResults, labels: Labels) -> Iterator[str]:
+    if stopped := [result for result in group.runs if result.by_hand]:
+        text = f"Runs stopped by hand ({len(stopped):,}) are left out: {listed([_name(r, labels) for r in stopped])}."
+        if len(group.configs) > 1 and any(result.phase == "tune" for result in stopped):
+            text += " A configuration with such a tuning run ranks below the complete ones, and can't win."
+        yield f"{text} `sweep stop RUN --undo` lets a run train again."
 
 
 def _mixtures(group: GroupResults, labels: Labels) -> Iterator[str]:

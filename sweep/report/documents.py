@@ -53,6 +53,7 @@ def _config(group: GroupResults, analysis: Analysis, standing: Standing) -> dict
         "worst": finite(seeds.worst) if seeds else None,
         "diverged": sample.diverged,
         "missing": sample.missing,
+        "stopped_by_hand": sample.stopped,
         "contender": standing.contender,
         "eliminated": standing.eliminated,
         "censored": sample.censored,

@@ -24,6 +24,7 @@ Record = dict[str, Any]
 
 ROWS_AT_ONCE = 5000
 FIELDS = "key groups config label trainer env seed steps phase state score attempts seconds error dir".split()  # noqa: SIM905
+LAST_FIELDS = ["engine", "by_hand"]
 
 
 @dataclass(frozen=True)
@@ -92,6 +93,7 @@ def _record(result: RunResult, label: str | None) -> Record:
         "steps": run.steps,
         "phase": result.phase,
         "state": result.state,
+        "by_hand": result.by_hand,
         "score": finite(result.score),
         "attempts": outcome.attempts if outcome else 0,
         "seconds": outcome.seconds if outcome else None,
@@ -134,13 +136,14 @@ def _csv_lines(rows: Iterator[list[Any]]) -> Iterator[str]:
 
 
 def _table(found: Sequence[_Listed], curves: bool, cell: Callable[[Any], Any]) -> Iterator[list[Any]]:
-    """The columns' names, and then the rows. `engine` comes last, since scripts may find the others by position."""
+    """The columns' names, and then the rows. Newer columns come last, since scripts may go by position."""
     columns = [*FIELDS, *dict.fromkeys(f"params.{name}" for each in found for name in each.record["params"])]
-    yield [*map(cell, columns), *["step", "value"] * curves, "engine"]
+    yield [*map(cell, columns), *["step", "value"] * curves, *LAST_FIELDS]
     for record in map(_Listed.whole, found):
         flat = record | {f"params.{name}": value for name, value in record["params"].items()}
         cells = [cell(flat.get(column)) for column in columns]
-        yield from ([*cells, *point, record["engine"]] for point in _points(record))
+        last = [cell(record[name]) for name in LAST_FIELDS]
+        yield from ([*cells, *point, *last] for point in _points(record))
 
 
 def _points(record: Record) -> list[list[Any]]:

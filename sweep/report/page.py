@@ -54,7 +54,7 @@ class _Section:
 
 @dataclass(frozen=True)
 class _Mishap:
-    """Runs that ended badly in the same way."""
+    """Runs that diverged, failed in the same way, or were stopped by hand."""
 
     title: str
     tail: str
@@ -147,27 +147,28 @@ def _base64(data: bytes) -> str:
 
 
 def _progress(runs: Sequence[RunResult]) -> str:
-    states = Counter(result.state for result in runs)
-    words = {"stopped": "stopped early"}
+    states = Counter("by hand" if result.by_hand else result.state for result in runs)
+    words = {"stopped": "stopped early", "by hand": "stopped by hand"}
     tally = ", ".join(f"{number:,} {words.get(state, state)}" for state, number in states.most_common())
     configs = count(len({result.config for result in runs}), "configuration")
     return f"{configs}, {count(len(runs), 'run')}" + (f": {tally}" if runs else "")
 
 
 def _mishaps(sections: Sequence[_Section]) -> list[_Mishap]:
-    alike: dict[tuple[str, str] | None, dict[str, tuple[str, RunResult]]] = defaultdict(dict)
+    alike: dict[tuple[str, str] | str, dict[str, tuple[str, RunResult]]] = defaultdict(dict)
     for section in sections:
         labels: Labels = section.parts[0].view.labels
         prefix = f"{section.group.name}: " if len(sections) > 1 else ""
         for result in section.group.runs:
-            if result.state in ("diverged", "failed"):
-                cause = result.failure.kind if result.failure else None
+            if result.by_hand or result.state in ("diverged", "failed"):
+                cause = "stopped by hand" if result.by_hand else result.failure.kind if result.failure else "diverged"
                 alike[cause].setdefault(result.run.key, (prefix + labels.name(result.config), result))
     found = []
-    for _, runs in sorted(alike.items(), key=lambda item: (item[0] is not None, -len(item[1]))):
+    for cause, runs in sorted(alike.items(), key=lambda item: (isinstance(item[0], tuple), -len(item[1]))):
         _, first = next(iter(runs.values()))
-        title = f"{count(len(runs), 'run')} {f'failed: {first.failure.message}' if first.failure else 'diverged'}"
-        found.append(_Mishap(title, first.failure.tail if first.failure else "", list(runs.values())))
+        failure = None if first.by_hand else first.failure
+        title = f"{count(len(runs), 'run')} {f'failed: {failure.message}' if failure else cause}"
+        found.append(_Mishap(title, failure.tail if failure else "", list(runs.values())))
     return found
 
 

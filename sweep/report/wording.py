@@ -47,6 +47,7 @@ def _no_leader(analysis: Analysis) -> str:
         where = " on every environment" if analysis.env == OVERALL else ""
         return f"No leader yet: no configuration has finished a run with a score{where}."
     ends = {"diverged": any(s.diverged for s in samples), "failed": any(s.failed for s in samples)}
+    ends["was stopped by hand"] = any(s.stopped for s in samples)
     runs = "run of the finalists" if len(samples) < len(analysis.ranked) else "run"
     if any(sample.done for sample in samples) or not any(ends.values()):
         return "No leader: no configuration has a score on every environment."
@@ -61,7 +62,8 @@ def _called(standing: Standing, labels: Labels, article: str = "the") -> str:
 def _claim(analysis: Analysis, leader: Standing, labels: Labels, figures: str) -> str:
     name, finalists = _called(leader, labels, "The"), analysis.finalists
     others = "finalist" if len(finalists) < len(analysis.ranked) else "configuration"
-    fewest = min(standing.sample.n for standing in finalists)
+    if len(analysis.compared) < len(finalists):
+        others += " that was not stopped by hand"
     so_far = "" if analysis.finished else " so far"
     if len(analysis.ranked) == 1:
         return f"The only configuration scores{so_far} {figures}."
@@ -70,6 +72,10 @@ def _claim(analysis: Analysis, leader: Standing, labels: Labels, figures: str) -
     if analysis.winner:
         return f"{name} wins ({figures}): it beats every other {others}."
     leads = f"{name} leads{so_far} ({figures})"
+    if leader.sample.stopped:
+        return f"{leads}, but is no winner, since it {_stops(leader.sample)}."
+    if len(analysis.compared) == 1:
+        return f"{leads}, and is the only {others}."
     if leader.sample.n == 1:
         return f"{leads}, but one seed gives no interval and no verdict."
     if tested := [_rival(rival, labels) for rival in analysis.rivals if rival.sample.n > 1]:
@@ -80,7 +86,7 @@ def _claim(analysis: Analysis, leader: Standing, labels: Labels, figures: str) -
         return f"{leads}, but {listed([_called(r, labels) for r in analysis.rivals])} had too few results to test."
     if analysis.passed_over:
         return f"{leads}, but is no winner."
-    return f"{leads}, but {count(fewest, 'seed')} are too few to name a winner."
+    return f"{leads}, but {count(_fewest_seeds(analysis), 'seed')} are too few to name a winner."
 
 
 def _rival(rival: Standing, labels: Labels) -> str:
@@ -92,8 +98,16 @@ def _divergence(sample: SeedScores) -> str:
     return f"diverged in {sample.diverged} of {count(sample.diverged + sample.done, 'run')}"
 
 
+def _stops(sample: SeedScores) -> str:
+    return f"had {count(sample.stopped, 'run')} stopped by hand"
+
+
+def _fewest_seeds(analysis: Analysis) -> int:
+    return min(standing.sample.n for standing in analysis.compared)
+
+
 def _rough(analysis: Analysis) -> str:
-    seeds = [standing.sample.n for standing in analysis.finalists]
+    seeds = [standing.sample.n for standing in analysis.compared]
     rough = analysis.finished and len(seeds) > 1 and SEEDS_FOR_A_VERDICT <= min(seeds) < SEEDS_FOR_A_FIRM_VERDICT
     return "On fewer than 10 seeds this is a rough verdict." if rough else ""
 
@@ -101,7 +115,9 @@ def _rough(analysis: Analysis) -> str:
 def _passed_over(best: Standing, labels: Labels) -> str:
     """Why a better mean in the table doesn't lead."""
     sample = best.sample
-    if sample.unstable:
+    if sample.stopped:
+        why = _stops(sample)
+    elif sample.unstable:
         why = _divergence(sample)
     else:
         why = f"lacks {count(sample.missing, 'run')}" if sample.missing else "has not come as far in the race"
@@ -115,6 +131,7 @@ def _fresh(group: GroupResults, analysis: Analysis, leader: Standing) -> str:
     if fresh.unstable:  # its mean is then mostly the worst score that stands in for those runs
         return f"On fresh seeds it {_divergence(fresh)}, so there is no figure to quote."
     flaws = {"diverged": fresh.diverged, "failed": fresh.failed, "still to finish": fresh.pending}
+    flaws["stopped by hand"] = fresh.stopped
     details = [f"95% interval {digits.interval(fresh.estimate.ci)}"] if fresh.estimate.ci else []
     details += [f"{number} {flaw}" for flaw, number in flaws.items() if number]
     aside = f" ({', '.join(details)})" if details else ""
@@ -159,7 +176,9 @@ def advice(results: SweepResults, group: GroupResults, analysis: Analysis) -> li
 
 
 def _more_seeds(analysis: Analysis, sweep: str) -> list[Advice]:
-    have = min(standing.sample.n for standing in analysis.finalists)
+    if analysis.leader not in analysis.compared or len(analysis.compared) == 1 < len(analysis.finalists):
+        return []  # after those stops by hand, no number of seeds would give a winner
+    have = _fewest_seeds(analysis)
     needed = analysis.seeds_needed if analysis.rivals else SEEDS_FOR_A_VERDICT
     if len(analysis.ranked) == 1:
         command = f"sweep run {_with_min_seeds(sweep, SEEDS_FOR_A_VERDICT)}"
@@ -243,5 +262,5 @@ def flags(group: GroupResults, analysis: Analysis, standing: Standing) -> list[s
     if sample.early is not None and sample.estimate is None:
         found.append(f"{precision(analysis).number(sample.early)} at the early look")
     flaws = {"diverged": sample.diverged, "failed": sample.failed, "to finish": sample.pending}
-    flaws["never reached it"] = sample.censored
+    flaws |= {"stopped by hand": sample.stopped, "never reached it": sample.censored}
     return found + [f"{number} {flaw}" for flaw, number in flaws.items() if number]

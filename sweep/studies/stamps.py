@@ -56,7 +56,9 @@ class Subject:
         hasher = hashlib.sha256()
         for result in runs:
             curve = outline_in(result.outcome.metrics if result.outcome else {}, self.group.scoring.metric).digest
-            hasher.update(repr((result.config, result.run.seed, result.state, result.score, curve)).encode())
+            hasher.update(
+                repr((result.config, result.run.seed, result.state, result.by_hand, result.score, curve)).encode()
+            )
         return hasher.hexdigest()[:32]
 
     def fingerprint(self) -> str:

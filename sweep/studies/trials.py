@@ -44,7 +44,7 @@ class Wanted:
         return any(result.state in ("running", "pending") for result in self.runs)
 
     def attributes(self) -> dict[str, Any]:
-        scores = {str(r.run.seed): r.state if r.score is None else r.score for r in self.runs if r.state != "pending"}
+        scores = {str(r.run.seed): _shown_score(r) for r in self.runs if r.state != "pending"}
         return {"config": self.config.key, "scores": scores} | _present(label=self.config.label)
 
     def closing_attributes(self) -> dict[str, Any]:
@@ -60,7 +60,8 @@ class StudyPlan:
 
     def mean_curve(self, trial: Wanted) -> dict[int, float]:
         points = min(max(POINTS_PER_STUDY // len(self.trials), FEWEST_POINTS), MOST_POINTS)
-        scored = (result for result in trial.runs if result.score is not None)
+        scored = [result for result in trial.runs if result.score is not None and not result.by_hand]
+        scored = scored or [result for result in trial.runs if result.by_hand]
         return mean_curve((curve_to_draw(result, self.subject.group.scoring.metric) for result in scored), points)
 
 
@@ -83,13 +84,19 @@ def plan(subject: Subject) -> StudyPlan:
     return StudyPlan(subject, group_axes, _leader_first(trials, tied), tied)
 
 
+def _shown_score(result: RunResult) -> str | float:
+    if result.by_hand:
+        return "stopped by hand"
+    return result.state if result.score is None else result.score
+
+
 def _ending(sample: SeedScores, *, eliminated: bool) -> tuple[TrialState, float | None]:
     """Only configurations that could lead are COMPLETE, so that Optuna's best trial is our leader."""
-    if sample.failed or (sample.unstable and sample.early is None):
+    if sample.failed or (sample.unstable and sample.early is None and not sample.stopped):
         return TrialState.FAIL, None
     if sample.mean is None:
         return TrialState.PRUNED, sample.early
-    if eliminated:
+    if eliminated or sample.stopped:
         return TrialState.PRUNED, None if sample.diverged else sample.mean  # its mean would go on changing
     return TrialState.COMPLETE, sample.mean
 

@@ -27,6 +27,7 @@ from sweep.search_spaces.spaces import parse_space
 TRAINER = Trainer("function", "train.py:train")
 FAILED = Outcome("failed", failure=Failure("exception", "MemoryError: no room", "Traceback\nMemoryError: no room"))
 PENDING = None
+BY_HAND = object()
 NAN = math.nan
 
 
@@ -39,11 +40,13 @@ def curve(values, steps=None):
 
 
 def result(config, seed, what, env=None, scoring=Scoring()):  # noqa: B008
-    """`what` is a returned score, a list of values, an Outcome, or PENDING."""
+    """`what` is a returned score, a list of values, an Outcome, PENDING or BY_HAND."""
     run = Run(config.trainer, config.params, config.identity, env, seed, 1000)
     phase = "confirm" if seed >= FIRST_FRESH_SEED else "tune"
     if what is PENDING:
         return RunResult(run, config.key, phase, "pending")
+    if what is BY_HAND:
+        return RunResult(run, config.key, phase, "stopped", by_hand=True, so_far={"return": curve([-7, -8])})
     if isinstance(what, list):
         what = Outcome("finished", {"return": curve(what)})
     outcome = what if isinstance(what, Outcome) else Outcome("finished", value=float(what))

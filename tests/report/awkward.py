@@ -6,7 +6,21 @@ import sys
 from dataclasses import replace
 
 from sweep.model import Failure, GroupResults, Outcome, Round, Scoring, Trainer
-from tests.analysis.sweeps import FAILED, NAN, PENDING, config, curve, grid, group, half_done, key, race, result, sweep
+from tests.analysis.sweeps import (
+    BY_HAND,
+    FAILED,
+    NAN,
+    PENDING,
+    config,
+    curve,
+    grid,
+    group,
+    half_done,
+    key,
+    race,
+    result,
+    sweep,
+)
 
 MARKUP = '</script><img src=x onerror="window.hit=1"><a href="x">$x$ %{x} &amp;</a>'
 
@@ -58,6 +72,8 @@ GROUPS = {
     "not started": lambda: group({"a": [PENDING], "b": [PENDING]}),
     "nothing proposed": lambda: GroupResults("main", (None,), (), (), rounds=(Round(9, 1), Round(3, 3))),
     "all lost": lambda: group({"a": [NAN, FAILED], "b": [[1, NAN], FAILED]}, baseline="a"),
+    "stopped by hand": lambda: group({"a": [1, 2, BY_HAND], "b": [BY_HAND] * 3}, fresh={"a": [1, BY_HAND]}),
+    "all stopped by hand": lambda: group({name: {"x": [BY_HAND], "y": [BY_HAND]} for name in "ab"}, baseline="a"),
     "constant": lambda: group({"a": [0] * 5, "b": [0] * 5}, baseline="a", fresh={"a": [0] * 5}),
     "alone": lambda: group({"a": [1, 2, 3]}),
     "extreme": lambda: group({"a": [[1e300], [-1e300]] * 3, "b": [[1e-300], [2e-300]] * 3}, baseline="b"),

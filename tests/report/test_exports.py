@@ -38,6 +38,7 @@ def test_json_lists_every_run_once_with_its_groups():
         "steps": 1000,
         "phase": "tune",
         "state": "diverged",
+        "by_hand": False,
         "score": None,
         "attempts": 1,
         "seconds": 0,
@@ -138,12 +139,12 @@ def test_figures_are_written_as_files(tmp_path, format, start):
     assert all(path.read_bytes().startswith(start) for path in paths)
 
 
-def test_exports_say_what_made_each_run_and_the_engine_is_the_last_column():
+def test_exports_say_what_made_each_run_and_newer_columns_come_last():
     made = Provenance(versions={"torch": "2.13"}, engine="fused", commit="abc", dirty=True, mixed=True)
     results = sweep(group({"a": [Outcome("finished", value=1.0, provenance=made), PENDING]}))
     provenance = {"engine": "fused", "versions": {"torch": "2.13"}, "commit": "abc", "dirty": True, "mixed": True}
     assert provenance.items() <= exports.records(results)[0].items()
-    assert [list(row.items())[-1] for row in rows(results)] == [("engine", "fused"), ("engine", "")]
+    assert list(rows(results)[0].items())[-2:] == [("engine", "fused"), ("by_hand", "false")]
     assert list(rows(results, curves=True)[0])[-4:] == ["params.name", "step", "value", "engine"]
 
 

@@ -31,6 +31,8 @@ def result(config, seed, score, env=None, phase="tune"):
             return RunResult(run, config.key, phase, score, outcome=outcome)
         case "pending" | "running":
             return RunResult(run, config.key, phase, score)
+        case "by hand":
+            return RunResult(run, config.key, phase, "stopped", by_hand=True, so_far={"return": Curve((20,), (7.0,))})
         case ("stopped", early):
             outcome = Outcome("stopped", {"return": Curve((30,), (early,))}, stopped_at=30)
             return RunResult(run, config.key, phase, "stopped", early, outcome=outcome)

@@ -34,6 +34,15 @@ def test_missing_or_half_diverged_seeds_fail_a_trial_however_good_the_rest(shelf
     assert unstable.user_attrs["scores"] == {"0": 99, "1": "diverged"}
 
 
+def test_a_stop_by_hand_prunes_a_trial_until_it_is_undone(shelf):
+    shelf.show(group([(1, [99, "by hand"]), (2, ["by hand"] * 2), (3, [1, 3])]))
+    assert shelf.rows() == [(1, "PRUNED", 99), (2, "PRUNED", None), (3, "COMPLETE", 2)]
+    partly, wholly, _ = shelf.study().trials
+    assert (partly.user_attrs["scores"], wholly.intermediate_values) == ({"0": 99, "1": "stopped by hand"}, {20: 7})
+    shelf.show(group([(1, [99, 1]), (2, ["by hand"] * 2), (3, [1, 3])]))
+    assert shelf.rows()[0] == (1, "COMPLETE", 50)
+
+
 def test_fresh_seeds_take_no_part(shelf):
     tuned = group([(1, [1]), (2, [2])])
     shelf.show(replace(tuned, runs=(*tuned.runs, result(tuned.configs[0], 10**9, 50, phase="confirm"))))

@@ -70,6 +70,8 @@ def _caption(view: View, shown: int, limit: int | None) -> str:
     parts = ["Each seed is a thin line and their mean a bold one." if several else "Each line is one seed."]
     if any(standing.sample.diverged for standing in view.analysis.ranked):
         parts.append("A seed that diverged is dotted, and is left out of a mean that has others.")
+    if any(standing.sample.stopped for standing in view.analysis.ranked):
+        parts.append("A seed that was stopped by hand is dashed, and is left out of a mean that has others.")
     if limit:
         parts.append(f"Long curves are averaged down to {limit} points.")
     if shown < len(view.analysis.ranked):
@@ -92,18 +94,23 @@ def _points(curve: Curve, limit: int) -> Points:
 def _seed_traces(curves: Sequence[tuple[RunResult, Points]], colour: str) -> list[Json]:
     """All seeds in one trace, parted by gaps: a browser slows with the number of traces, not of points."""
     traces = []
-    for diverged in (False, True):
-        parts = [_lists(points) for result, points in curves if (result.state == "diverged") == diverged]
+    for dash in ("solid", "dot", "dash"):
+        parts = [_lists(points) for result, points in curves if _dash(result) == dash]
         if parts:
             x, y = ([value for part in parts for value in (*part[row], None)] for row in (0, 1))
-            line = {"color": colour, "width": 1, "dash": "dot" if diverged else "solid"}
-            style = {"line": line, "opacity": 0.7 if diverged else 0.3, "hoverinfo": "skip", "showlegend": False}
+            line = {"color": colour, "width": 1, "dash": dash}
+            style = {"line": line, "opacity": 0.3 if dash == "solid" else 0.7, "hoverinfo": "skip", "showlegend": False}
             traces.append({"x": x, "y": y, "mode": _mode(max(len(part[0]) for part in parts)), **style})
     return traces
 
 
+def _dash(result: RunResult) -> str:
+    return "dash" if result.by_hand else "dot" if result.state == "diverged" else "solid"
+
+
 def _mean_trace(curves: Sequence[tuple[RunResult, Points]], line: Json, limit: int) -> Json:
-    by_state = ([points for result, points in curves if result.state == state] for state in ("done", "stopped"))
+    whole = [(result.state, points) for result, points in curves if not result.by_hand]
+    by_state = ([points for its, points in whole if its == state] for state in ("done", "stopped"))
     x, y = _lists(_mean(next(filter(None, by_state), [points for _, points in curves]), limit))
     hover = {"hovertemplate": "%{fullData.name}<br>step %{x}: %{y}<extra></extra>"}
     return {"x": x, "y": y, "mode": _mode(len(x)), "line": {**line, "width": 2.5}, **hover}
