@@ -4,6 +4,7 @@ import fcntl
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
+from typing import IO
 
 from sweep.storage.watching import FolderWatch
 
@@ -12,17 +13,38 @@ class Claimed(Exception):
     """Another process is working on the run."""
 
 
-@contextmanager
-def claim(results: Path, key: str) -> Iterator[FolderWatch]:
-    """Lock one byte of one file, so that a million runs leave no million lock files.
+class Claims:
+    """The runs that this process works on. Each is one locked byte of one file, so a million runs leave one file."""
 
-    Such a lock belongs to the process: forked children don't hold it, and a process must hold one at a time.
+    def __init__(self, file: IO[bytes], watch: FolderWatch) -> None:
+        self._file = file
+        self.watch = watch
+
+    def take(self, key: str) -> None:
+        """Raises `Claimed` if another process has the run."""
+        try:
+            fcntl.lockf(self._file, fcntl.LOCK_EX | fcntl.LOCK_NB, 1, int(key[:15], 16))
+        except (BlockingIOError, PermissionError):
+            raise Claimed(key) from None
+
+    def release(self, key: str) -> None:
+        fcntl.lockf(self._file, fcntl.LOCK_UN, 1, int(key[:15], 16))
+
+
+@contextmanager
+def claiming(results: Path) -> Iterator[Claims]:
+    """Forked children don't hold these locks. Leaving the block releases all that the process has, so don't nest it.
+
     Raises `FileNotFoundError` unless `results/locks` exists, so that a folder that was moved is not made again.
     """
     path = results / "locks" / "runs"
     with path.open("ab") as file, closing(FolderWatch(results, path)) as watch:
-        try:
-            fcntl.lockf(file, fcntl.LOCK_EX | fcntl.LOCK_NB, 1, int(key[:15], 16))
-        except (BlockingIOError, PermissionError):
-            raise Claimed(key) from None
-        yield watch
+        yield Claims(file, watch)
+
+
+@contextmanager
+def claim(results: Path, key: str) -> Iterator[FolderWatch]:
+    """As `claiming`, for one run. Raises `Claimed` if another process has it."""
+    with claiming(results) as claims:
+        claims.take(key)
+        yield claims.watch
