@@ -4,10 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from sweep.search_spaces.definition import Override
-from sweep.search_spaces.nodes import Node
+from sweep.search_spaces.nodes import Node, must_be
 from sweep.search_spaces.problems import Place, Problem, listed, problem_at
 from sweep.search_spaces.settings import Change, Keys, Match, Setting, split_name
-from sweep.search_spaces.shapes import must_be
 from sweep.search_spaces.spaces import Dimension, read_space
 
 _RENAME = "or give the hyperparameter another name."
@@ -24,7 +23,7 @@ _RESERVED = {
 
 @dataclass(frozen=True)
 class AxisReader:
-    """Reads one group, whose keys have the right shapes already. What is wrong is left out and added to `problems`."""
+    """Reads one group, whose keys have been checked. What is wrong is left out and added to `problems`."""
 
     group: Node
     builtin: bool

@@ -3,60 +3,14 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from sweep.search_spaces.nodes import Node
 from sweep.search_spaces.problems import Place, Problem
 from sweep.search_spaces.settings import Change, Match, Setting, apply
-from sweep.search_spaces.spaces import Dimension
+from sweep.search_spaces.structure import Cluster, Resources, Score, Search, SimpleKeys
 
-
-@dataclass(frozen=True)
-class Score:
-    metric: str = "return"
-    direction: Literal["maximize", "minimize"] = "maximize"
-    reduce: Literal["mean", "best", "steps_to"] = "mean"
-    window: float = 0.1
-    threshold: float | None = None
-    normalize: Mapping[str, tuple[float, float]] = field(default_factory=dict)
-    # Where a command's scores are read.
-    from_: Literal["stdout", "tensorboard", "jsonl", "wandb"] | None = None
-    pattern: str | None = None
-    path: str | None = None
-    step: str | None = None
-
-
-@dataclass(frozen=True)
-class Search:
-    space: Mapping[str, Dimension] | Literal["default"]
-    budget: int = 100
-    sampler: Literal["tpe", "random", "qmc"] = "tpe"
-    seed: int = 0
-
-
-@dataclass(frozen=True)
-class Cluster:
-    queue: str | None = None
-    cores: int = 1
-    memory: str | None = None
-    walltime: str | None = None
-    jobs: int = 1
-    account: str | None = None
-    directives: tuple[str, ...] = ()
-    prologue: tuple[str, ...] = ()
-
-
-@dataclass(frozen=True)
-class Resources:
-    workers: int | None = None
-    threads: int = 1
-    timeout: float | None = None  # seconds
-    retries: int = 1
-    device: str = "cpu"
-    runs_per_gpu: int = 1
-    engine: Literal["auto", "fused", "torch"] = "auto"
-    cluster: Cluster | None = None
-    stack: int | None = None  # None if the file does not set it
+__all__ = ["Cluster", "Definition", "Group", "Override", "Resources", "Score", "Search"]
 
 
 @dataclass(frozen=True)
@@ -66,28 +20,22 @@ class Override:
     change: Change
 
 
-@dataclass(frozen=True)
-class Group:
-    """A group, with what it inherits from its file. Equality ignores where things are written."""
+@dataclass(frozen=True, kw_only=True)
+class Group(SimpleKeys):
+    """A group, with what it inherits from its file. Equality ignores where things are written.
+
+    `agent` is None for the user's function or command, and may be None if every configuration names its own.
+    """
 
     name: str
     here: Path
-    agent: str | None  # None also where every configuration names its own
-    function: str | None
-    command: str | None
-    args: str | Mapping[str, Any] | None
-    cwd: str | None
-    unseeded: bool
     envs: tuple[str | None, ...]  # (None,) without an environment
-    steps: int | None
     seeds: tuple[int, ...]
     evaluation: Mapping[str, int]  # only what differs from the defaults
-    score: Score
     search: Search | None
     race: bool
     first_look: float | None
     confirm: int
-    version: str | None
     resources: Resources
     base: Change  # `params`
     axes: tuple[tuple[Change, ...], ...]  # `configs`, each axis of `grid`, and `vary`
@@ -95,7 +43,6 @@ class Group:
     include: tuple[Change, ...]
     overrides: tuple[Override, ...]
     source: Node = field(compare=False, repr=False)
-    continue_from: str | None = None  # the name of a stored sweep
     neighbours: tuple["Group", ...] = field(default=(), compare=False, repr=False)  # its file's groups, with itself
 
     @property
@@ -127,6 +74,6 @@ class Definition:
     results: Path | None
     document: dict[str, Any]  # with `extends`, `--set` and `--min-seeds` applied; it loads to the same groups
     groups: tuple[Group, ...]
-    resources: Resources = Resources()
+    resources: Resources = field(default_factory=Resources)
     problems: tuple[Problem, ...] = ()
     warnings: tuple[Problem, ...] = ()  # what is valid, but probably not what was meant

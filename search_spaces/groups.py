@@ -1,69 +1,51 @@
-"""A group from its checked keys, with the defaults that depend on other keys."""
+"""Builds a group from its checked keys, and fills in the defaults that depend on other keys."""
 
 import math
 from collections.abc import Iterator
+from dataclasses import fields, replace
 from pathlib import Path
-from typing import Any
 
 from sweep.search_spaces.axes import AxisReader, agent_name
-from sweep.search_spaces.definition import Cluster, Group, Resources, Score, Search
+from sweep.search_spaces.definition import Group
 from sweep.search_spaces.nodes import Node
 from sweep.search_spaces.problems import Problem
 from sweep.search_spaces.settings import Change, Keys, Setting
+from sweep.search_spaces.structure import EvaluationKeys, FileKeys, Search, SimpleKeys
 
-_EVALUATION_DEFAULTS = {"episodes": 5, "count": 20}
 
-
-def build_group(name: str, node: Node, here: Path, resources: Resources, problems: list[Problem]) -> Group:
-    agent, function, command = (node.at(key).value for key in ("agent", "function", "command"))
-    reader = AxisReader(node, function is None and command is None, command is not None, problems)
+def build_group(name: str, node: Node, here: Path, problems: list[Problem]) -> Group:
+    """Returns the group whose checked keys, with those of its file, are in `node`. Faults go to `problems`."""
+    keys = FileKeys.read(node)
+    keys = replace(keys, agent=keys.agent and agent_name(keys.agent))
+    reader = AxisReader(node, keys.function is None and keys.command is None, keys.command is not None, problems)
     base, axes, include = reader.fixed(node.at("params")), reader.axes(), reader.entries("include")
-    search = _search(node, reader)
+    search = keys.search
+    if search and search.space != "default":
+        search = replace(search, space=reader.space())
     settings = [setting for changes in ([base], *axes, include) for change in changes for setting in change.settings]
     holding_lists = set(_holding_lists(settings, search))
-    seeds = _seeds(node)
-    if agent and ("agent" in {setting.name for setting in settings} or node.has("search", "space", "agent")):
+    if keys.agent and ("agent" in {setting.name for setting in settings} or node.has("search", "space", "agent")):
         # Every configuration then names its agent, so that those with the file's own are seen to be duplicates.
-        base = Change(
-            (Setting(("agent",), agent_name(agent), node.at("agent"), node.place.inside("agent")), *base.settings)
-        )
+        base = Change((Setting(("agent",), keys.agent, node.at("agent"), node.place.inside("agent")), *base.settings))
     return Group(
+        **{each.name: getattr(keys, each.name) for each in fields(SimpleKeys)},
         name=name,
         here=here,
-        agent=agent and agent_name(agent),
-        function=function,
-        command=command,
-        args=node.at("args").plain(),
-        cwd=node.at("cwd").value,
-        unseeded=bool(node.at("unseeded").value),
-        envs=tuple(node.at("env").plain() or [None]),
-        steps=node.at("steps").value,
-        seeds=tuple(seeds),
-        evaluation={k: v for k, v in _given(node.at("evaluation")).items() if v != _EVALUATION_DEFAULTS.get(k)},
-        score=_score(node.at("score")),
+        envs=keys.env or (None,),
+        seeds=keys.seeds if isinstance(keys.seeds, tuple) else tuple(range(count_seeds(node))),
+        evaluation=_evaluation(node.at("evaluation")),
         search=search,
         race=_races(node),
         first_look=node.at("race", "first_look").value,
         confirm=_confirm(node),
-        version=node.at("version").value,
-        resources=resources,
+        resources=keys.resources,
         base=base,
         axes=axes,
         exclude=tuple(reader.match(partial, holding_lists) for partial in node.at("exclude").items if partial.fields),
         include=include,
         overrides=tuple(reader.overrides(holding_lists)),
         source=node,
-        continue_from=node.at("continue_from").value,
     )
-
-
-def build_resources(node: Node) -> Resources:
-    given = _given(node)
-    if "cluster" in given:
-        cluster = _given(node.at("cluster"))
-        cluster |= {key: tuple(value) for key, value in cluster.items() if isinstance(value, list)}
-        given["cluster"] = Cluster(**cluster)
-    return Resources(**given)
 
 
 def count_runs(node: Node) -> int:
@@ -92,8 +74,10 @@ def with_min_seeds(node: Node, least: int) -> Node:
     return seeds.holding([*seeds.items, *more][:least])
 
 
-def _seeds(node: Node) -> list[int] | range:
-    return [seed.value for seed in node.at("seeds").items] or range(count_seeds(node))
+def _evaluation(node: Node) -> dict[str, int]:
+    """Returns what differs from the defaults, so that writing a default down doesn't change a run's key."""
+    given = {name: item.value for name, item in node.fields.items()}
+    return {name: value for name, value in given.items() if value not in (None, getattr(EvaluationKeys, name))}
 
 
 def _races(node: Node) -> bool:
@@ -104,25 +88,6 @@ def _races(node: Node) -> bool:
 def _confirm(node: Node) -> int:
     confirm = node.at("confirm").value
     return (10 if node.has("search") else 0) if confirm is None else int(confirm)
-
-
-def _search(node: Node, reader: AxisReader) -> Search | None:
-    given = _given(node.at("search"))
-    if not given:
-        return None
-    if given["space"] != "default":
-        given["space"] = reader.space()
-    return Search(**given)
-
-
-def _score(node: Node) -> Score:
-    given = _given(node)
-    given["normalize"] = {env: tuple(bounds) for env, bounds in given.get("normalize", {}).items() if bounds}
-    return Score(from_=given.pop("from", None), **given)
-
-
-def _given(node: Node) -> dict[str, Any]:
-    return {name: item.plain() for name, item in node.fields.items() if item.value is not None}
 
 
 def _holding_lists(settings: list[Setting], search: Search | None) -> Iterator[Keys]:

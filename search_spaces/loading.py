@@ -7,15 +7,16 @@ from pathlib import Path
 from typing import Any
 
 from sweep.search_spaces import foreign, matching, rules
+from sweep.search_spaces.checking import check
 from sweep.search_spaces.definition import Definition, Group, Resources
 from sweep.search_spaces.edits import apply_edits, parse_edits
-from sweep.search_spaces.groups import build_group, build_resources, count_runs, count_seeds, with_min_seeds
+from sweep.search_spaces.groups import build_group, count_runs, count_seeds, with_min_seeds
 from sweep.search_spaces.inheritance import extend, merge, read_sweep
 from sweep.search_spaces.misplaced import misplaced_keys
 from sweep.search_spaces.nodes import Node, from_python
 from sweep.search_spaces.problems import Problem, Refused, in_order, problem_at
 from sweep.search_spaces.relocation import relocate
-from sweep.search_spaces.structure import MAX_RUNS, SWEEP, TRAINERS
+from sweep.search_spaces.structure import MAX_RUNS, TRAINERS, FileKeys
 
 MAX_GROUPS = 1_000
 
@@ -41,14 +42,13 @@ def load(
     extended = extend(root, path, folder, problems)
     root = relocate(extended.root, extended.folders, here)
     root = apply_edits(root, [edit for edit in edits if edit.steps != ("extends",)], problems)
-    root = SWEEP.check(root, problems)
+    root = check(root, FileKeys, problems)
 
     name = root.at("name").value or (path.stem if path else "sweep")
     problems += rules.check_name(name, root.at("name").place, "The name")
     if min_seeds is not None:
         root = _with_min_seeds(root, min_seeds)
-    resources = build_resources(root.at("resources"))
-    groups = _build_groups(root, here, resources, problems)
+    groups = _build_groups(root, here, problems)
     problems += [problem for group in groups for problem in rules.check_continuation(group, name)]
     unmatchable, unmatched = matching.check_matches(groups)
     doubts = [warning for group in groups for rule in (rules.doubtful_words, misplaced_keys) for warning in rule(group)]
@@ -60,7 +60,7 @@ def load(
         results=results and Path(os.path.normpath(here / os.path.expanduser(results))),  # noqa: PTH111 (never raises)
         document={"name": name} | {key: value for key, value in root.plain().items() if value is not None},
         groups=groups,
-        resources=resources,
+        resources=Resources.read(root.at("resources")),
         problems=in_order([*problems, *unmatchable]),
         warnings=in_order([*unmatched, *doubts]),
     )
@@ -97,7 +97,7 @@ def _with_min_seeds(root: Node, least: int) -> Node:
     return root.updated({"groups": groups.updated({name: groups.at(name).updated(raised[name]) for name in raised})})
 
 
-def _build_groups(root: Node, here: Path, resources: Resources, problems: list[Problem]) -> tuple[Group, ...]:
+def _build_groups(root: Node, here: Path, problems: list[Problem]) -> tuple[Group, ...]:
     layers = _layers(root)
     _refuse_if_too_large(root, layers, problems)
     groups = []
@@ -108,7 +108,7 @@ def _build_groups(root: Node, here: Path, resources: Resources, problems: list[P
         trainers = [layer.at(key) for key in TRAINERS]
         unknown = any(node.refused for node in trainers) and all(node.value is None for node in trainers)
         if not faults and not unknown:
-            groups.append(build_group(name, layer, here, resources, problems))
+            groups.append(build_group(name, layer, here, problems))
             problems += rules.check_group(groups[-1])
     neighbours = tuple(groups)
     return tuple(replace(group, neighbours=neighbours) for group in groups)

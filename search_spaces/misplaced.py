@@ -7,9 +7,10 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
+from sweep.search_spaces.checking import Section
 from sweep.search_spaces.definition import Group
 from sweep.search_spaces.problems import Place, Problem, problem_at
-from sweep.search_spaces.structure import RECORDS
+from sweep.search_spaces.structure import EvaluationKeys, Resources, Score, Search
 
 _REFERENCE = re.compile(r"[^\s:]+:[A-Za-z_][\w.]*|\S+\.py")
 _COMMAND_LINE = re.compile(r"^(\S*python[\d.]*|bash|sh|uv|env)\s|^\.{0,2}/|\.(py|sh)(\s|$)|\s--?\w|\{[\w.]+\}")
@@ -27,8 +28,8 @@ def _are_axes(value: Any) -> bool:
     return isinstance(value, dict) and bool(value) and all(isinstance(item, list) for item in value.values())
 
 
-def _is_record(key: str) -> Callable[[Any], bool]:
-    return lambda value: isinstance(value, dict) and bool(value) and value.keys() <= RECORDS[key].keys.keys()
+def _is_section(section: type[Section]) -> Callable[[Any], bool]:
+    return lambda value: isinstance(value, dict) and bool(value) and value.keys() <= section.declared().keys()
 
 
 # Whether a value looks like the key's own: `function: sphere` is an ordinary hyperparameter, and so is any `agent`.
@@ -40,7 +41,7 @@ _LOOKS_LIKE: Mapping[str, Callable[[Any], bool]] = {
     "params": lambda value: isinstance(value, dict),
     "grid": _are_axes,
     "vary": _are_axes,
-    **{key: _is_record(key) for key in RECORDS},
+    **{section.TITLE: _is_section(section) for section in (Search, EvaluationKeys, Score, Resources)},
 }
 
 

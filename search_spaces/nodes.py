@@ -62,6 +62,24 @@ class Node:
         return replace(self, value={**self.fields, **fields})
 
 
+def refused(node: Node) -> Node:
+    """Returns what stands for `node` once its fault has been reported."""
+    return Node(None, node.place, refused=True)
+
+
+def refuse(node: Node, predicate: str, problems: list[Problem]) -> Node:
+    """Adds "<the node's path> `predicate`" to `problems`, unless it is refused already, and returns it as refused."""
+    if not node.refused:
+        problems.append(problem_at(node.place, predicate))
+    return refused(node)
+
+
+def must_be(node: Node, wanted: str, problems: list[Problem], cure: str = "") -> Node:
+    """Refuses `node` with a sentence such as "steps is 0; it must be at least 1.", followed by `cure`."""
+    found = "empty" if node.spelling == "" else node.spelling or shown(node.plain())
+    return refuse(node, f"is {found[:60]}; it must be {wanted}.{cure}", problems)
+
+
 def too_deep(place: Place) -> Refused:
     return Refused(Problem(place, f"Lists and mappings are nested more than {MAX_DEPTH} deep, which is the limit."))
 

@@ -30,6 +30,10 @@ _OTHER_BASE = re.compile(r"0x[0-9a-fA-F]{1,200}|0o[0-7]{1,200}")
 _REAL = re.compile(rf"[-+]?(?:{_DIGITS}(?:\.{_FRACTION}?)?|\.{_FRACTION})(?:[eE][-+]?[0-9]+)?")
 
 
+def is_number(value: object) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool)
+
+
 def resolve(word: str) -> Scalar:
     if word in _WORDS:
         return _WORDS[word]

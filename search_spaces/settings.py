@@ -6,7 +6,7 @@ from typing import Any
 
 from sweep.search_spaces.nodes import Node
 from sweep.search_spaces.problems import Place
-from sweep.search_spaces.shapes import is_number
+from sweep.search_spaces.scalars import is_number
 
 Keys = tuple[str, ...]  # a name split at its dots; for a command, the whole name
 

@@ -1,69 +1,59 @@
 """The space of a search: a dimension for each name, some of which exist only under a condition."""
+# ruff: noqa: RUF009, RUF012 (`key` returns a dataclass field, and `Section` declares CURES as a ClassVar)
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from fractions import Fraction
 from graphlib import CycleError, TopologicalSorter
-from typing import Any
+from typing import Annotated, Any
 
-from sweep.search_spaces.nodes import Node, from_python
+from sweep.search_spaces.checking import Section, check, either, key
+from sweep.search_spaces.key_types import ListOf, Number, Params, Positive, Switch, Value, names
+from sweep.search_spaces.nodes import Node, from_python, must_be, refuse
 from sweep.search_spaces.problems import Problem, Refused, listed, problem_at, shown
-from sweep.search_spaces.shapes import (
-    Boolean,
-    Either,
-    Key,
-    ListOf,
-    Names,
-    Number,
-    Record,
-    Value,
-    is_number,
-    must_be,
-    refuse,
-)
+from sweep.search_spaces.scalars import is_number
 
 
 @dataclass(frozen=True)
-class Dimension:
-    """Either `choices`, or the numbers from `low` to `high` inclusive."""
+class Dimension(Section):
+    """Either `choices`, or the numbers from `low` to `high` inclusive.
 
-    choices: tuple[Any, ...] | None = None
-    low: float = 0
-    high: float = 0
-    log: bool = False
-    step: float | None = None  # never with `log`; `high` is a whole number of steps from `low`
+    In a dimension that `read_space` returns, `high` is a whole number of steps from `low`, `log` and `step` are never
+    both set, and `when` gives each name a tuple of the values that it may have.
+    """
+
+    TITLE = "a dimension"
+    CURES = {"min": "Write low.", "max": "Write high.", "values": "Write choices."}
+
+    choices: ListOf[Value] | None = key("The values to choose from.")
+    # These are 0 beside `choices`. A factory keeps that out of the schema, since a range must give both.
+    low: Number = key("The smallest value. Values are integers if both bounds are.", int)
+    high: Number = key("The largest value.", int)
+    log: Switch = key("Sample evenly in the logarithm.", False)
+    step: Positive | None = key("The distance between values.")
     integer: bool = False
-    when: Mapping[str, tuple[Any, ...]] = field(default_factory=dict)  # each name must have one of its values
+    when: Params = key("Search this name only while these others have these values.", dict)
 
 
-_DIMENSION = Record(
-    "a dimension",
-    {
-        "choices": Key(ListOf(Value()), "The values to choose from."),
-        "low": Key(Number(), "The smallest value. Values are integers if both bounds are."),
-        "high": Key(Number(), "The largest value."),
-        "log": Key(Boolean(), "Sample evenly in the logarithm."),
-        "step": Key(Number(above=0), "The distance between values."),
-        "when": Key(Names(Value()), "Search this name only while these others have these values."),
-    },
-    cures={"min": "Write low.", "max": "Write high.", "values": "Write choices."},
-)
-SPACE = Names(Either(dict, _DIMENSION, ListOf(Value())), "default, or a mapping of names to lists or ranges")
+Space = Annotated[
+    Mapping[str, Annotated[Any, either(dict, Dimension, ListOf[Value])]],
+    names("default, or a mapping of names to lists or ranges"),
+]
 
 
 def parse_space(space: Mapping[str, Any]) -> dict[str, Dimension]:
     """The dimensions of a space in the sweep file's syntax, each after those that its condition names."""
     problems: list[Problem] = []
-    dimensions = read_space(SPACE.check(from_python(space, problems), problems), problems)
+    dimensions = read_space(check(from_python(space, problems), Space, problems), problems)
     if problems:
         raise Refused(problems)
     return dimensions
 
 
 def read_space(space: Node, problems: list[Problem]) -> dict[str, Dimension]:
-    """As `parse_space`, for a node that `SPACE` has checked. Dimensions that are wrong are left out."""
+    """As `parse_space`, for a node that has been checked as a `Space`. Dimensions that are wrong are left out."""
     found = {name: _dimension(node, problems) for name, node in space.fields.items()}
     plain = {name: dimension for name, dimension in found.items() if dimension}
     dimensions = {

@@ -8,10 +8,9 @@ from typing import Any
 
 import yaml
 
-from sweep.search_spaces.nodes import MAX_DEPTH, MAX_VALUES, Node, too_deep, too_many_values
+from sweep.search_spaces.nodes import MAX_DEPTH, MAX_VALUES, Node, refuse, too_deep, too_many_values
 from sweep.search_spaces.problems import Place, Problem, Refused, did_you_mean, extend_path, problem_at, shown
-from sweep.search_spaces.scalars import TYPOGRAPHIC, resolve
-from sweep.search_spaces.shapes import is_number, refuse
+from sweep.search_spaces.scalars import TYPOGRAPHIC, is_number, resolve
 
 MAX_BYTES = 2_000_000
 CHARACTERS_PER_VALUE = 20  # long text counts as several values, so that aliases can't multiply it without limit

@@ -12,8 +12,8 @@ from sweep.search_spaces.importers.hydra_grammar import Call, NotHydra, parse
 from sweep.search_spaces.importers.parameters import Spec
 from sweep.search_spaces.nodes import Node
 from sweep.search_spaces.problems import Problem, Refused, did_you_mean, listed, problem_at, shown
+from sweep.search_spaces.scalars import is_number
 from sweep.search_spaces.settings import same
-from sweep.search_spaces.shapes import is_number
 
 MOST_LISTED = 256  # values of an integer range that a condition or a forbidden relation may spell out
 

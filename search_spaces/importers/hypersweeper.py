@@ -13,7 +13,7 @@ from sweep.search_spaces.importers.hydra_defaults import Composition, compose, r
 from sweep.search_spaces.importers.parameters import MOST_VALUES, Roles, Spec, assign_roles, write_grid, write_search
 from sweep.search_spaces.nodes import Node
 from sweep.search_spaces.problems import Refused, listed, problem_at, shown
-from sweep.search_spaces.shapes import is_number
+from sweep.search_spaces.scalars import is_number
 
 _SWEEPER = ("hydra", "sweeper")
 _KWARGS = (*_SWEEPER, "sweeper_kwargs")

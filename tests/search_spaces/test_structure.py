@@ -3,16 +3,18 @@ import json
 import pickle
 import random
 import re
+from functools import reduce
 from pathlib import Path
 
 import pytest
 
 from sweep.model import FIRST_FRESH_SEED
-from sweep.search_spaces import structure
 from sweep.search_spaces.definition import Cluster, Resources, Score
 from sweep.search_spaces.expansion import apply_overrides, expand
 from sweep.search_spaces.loading import load
 from sweep.search_spaces.problems import Refused
+from sweep.search_spaces.schema import json_schema
+from sweep.search_spaces.structure import SCHEMA_FILE
 from sweep.search_spaces.writing import dump
 from tests.search_spaces.files import AGENT, COMMAND, FUNCTION, definition, group, problems, write
 
@@ -76,6 +78,34 @@ def test_every_key_reaches_the_definition():
     assert (script.args, script.cwd, script.unseeded) == ({"style": "tyro", "lists": "words"}, "{dir}", True)
     assert script.score.from_ == "wandb"
     assert load(write(dump(loaded.document), "again.yaml")).groups == loaded.groups
+
+
+@pytest.mark.parametrize(
+    ("text", "path", "value"),
+    [
+        ("steps: 1.0e5", "steps", 100_000),
+        ('steps: "1e5"', "steps", 100_000),
+        ("version: 1.10", "version", "1.10"),
+        ("unseeded: YES", "unseeded", True),
+        ("score: {window: 1}", "score.window", 1),
+        ("score: {threshold: 4.0}", "score.threshold", 4.0),
+        ("score: {direction: Minimize}", "score.direction", "minimize"),
+        ("resources: {timeout: 1.5m}", "resources.timeout", 90),
+    ],
+)
+def test_a_key_has_one_exact_form_in_the_group_and_in_the_stored_document(text, path, value):
+    loaded = definition(COMMAND + text)
+    held, stored = (
+        reduce(getattr, path.split("."), loaded.groups[0]),
+        reduce(dict.get, path.split("."), loaded.document),
+    )
+    assert repr(held) == repr(stored) == repr(value)
+
+
+def test_a_wrong_key_leaves_the_rest_of_its_section_readable():
+    loaded = load(write(FUNCTION + "groups: {a: {score: {window: 2, metric: m, normalize: {A: 1, B: [0, 1]}}}}"))
+    assert len(loaded.problems) == 2
+    assert loaded.groups[0].score == Score(metric="m", normalize={"B": (0, 1)})
 
 
 @pytest.mark.parametrize(
@@ -221,17 +251,26 @@ def test_any_damage_is_either_reported_or_gives_a_sweep_that_loads_back_the_same
 
 
 def test_the_shipped_schema_is_current():
-    current = structure.SCHEMA_FILE.read_text(encoding="utf-8") == structure.json_schema()
-    assert current, "Run: python -m sweep.search_spaces.structure"
+    current = SCHEMA_FILE.read_text(encoding="utf-8") == json_schema()
+    assert current, "Run: python -m sweep.search_spaces.schema"
 
 
 def test_the_schema_accepts_every_key_and_refuses_wrong_ones():
     validator = pytest.importorskip("jsonschema").Draft7Validator
-    schema = json.loads(structure.json_schema())
+    schema = json.loads(json_schema())
     validator.check_schema(schema)
     validator(schema).validate(definition(EVERYTHING).document)
-    for wrong in [{"grdi": {}}, {"seeds": 0}, {"grid": {"x": []}}, {"groups": {"a": {"score": {"reduce": "max"}}}}]:
-        assert not validator(schema).is_valid(wrong)
+    validator(schema).validate({"agent": "my.py:Sac", "env": "A", "steps": None, "search": {"space": {"x": 1}}})
+    for wrong in [
+        {"grdi": {}},
+        {"seeds": 0},
+        {"grid": {"x": []}},
+        {"groups": {"a": {"score": {"reduce": "max"}}}},
+        {"groups": {"a": {"results": "out"}}},
+        {"score": {"normalize": {"A": [0, "high"]}}},
+        {"search": {"space": {"x": {"integer": True}}}},
+    ]:
+        assert not validator(schema).is_valid(wrong), wrong
 
 
 def test_the_manual_names_every_key():
@@ -243,7 +282,7 @@ def test_the_manual_names_every_key():
         for inner in schema.values() if isinstance(schema, dict) else schema if isinstance(schema, list) else ():
             yield from keys(inner)
 
-    assert set(keys(json.loads(structure.json_schema()))) - set(re.findall(r"`(\w+)`", page)) == set()
+    assert set(keys(json.loads(json_schema()))) - set(re.findall(r"`(\w+)`", page)) == set()
 
 
 def test_a_refusal_survives_pickling_and_says_each_thing_once():
