@@ -145,7 +145,7 @@ def test_exports_say_what_made_each_run_and_newer_columns_come_last():
     provenance = {"engine": "fused", "versions": {"torch": "2.13"}, "commit": "abc", "dirty": True, "mixed": True}
     assert provenance.items() <= exports.records(results)[0].items()
     assert list(rows(results)[0].items())[-2:] == [("engine", "fused"), ("by_hand", "false")]
-    assert list(rows(results, curves=True)[0])[-4:] == ["params.name", "step", "value", "engine"]
+    assert list(rows(results, curves=True)[0])[-5:] == ["params.name", "step", "value", "engine", "by_hand"]
 
 
 def test_any_metric_is_exported_as_far_as_each_run_has_got():
