@@ -26,10 +26,11 @@ from numpy.typing import NDArray
 
 from sweep.model import Params
 from sweep.search_spaces.loading import load
-from sweep.search_spaces.spaces import Dimension, canonical
-from sweep.strategies.contest import Contest, Score
+from sweep.search_spaces.spaces import Dimension
+from sweep.strategies.base import Decision, SeedScore, furthest
+from sweep.strategies.contest import Contest
 from sweep.strategies.domain import Domain
-from sweep.strategies.race import advance
+from sweep.strategies.race import Race
 
 Array = NDArray[np.float64]
 Choice = tuple[int, int]  # a recorded configuration, and how many of its seeds the search saw
@@ -89,9 +90,9 @@ def _cell(text: str) -> Any:
     return int(number) if number.is_integer() else number
 
 
-def _scores(curve: Mapping[float, float]) -> Score:
+def _scores(curve: Mapping[float, float]) -> SeedScore:
     final, area = curve[max(curve)], fmean(curve.values())
-    return Score(final, area) if math.isfinite(final) else Score(-math.inf, -math.inf)
+    return SeedScore(final, area) if math.isfinite(final) else SeedScore(-math.inf, -math.inf)
 
 
 def infer_space(configs: Sequence[Params]) -> dict[str, Dimension]:
@@ -175,15 +176,18 @@ def default_search(table: Table, budget: int, repeat: int) -> Choice:
         seeds, group.race, group.first_look, space=table.space, sampler=group.search.sampler, seed=repeat, budget=budget
     )
 
-    def score(key: str, seed: int, fraction: float) -> Score:
+    def score(key: str, seed: int) -> SeedScore:
         # Proposals that take the same recorded configuration each pay for their runs, and get the same scores.
         config = table.nearest(json.loads(key))
-        return Score(table.finals[config, seed], table.areas[config, seed])
+        return SeedScore(table.finals[config, seed], table.areas[config, seed])
 
-    progress = advance(contest, (), canonical, score, propose=True)
-    assert progress.finished and sum(ask.fraction for ask in progress.wanted) <= budget
-    final = progress.rounds[-1]
-    return leader(table, [table.nearest(progress.entrants[key]) for key in final.entrants], final.seeds)
+    race, log, results = Race(contest), list[Decision](), {}
+    while isinstance(decision := race.decide(log, results), Decision):
+        log.append(decision)
+        results |= {request: score(request.config, request.seed) for request in decision.requests}
+    assert decision is None and sum(request.fraction for request in furthest(log)) <= budget
+    final = race.outlook(log).rounds[-1]
+    return leader(table, [table.nearest(json.loads(key)) for key in final.entrants], final.seeds)
 
 
 METHODS: dict[str, Callable[[Table, int, int], Choice]] = {

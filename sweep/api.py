@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from sweep.coordinator.executors import Placement
-from sweep.coordinator.progress import Progress
-from sweep.coordinator.session import Conclusion, Options, conduct, limit_in_seconds
+from sweep.coordinator.session import Conclusion, RunOptions, limit_in_seconds, train_sweep
 from sweep.model import SweepResults
-from sweep.planning.plan import Request
+from sweep.planning.plan import Selection
 from sweep.planning.survey import count_states, open_plan, survey
 from sweep.report import best, cautions, documents, exports, failures, terminal
+from sweep.report.progress import ProgressDisplay
 from sweep.search_spaces.problems import Refused
 
 if TYPE_CHECKING:
@@ -106,9 +106,9 @@ def run(
     """
     if isinstance(rerun, str) and rerun != "stale":
         raise Refused(f'rerun is {rerun!r}; it must be True, False or "stale".')
-    request = _request(sweep, results, storage, group, min_seeds, set)
+    selection = _selection(sweep, results, storage, group, min_seeds, set)
     limit = limit_in_seconds(time_limit, "time_limit")
-    return _conduct(request, Options(Placement(workers, executor, scheduler, client), rerun, limit), quiet)
+    return _train(selection, RunOptions(Placement(workers, executor, scheduler, client), rerun, limit), quiet)
 
 
 def confirm(
@@ -126,8 +126,8 @@ def confirm(
     quiet: bool = False,
 ) -> Results:
     """Train the leader and the baseline on fresh seeds, as `sweep confirm` does."""
-    request = _request(sweep, results, storage, group, min_seeds, set)
-    return _conduct(request, Options(Placement(workers, executor, scheduler, client), confirming=True), quiet)
+    selection = _selection(sweep, results, storage, group, min_seeds, set)
+    return _train(selection, RunOptions(Placement(workers, executor, scheduler, client), confirming=True), quiet)
 
 
 def load(
@@ -140,17 +140,17 @@ def load(
     set: Texts = (),
 ) -> Results:
     """Read a sweep's results, training nothing."""
-    plan = open_plan(_request(sweep, results, storage, group, min_seeds, set))
+    plan = open_plan(_selection(sweep, results, storage, group, min_seeds, set))
     try:
         return Results(survey(plan))
     finally:
         plan.store.close()
 
 
-def _request(
+def _selection(
     sweep: Sweep, results: Folder, storage: str | None, group: Texts, seeds: int | None, sets: Texts
-) -> Request:
-    return Request(
+) -> Selection:
+    return Selection(
         sweep if isinstance(sweep, Mapping) else os.fspath(sweep),
         None if results is None else Path(results),
         storage,
@@ -160,15 +160,15 @@ def _request(
     )
 
 
-def _conduct(request: Request, options: Options, quiet: bool) -> Results:
-    plan = open_plan(request)
+def _train(selection: Selection, options: RunOptions, quiet: bool) -> Results:
+    plan = open_plan(selection)
     try:
-        conclusion: Conclusion = conduct(plan, options, Progress(quiet))
+        conclusion: Conclusion = train_sweep(plan, options, ProgressDisplay(quiet))
     finally:
         plan.store.close()
     for trouble in (failures.describe(conclusion.failures, conclusion.results), conclusion.halted):
         if trouble:
-            Progress().say(trouble)
+            ProgressDisplay().say(trouble)
     caller = sys._getframe(2)
     for text in cautions.all_cautions(conclusion.results):
         # Unlike `warnings.warn`, this repeats itself when a notebook's cell is run again.

@@ -7,13 +7,15 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
-from sweep.coordinator.views import StudyView, page_path
 from sweep.planning.plan import Plan, make_file_plan, make_stored_plan
 from sweep.planning.probing import refuse_if_faulty
 from sweep.planning.survey import distinct_runs, survey
+from sweep.state.runs import lineage
+from sweep.storage import stops
 from sweep.storage.claims import Claimed, claim
 from sweep.storage.folders import size_on_disk
 from sweep.storage.store import Store
+from sweep.views import StudyView, page_path
 
 
 @dataclass(frozen=True)
@@ -56,7 +58,10 @@ def remove(plan: Plan, litter: Litter, everything: bool) -> None:
         with contextlib.suppress(Claimed), claim(store.results, key):
             for folder in folders[key]:
                 shutil.rmtree(folder)
+            stops.remove(store.results, key)
             deleted.append(key)
+    for config in set(store.members(plan.name).values()) if everything else ():
+        stops.remove(store.results, stops.of_config(plan.name, config))
     store.forget(plan.name, litter.leaving, deleted)
     if everything:
         _remove_sweep(store, plan.name)
@@ -67,12 +72,13 @@ def _used_by_others(store: Store, sweep: str) -> set[str]:
 
 
 def _wanted(plan: Plan) -> set[str]:
-    """By the sweep as it was last run and as its file now has it, so that an edit not yet run deletes nothing."""
+    """The runs that the sweep wanted when it was last run, or that its file wants now, and their parents."""
     plans = [plan, make_stored_plan(plan.store, plan.name)]
     if plan.definition.path is None and (filed := make_file_plan(plan.store, plan.name)):
         refuse_if_faulty(filed)
         plans.append(filed)
-    return {key for each in plans for key in distinct_runs(survey(each).groups)}
+    results = (result for each in plans for result in distinct_runs(survey(each).groups).values())
+    return {run.key for result in results for run in lineage(result.run)}
 
 
 def _remove_sweep(store: Store, name: str) -> None:

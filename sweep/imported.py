@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 
 from sweep.analysis.curves import latest_phases, one_per_step, to_curve
-from sweep.coordinator.views import StudyView, refresh_page
 from sweep.model import Config, Outcome, Run, SweepResults, Trainer
 from sweep.planning.plan import make_stored_plan, open_store
 from sweep.planning.survey import survey
@@ -14,6 +13,7 @@ from sweep.search_spaces.loading import load
 from sweep.search_spaces.problems import Refused
 from sweep.storage.locks import writing
 from sweep.storage.store import StoredSweep
+from sweep.views import StudyView, refresh_page
 
 TRAINER = Trainer("imported", "imported")
 

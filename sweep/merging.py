@@ -16,6 +16,7 @@ from sweep.planning.survey import distinct_runs, is_running, survey
 from sweep.report.numbers import count
 from sweep.report.wording import listed
 from sweep.search_spaces.problems import Refused
+from sweep.storage import decisions
 from sweep.storage.claims import Claimed, claim
 from sweep.storage.curves import StoredCurves
 from sweep.storage.folders import RunFolder
@@ -58,13 +59,15 @@ def merge(source: Store, target: Store, warn: Callable[[str], None]) -> Iterator
         unlisted -= members.keys()
         with writing(target, name):
             merged = _merge_runs(name, members, source, target, warn)
-            _merge_histories(name, source, target)
+            _merge_logs(name, source, target)
             if name not in ours:
                 target.save_sweep(_relocated(stored, source, target))
         yield merged
     if unlisted:
         with writing(target, UNLISTED):
             merged = _merge_runs(None, dict.fromkeys(sorted(unlisted), ""), source, target, warn)
+            for name in {path.name for path in (source.results / decisions.FOLDER).glob("*")} - theirs.keys():
+                _merge_logs(name, source, target)
         yield merged
     if unwanted := _record_filed(target, filed):
         warn(
@@ -190,13 +193,14 @@ def _copy(key: str, source: Path, target: Path) -> bool:
     return False
 
 
-def _merge_histories(name: str, source: Store, target: Store) -> None:
+def _merge_logs(name: str, source: Store, target: Store) -> None:
     """A search is taken over where ours is only its beginning."""
-    ours = target.histories(name)
-    for scope, history in source.histories(name).items():
-        known = list(ours[scope].proposals) if scope in ours else None
-        if known is None or (len(known) < len(history.proposals) and known == history.proposals[: len(known)]):
-            target.save_history(name, scope, history)
+    ours = target.logs(name)
+    for scope, log in source.logs(name).items():
+        known, offered = decisions.proposals_in(ours.get(scope, ())), decisions.proposals_in(log)
+        further = (len(offered), decisions.length(log)) > (len(known), decisions.length(ours.get(scope, ())))
+        if further and known == offered[: len(known)]:
+            target.save_log(name, scope, log)
 
 
 def _relocated(stored: StoredSweep, source: Store, target: Store) -> StoredSweep:

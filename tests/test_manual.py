@@ -9,7 +9,7 @@ import yaml
 from typer.main import get_command
 
 from sweep.cli import app
-from sweep.planning.plan import Request, make_plan
+from sweep.planning.plan import Selection, make_plan
 from sweep.search_spaces.spaces import parse_space
 
 ROOT = Path(__file__).parents[1]
@@ -41,7 +41,7 @@ def test_a_sweep_file_in_the_manual_loads(text, tmp_path):
         (tmp_path / teacher).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / teacher).touch()
     (tmp_path / "page.yaml").write_text(text, encoding="utf-8")
-    assert list(map(str, make_plan(Request(tmp_path / "page.yaml", tmp_path / "results")).problems)) == []
+    assert list(map(str, make_plan(Selection(tmp_path / "page.yaml", tmp_path / "results")).problems)) == []
 
 
 def test_the_readme_shows_the_demos_file():

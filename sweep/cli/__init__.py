@@ -20,6 +20,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "plan": training.plan,
     "confirm": training.confirm,
     "status": upkeep.status,
+    "stop": upkeep.stop,
     "logs": reading.logs,
     "report": reading.report,
     "best": reading.best,

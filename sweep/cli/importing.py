@@ -121,8 +121,8 @@ def _store_runs(
     _print_notes(notes)
 
     from sweep import imported
-    from sweep.coordinator.views import page_path
     from sweep.report import terminal
+    from sweep.views import page_path
 
     name = name or Path(file.name.removesuffix(".gz")).stem
     stored = imported.store(name, runs, results, storage, sets)

@@ -17,7 +17,7 @@ from sweep.files import write_whole
 from sweep.search_spaces.problems import Refused
 
 if TYPE_CHECKING:
-    from sweep.planning.lookup import Located
+    from sweep.lookup import Located
     from sweep.planning.plan import Plan
 
 Sweep = Annotated[str, typer.Argument(metavar="SWEEP", help="A sweep file, a stored sweep's name, or a preset.")]
@@ -51,17 +51,17 @@ def open_sweep(
     min_seeds: int | None,
     sets: Sequence[str] | None,
 ) -> "Plan":
-    from sweep.planning.plan import Request
+    from sweep.planning.plan import Selection
     from sweep.planning.survey import open_plan
 
-    return open_plan(Request(sweep, results, storage, groups or (), min_seeds, sets or ()))
+    return open_plan(Selection(sweep, results, storage, groups or (), min_seeds, sets or ()))
 
 
 def open_run(run: str, results: Path | None, storage: str | None, groups: Sequence[str] | None = None) -> "Located":
-    from sweep.planning.lookup import locate_run
-    from sweep.planning.plan import Request
+    from sweep.lookup import locate_run
+    from sweep.planning.plan import Selection
 
-    return locate_run(Request(run, results, storage, groups or ()))
+    return locate_run(Selection(run, results, storage, groups or ()))
 
 
 def results_flag(plan: "Plan") -> str:

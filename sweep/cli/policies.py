@@ -128,7 +128,7 @@ def leader_films(plan: "Plan", results: "SweepResults", scratch: Path) -> dict[s
     """A small film of each group's leader. A group that can't be filmed is left out, with a word on why."""
     from sweep.agents.playback.episodes import EnvSetting
     from sweep.agents.playback.films import preview
-    from sweep.planning.lookup import median_run
+    from sweep.lookup import median_run
     from sweep.report import best
     from sweep.storage.folders import RunFolder
 

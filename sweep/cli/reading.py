@@ -62,7 +62,7 @@ def best(
     json: Json = False,
 ) -> None:
     """Show the leading configuration, or the first few."""
-    from sweep.planning.leader import as_sweep_file
+    from sweep.best_file import as_sweep_file
     from sweep.planning.survey import survey
     from sweep.report import best, cautions, terminal
 
@@ -125,7 +125,7 @@ def export(
 
 def logs(run: RunName, group: Groups = None, results: ResultsFolder = None, storage: Storage = None) -> None:
     """Print one run's output."""
-    from sweep.planning.lookup import newest_log
+    from sweep.lookup import newest_log
 
     with newest_log(options.open_run(run, results, storage, group).folder).open("rb") as log:
         shutil.copyfileobj(log, sys.stdout.buffer)
@@ -138,9 +138,9 @@ def dashboard(
     storage: Storage = None,
 ) -> None:
     """Serve optuna-dashboard on this machine only."""
-    from sweep.coordinator.views import catch_up
     from sweep.planning.plan import open_store
     from sweep.studies.dashboard import serve
+    from sweep.views import catch_up
 
     store = open_store(results, storage)
     database = store.database
@@ -166,8 +166,8 @@ def _stream(pieces: Iterable[str], output: Path | None) -> None:
 
 
 def _write_page(plan: "Plan", found: "SweepResults", output: Path | None, videos: bool) -> Path:
-    from sweep.coordinator.views import page_path
     from sweep.report import page
+    from sweep.views import page_path
 
     path = output or page_path(found.folder, found.name)
     with tempfile.TemporaryDirectory() as scratch:

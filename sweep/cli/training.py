@@ -8,10 +8,10 @@ import typer
 from sweep.cli import options
 from sweep.cli.options import Groups, Json, MinSeeds, ResultsFolder, Sets, Storage, Sweep, Workers, open_sweep
 from sweep.coordinator.interrupts import Interrupted
-from sweep.coordinator.progress import Progress, duration
+from sweep.report.progress import ProgressDisplay, duration
 
 if TYPE_CHECKING:
-    from sweep.coordinator.session import Options
+    from sweep.coordinator.session import RunOptions
     from sweep.planning.advice import Forecast, GroupSize
     from sweep.planning.plan import Plan
 
@@ -35,11 +35,11 @@ def run(
 ) -> None:
     """Train what is missing, print the summary and write the report."""
     from sweep.coordinator.executors import Placement
-    from sweep.coordinator.session import Options, limit_in_seconds
+    from sweep.coordinator.session import RunOptions, limit_in_seconds
 
     limit = limit_in_seconds(time_limit, "--time-limit")
-    settings = Options(Placement(workers, executor, scheduler), "stale" if stale and not rerun else rerun, limit)
-    _conduct(open_sweep(sweep, results, storage, group, min_seeds, sets), settings, json)
+    settings = RunOptions(Placement(workers, executor, scheduler), "stale" if stale and not rerun else rerun, limit)
+    _train(open_sweep(sweep, results, storage, group, min_seeds, sets), settings, json)
 
 
 def confirm(
@@ -56,10 +56,10 @@ def confirm(
 ) -> None:
     """Train the leader and the baseline on fresh seeds."""
     from sweep.coordinator.executors import Placement
-    from sweep.coordinator.session import Options
+    from sweep.coordinator.session import RunOptions
 
-    settings = Options(Placement(workers, executor, scheduler), confirming=True)
-    _conduct(open_sweep(sweep, results, storage, group, min_seeds, sets), settings, json)
+    settings = RunOptions(Placement(workers, executor, scheduler), confirming=True)
+    _train(open_sweep(sweep, results, storage, group, min_seeds, sets), settings, json)
 
 
 def plan(
@@ -90,18 +90,20 @@ def plan(
         print("\n".join(_describe(opened, found, workers)))
 
 
-def _conduct(plan: "Plan", settings: "Options", json: bool) -> None:
-    from sweep.coordinator.session import conduct
-    from sweep.coordinator.views import page_path
+def _train(plan: "Plan", settings: "RunOptions", json: bool) -> None:
+    from sweep.coordinator.session import train_sweep
     from sweep.report import cautions, documents, failures, terminal
+    from sweep.views import page_path
 
     try:
-        conclusion = conduct(plan, settings, Progress())
+        conclusion = train_sweep(plan, settings, ProgressDisplay())
     except Interrupted as interruption:
         raise typer.Exit(128 + interruption.number) from None
     results, trained = conclusion.results, conclusion.trained
     if trained or conclusion.complete:
-        options.print_aside(f"Trained {_count(trained, 'run')}." if trained else "Nothing to train: every run is done.")
+        stopped = any(result.by_hand for group in results.groups for result in group.runs)
+        idle = f"Nothing to train: every run is done{' or stopped' * stopped}."
+        options.print_aside(f"Trained {_count(trained, 'run')}." if trained else idle)
     if json:
         options.print_json(documents.report_json(results))
         options.print_aside("\n".join(f"Warning: {text}" for text in cautions.all_cautions(results)))

@@ -2,7 +2,7 @@
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -12,6 +12,7 @@ from sweep.search_spaces.problems import Refused
 
 if TYPE_CHECKING:
     from sweep.housekeeping import Litter
+    from sweep.model import RunResult
     from sweep.planning.plan import Plan
 
 MOST_LISTED = 20
@@ -35,18 +36,40 @@ def status(
         return
     plan = open_sweep(sweep, results, storage, group, min_seeds, sets)
     found = survey(plan)
+    runs = distinct_runs(found.groups).values()
+    latest = plan.store.activity(plan.name).running
+    running = [(result, _progress(result, latest)) for result in runs if result.state == "running"]
     if json:
-        options.print_json({"name": plan.name, "runs": count_states(found)})
+        options.print_json({"name": plan.name, "runs": count_states(found), "running": [row for _, row in running]})
         return
     print(f"{plan.name}{' is running' if is_running(plan) else ''}: {_states(count_states(found))}")
-    runs = distinct_runs(found.groups).values()
-    for result in [result for result in runs if result.state == "running"][:MOST_LISTED]:
-        print(f"  running: {result.run.key[:8]}, {failures.name(result, found)}")
+    for result, row in running[:MOST_LISTED]:
+        print(f"  running: {result.run.key[:8]}, {failures.name(result, found)}{_progress_text(row)}")
+    if len(running) > MOST_LISTED:
+        print(f"  and {len(running) - MOST_LISTED} more, which --json lists")
     failed = failures.describe(
         (result for result in runs if result.state == "failed"), found, options.results_flag(plan)
     )
     for block in filter(None, (failed, *found.notices)):
         print(f"\n{block}")
+
+
+def stop(
+    run: Annotated[str, typer.Argument(metavar="RUN", help="A run's key, or a unique prefix of one.")],
+    config: Annotated[bool, typer.Option("--config", help="Stop every unfinished run of its configuration.")] = False,
+    undo: Annotated[bool, typer.Option("--undo", help="Take the stop back, so that training goes on.")] = False,
+    results: ResultsFolder = None,
+    storage: Storage = None,
+) -> None:
+    """Stop a run or a configuration, whether or not its sweep is running."""
+    from sweep import stopping
+    from sweep.planning.plan import open_store
+    from sweep.views import catch_up
+
+    store = open_store(results, storage)
+    for line in stopping.stop(store, run, config, undo):
+        print(line)
+    options.print_aside("\n".join(catch_up(store)))
 
 
 def clean(
@@ -86,8 +109,8 @@ def merge(
 ) -> None:
     """Bring in the runs of another results folder or database. No result is ever overwritten."""
     from sweep import merging
-    from sweep.coordinator.views import catch_up
     from sweep.planning.plan import open_store
+    from sweep.views import catch_up
 
     if "://" in other and from_storage:
         raise Refused("OTHER is a URL already. Leave out --from-storage, or give a results folder as OTHER.")
@@ -107,6 +130,26 @@ def merge(
         warnings[MOST_LISTED - 2 : -1] = [f"There are {len(warnings) - MOST_LISTED + 1} more such runs."]
     options.print_aside("\n".join(warnings))
     options.print_aside("\n".join(catch_up(target)))
+
+
+def _progress(result: "RunResult", latest: Any) -> dict[str, Any]:
+    from sweep.report.documents import finite
+
+    run = result.run
+    step, score, left = latest.get(run.key, [None] * 3) if isinstance(latest, dict) else [None] * 3
+    names = {"key": run.key, "config": result.config, "env": run.env, "seed": run.seed, "steps": run.steps}
+    return names | {"step": step, "score": finite(score), "seconds_left": left}
+
+
+def _progress_text(row: dict[str, Any]) -> str:
+    from sweep.report.progress import duration
+
+    if row["step"] is None:
+        return ""
+    words = [f"step {row['step']:,.10g}" + (f" of {row['steps']:,}" if row["steps"] else "")]
+    words += [f"latest score {row['score']:.4g}"] if row["score"] is not None else []
+    words += [f"about {duration(row['seconds_left'])} left"] if row["seconds_left"] is not None else []
+    return f": {', '.join(words)}"
 
 
 def _agrees() -> bool:

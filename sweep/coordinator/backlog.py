@@ -1,10 +1,13 @@
 """The tasks that wait for a worker, and the rule for giving up on a sweep in which nothing works."""
 
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
+from itertools import count
 
 from sweep.model import Failure
 from sweep.trainers.task import Task
+
+Stack = tuple[Task, ...]  # one run, or several that train together
 
 SCOUTS = (1.0, 0.5, 0.75, 0.25)  # how far along the backlog each is taken from
 LOOKAHEAD = 512  # tasks handed over early, so that no worker waits for the coordinator
@@ -18,39 +21,59 @@ class Backlog:
     """
 
     def __init__(self, trusted: bool = False) -> None:
-        self._tasks: deque[Task] = deque()
+        self._stacks: deque[Stack] = deque()
+        self._flying: dict[int, set[str]] = {}  # each stack that is handed over, and its runs that have not ended
+        self._stack_of: dict[str, int] = {}
+        self._numbers = count()
         self._first: dict[str, Failure | None] = {}  # the runs on trial, and how each failed
         self._scouts = deque(SCOUTS)
-        self._opening = 0
         self._trusted = trusted
 
-    def __len__(self) -> int:
-        return len(self._tasks)
+    def extend(self, stacks: Iterable[Stack]) -> None:
+        self._stacks.extend(stacks)
 
-    def extend(self, tasks: Iterable[Task]) -> None:
-        self._tasks.extend(tasks)
-
-    def take(self, workers: int, in_flight: int) -> Task | None:
+    def take(self, workers: int) -> Stack | None:
         """The next task to hand over, if one should be now."""
-        if not self._tasks or in_flight >= workers + (LOOKAHEAD if self._trusted else 0):
+        if not self._stacks or len(self._flying) >= workers + (LOOKAHEAD if self._trusted else 0):
             return None
-        self._opening = self._opening or max(2, workers)
-        if self._trusted or not self._scouts:
-            return self._tasks.popleft()
         index = 0
-        if len(self._first) >= self._opening and any(self._first.values()):
-            index = round(self._scouts.popleft() * (len(self._tasks) - 1))
-        task = self._tasks[index]
-        del self._tasks[index]
-        self._first[task.run.key] = None
-        return task
+        if not self._trusted and self._scouts and len(self._first) >= max(2, workers) and any(self._first.values()):
+            index = round(self._scouts.popleft() * (len(self._stacks) - 1))
+            self._first[self._stacks[index][0].run.key] = None
+        elif not self._trusted and self._scouts:
+            self._first[self._stacks[0][0].run.key] = None
+        stack = self._stacks[index]
+        del self._stacks[index]
+        self._flying[number := next(self._numbers)] = {task.run.key for task in stack}
+        self._stack_of |= dict.fromkeys(self._flying[number], number)
+        return stack
+
+    def remove(self, keys: Collection[str]) -> None:
+        """Takes runs out before they are handed over."""
+        stacks = (tuple(task for task in stack if task.run.key not in keys) for stack in self._stacks)
+        self._stacks = deque(filter(None, stacks))
+
+    def is_handed_over(self, key: str) -> bool:
+        return key in self._stack_of
+
+    def forget(self, key: str) -> None:
+        """For a run that was withdrawn, which says nothing about the others."""
+        self._release(key)
+        self._first.pop(key, None)
 
     def note(self, key: str, failure: Failure | None) -> None:
+        self._release(key)
         if key in self._first:
             self._first[key] = failure
         kinds = {found.kind for found in self._first.values() if found} if not self._trusted else ()
         self._trusted = self._trusted or failure is None or len(kinds) > 1
 
+    def _release(self, key: str) -> None:
+        runs = self._flying[number := self._stack_of.pop(key)]
+        runs.discard(key)
+        if not runs:
+            del self._flying[number]
+
     @property
     def hopeless(self) -> bool:
-        return bool(self._tasks) and not self._trusted and not self._scouts and all(self._first.values())
+        return bool(self._stacks) and not self._trusted and not self._scouts and all(self._first.values())

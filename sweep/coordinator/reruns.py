@@ -5,26 +5,21 @@ import secrets
 import shutil
 from typing import Literal
 
+from sweep.state.runs import Rerun
 from sweep.storage.claims import Claimed, claim
 from sweep.storage.folders import RunFolder
 from sweep.storage.store import Store
 
-Rerun = bool | Literal["stale"]  # no run, every run, or those that other code made
-_STALE = "stale-"
+_STALE = "stale-"  # begins the token of `--rerun-stale`
 
 
-def token(store: Store, sweep: str, rerun: Rerun) -> str | None:
-    """What names this rerun. An unfinished one goes on under the same flag, and is given up without it."""
-    unfinished = store.activity(sweep).generation
-    if rerun and unfinished is not None and is_of_stale_runs(unfinished) == (rerun == "stale"):
-        return unfinished
-    if unfinished is not None:
+def begin(store: Store, sweep: str, scope: Literal["all", "stale"] | None) -> Rerun | None:
+    """An unfinished rerun goes on under the same flag, and is given up without it."""
+    token = store.activity(sweep).generation
+    if token is not None and scope != ("stale" if token.startswith(_STALE) else "all"):
         _settle_replacements(store, sweep)
-    return _STALE * (rerun == "stale") + secrets.token_hex(8) if rerun else None
-
-
-def is_of_stale_runs(token: str) -> bool:
-    return token.startswith(_STALE)
+        token = None
+    return scope and Rerun(token or _STALE * (scope == "stale") + secrets.token_hex(8), scope)
 
 
 def _settle_replacements(store: Store, sweep: str) -> None:

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import fields
+from dataclasses import fields, replace
 from functools import cached_property
 from typing import Any
 
@@ -16,7 +16,11 @@ from sweep.search_spaces.expansion import Candidate
 from sweep.search_spaces.matching import check_default_space
 from sweep.search_spaces.problems import Problem, Refused, did_you_mean, in_order, listed, problem_at
 from sweep.search_spaces.spaces import Dimension, parse_space
+from sweep.state.runs import WantedRun
+from sweep.strategies.base import Request, Strategy
 from sweep.strategies.contest import Contest
+from sweep.strategies.grid import Grid
+from sweep.strategies.race import Race
 from sweep.strategies.rounds import plan_rounds
 from sweep.trainers import command
 from sweep.trainers.sources import Source
@@ -36,6 +40,7 @@ class GroupPlan:
         self.candidates = list(self._corners()) if group.search else expansion.expand(group)
         self.agents = list(dict.fromkeys(agent_of(group, candidate) for candidate in self.candidates))
         self._validator = Validator(sweep, group, self.agents)
+        self._wanted: dict[Request, list[WantedRun]] = {}
         self._identified: dict[str, str | None] = {}
         self.samples = self._check(self.candidates)  # what stands for the group where it is probed
         if not group.search:
@@ -78,7 +83,28 @@ class GroupPlan:
         fixed = [run.key for run in self.baseline.runs.values()] if self.baseline else [group.params, group.envs]
         return digest([group.name, search, fixed])
 
-    def contest(self, earlier_budgets: tuple[int, ...] = ()) -> Contest | None:
+    @cached_property
+    def settings(self) -> str:
+        """A digest of what its decisions depend on, apart from the score. A change opens a new epoch in its log."""
+        written = {k: v for k, v in self.group.source.plain().items() if k not in ("score", "resources", "confirm")}
+        return digest([written, self.group.seeds, None if self.group.search else list(self.entries)])
+
+    def strategy(self, budgets: tuple[int, ...], proposals: tuple[Params, ...], may_propose: bool) -> Strategy:
+        """`budgets` and `proposals` are those of the log's earlier epochs."""
+        if (contest := self._contest()) is None:
+            return Grid(list(self.entries), self.group.seeds)
+        return Race(replace(contest, earlier_budgets=budgets, earlier_proposals=proposals, may_propose=may_propose))
+
+    def runs_of(self, request: Request) -> list[WantedRun]:
+        if request not in self._wanted:
+            runs = [self.entries[request.config].run(env, request.seed) for env in self.group.envs]
+            looks = [
+                max(1, round(request.fraction * r.steps)) if request.fraction < 1 and r.steps else None for r in runs
+            ]
+            self._wanted[request] = [WantedRun(run, request.config, at) for run, at in zip(runs, looks, strict=True)]
+        return self._wanted[request]
+
+    def _contest(self) -> Contest | None:
         """None for a plain grid."""
         group = self.group
         common: dict[str, Any] = {
@@ -86,6 +112,7 @@ class GroupPlan:
             "race": group.race,
             "first_look": group.first_look,
             "envs": len(group.envs),
+            "key_of": self.key_of,
         }
         if group.search is None or self.space is None:
             return Contest(**common, entrants=tuple({"key": key} for key in self.entries)) if group.race else None
@@ -98,12 +125,11 @@ class GroupPlan:
             sampler=group.search.sampler,
             seed=group.search.seed,
             budget=group.search.budget,
-            earlier_budgets=earlier_budgets,
             baseline={name: fixed[name] for name in self.space} if has_baseline else None,
             fixed=fixed,
         )
 
-    def identify(self, values: Params) -> str | None:
+    def key_of(self, values: Params) -> str | None:
         """The configuration that a strategy's entrant stands for; None if it is excluded or invalid."""
         if self.group.search is None:
             return str(values["key"])
@@ -176,7 +202,7 @@ class GroupPlan:
             yield problem_at(
                 group.place("exclude"), "leaves nothing to search. Narrow it, or narrow the space instead."
             )
-        elif not self.problems and self.samples and (contest := self.contest()):
+        elif not self.problems and self.samples and (contest := self._contest()):
             try:
                 plan_rounds(contest)
             except ValueError as error:

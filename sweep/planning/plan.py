@@ -1,19 +1,22 @@
 """From what the user typed to a checked sweep and its results folder."""
 
 import inspect
+import itertools
 import os
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from sweep.planning import parents
 from sweep.planning.groups import GroupPlan
 from sweep.search_spaces.definition import Definition
 from sweep.search_spaces.loading import load
 from sweep.search_spaces.presets import presets
-from sweep.search_spaces.problems import Problem, Refused, did_you_mean, listed
+from sweep.search_spaces.problems import Problem, Refused, did_you_mean, listed, problem_at
 from sweep.storage.connecting import connect
+from sweep.storage.decisions import proposals_in
 from sweep.storage.sqlite import FILE
 from sweep.storage.store import Store, StoredSweep
 from sweep.trainers.task import Shipped
@@ -21,7 +24,7 @@ from sweep.trainers.user_code import ship
 
 
 @dataclass(frozen=True)
-class Request:
+class Selection:
     """A sweep as a command line or a call names it."""
 
     sweep: str | Path | Mapping[str, Any]
@@ -37,7 +40,7 @@ class Plan:
     definition: Definition
     store: Store
     record: StoredSweep  # how running it would store it
-    groups: tuple[GroupPlan, ...]  # those that the request chose
+    groups: tuple[GroupPlan, ...]  # those that the selection chose
     left_out: tuple[str, ...]  # the names of the others
     reference: str  # the words that name it in a suggested command
     shipped: Mapping[str, Shipped]  # function objects, by their references
@@ -68,49 +71,82 @@ def open_store(results: Path | None, storage: str | None, beside: Path | None = 
     return Store(connect(results, storage))
 
 
-def make_plan(request: Request) -> Plan:
+def make_plan(selection: Selection) -> Plan:
     """Raises `Refused` if there is nothing to check. What the checks find is in the plan's `problems`."""
     shipped: dict[str, Shipped] = {}
-    return _plan(request, *_find(request, shipped), shipped)
+    return _plan(selection, *_find(selection, shipped), shipped)
 
 
-def make_stored_plan(store: Store, name: str) -> Plan:
+def make_stored_plan(store: Store, name: str, children: tuple[str, ...] = ()) -> Plan:
     """The sweep as it was last run, even if a file here has the same name."""
     stored = store.sweeps()[name]
-    return _plan(Request(name), load(stored.document, here=folder_of(stored, store.results)), store, stored, {})
+    return _plan(
+        Selection(name), load(stored.document, here=folder_of(stored, store.results)), store, stored, {}, children
+    )
 
 
 def make_file_plan(store: Store, name: str) -> Plan | None:
     """A stored sweep as its file now stands, if it still has one."""
     stored = store.sweeps()[name]
     file = folder_of(stored, store.results) / (stored.file or "")
-    return _plan(Request(name), load(file), store, stored, {}) if file.is_file() else None
+    return _plan(Selection(name), load(file), store, stored, {}) if file.is_file() else None
 
 
 def _plan(
-    request: Request, definition: Definition, store: Store, record: StoredSweep, shipped: dict[str, Shipped]
+    selection: Selection,
+    definition: Definition,
+    store: Store,
+    record: StoredSweep,
+    shipped: dict[str, Shipped],
+    children: tuple[str, ...] = (),
 ) -> Plan:
     names = [group.name for group in definition.groups]
-    unknown = [name for name in request.groups if name not in names]
+    unknown = [name for name in selection.groups if name not in names]
     if unknown and not definition.problems:
         cure = did_you_mean(unknown[0], names) or f" It has {listed(names, 'and')}."
         raise Refused(f"{definition.name} has no group called {unknown[0]}.{cure}")
-    chosen = [group for group in definition.groups if not request.groups or group.name in request.groups]
+    chosen = [group for group in definition.groups if not selection.groups or group.name in selection.groups]
     groups = tuple(GroupPlan(definition.name, group) for group in chosen)
-    left_out = tuple(name for name in names if request.groups and name not in request.groups)
-    return Plan(definition, store, record, groups, left_out, _reference(request, definition.name, store), shipped)
+    left_out = tuple(name for name in names if selection.groups and name not in selection.groups)
+    for group in groups:
+        if group.group.continue_from and not group.problems:
+            group.problems |= dict.fromkeys(_continue(group, store, (*children, definition.name)))
+    return Plan(definition, store, record, groups, left_out, _reference(selection, definition.name, store), shipped)
 
 
-def _find(request: Request, shipped: dict[str, Shipped]) -> tuple[Definition, Store, StoredSweep]:
+def _continue(group: GroupPlan, store: Store, children: tuple[str, ...]) -> Iterator[Problem]:
+    """The parents of its own stored runs serve too, so that it outlives an edit or a `clean` of the other sweep."""
+    name, place = str(group.group.continue_from), group.group.place("continue_from")
+    runs = [run.parent for run in store.runs(store.members(children[-1])).values() if run.parent]
+    if name in children:
+        yield problem_at(place, f"is {name}, which itself continues from {children[-1]}.")
+    elif name in store.sweeps() and not store.sweeps()[name].imported:
+        parent, logs = make_stored_plan(store, name, children), store.logs(name)
+        for each in sorted(parent.groups, key=lambda each: each.name == group.name):
+            tried = filter(None, map(each.key_of, proposals_in(logs.get(each.scope, ()))))
+            entries = [each.baseline, *map(each.entries.get, tried)] if each.space else each.entries.values()
+            runs += [run for entry in entries if entry for run in entry.runs.values()]
+    if runs:
+        yield from itertools.islice(parents.attach(group, runs), 5)
+    else:
+        cure = did_you_mean(name, store.sweeps()) or " Run it first, or name its folder with --results."
+        yield problem_at(place, f"is {name}, but {store.results} holds no trained sweep of that name.{cure}")
+
+
+def _find(selection: Selection, shipped: dict[str, Shipped]) -> tuple[Definition, Store, StoredSweep]:
     """A mapping or a file, else a stored sweep, else a preset."""
-    edits: dict[str, Any] = {"sets": request.sets, "min_seeds": request.min_seeds}
-    if isinstance(request.sweep, Mapping) or os.path.isfile(request.sweep):  # noqa: PTH113 - any text may be tried
-        source = _with_references(request.sweep, shipped) if isinstance(request.sweep, Mapping) else Path(request.sweep)
+    edits: dict[str, Any] = {"sets": selection.sets, "min_seeds": selection.min_seeds}
+    if isinstance(selection.sweep, Mapping) or os.path.isfile(selection.sweep):  # noqa: PTH113 - any text may be tried
+        source = (
+            _with_references(selection.sweep, shipped)
+            if isinstance(selection.sweep, Mapping)
+            else Path(selection.sweep)
+        )
         definition = load(source, **edits)
         file = source.resolve() if isinstance(source, Path) else None
-        store = open_store(request.results or definition.results, request.storage, file and file.parent)
+        store = open_store(selection.results or definition.results, selection.storage, file and file.parent)
         return definition, store, _claim_name(definition, file, store)
-    name, store = str(request.sweep), open_store(request.results, request.storage)
+    name, store = str(selection.sweep), open_store(selection.results, selection.storage)
     if stored := store.sweeps().get(name):
         definition = load(stored.document, here=folder_of(stored, store.results), **edits)
         if name in presets() and stored.document != load(presets()[name]).document:
@@ -165,14 +201,14 @@ def _with_references(document: Mapping[str, Any], shipped: dict[str, Shipped]) -
     return plain
 
 
-def _reference(request: Request, name: str, store: Store) -> str:
-    words = [name if isinstance(request.sweep, Mapping) else str(request.sweep)]
-    for edit in request.sets:
+def _reference(selection: Selection, name: str, store: Store) -> str:
+    words = [name if isinstance(selection.sweep, Mapping) else str(selection.sweep)]
+    for edit in selection.sets:
         words += ["--set", edit]
-    if request.min_seeds:
-        words += ["--min-seeds", str(request.min_seeds)]
-    if request.results:
-        words += ["--results", str(request.results)]
-    if request.storage:
+    if selection.min_seeds:
+        words += ["--min-seeds", str(selection.min_seeds)]
+    if selection.results:
+        words += ["--results", str(selection.results)]
+    if selection.storage:
         words += ["--storage", store.database.public_address]
     return shlex.join(words)

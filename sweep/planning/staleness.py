@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from functools import cache
 
 from sweep.agents.catalog import AGENTS
-from sweep.model import Outcome, Run, RunResult
+from sweep.model import Run, RunResult
 from sweep.planning.plan import Plan
 from sweep.report.wording import listed
 from sweep.trainers.base import fingerprint
@@ -28,9 +28,12 @@ class CurrentCode:
             self._fingerprints[code] = fingerprint(run, self._plan.definition.here, shipped)
         return self._fingerprints[code]
 
-    def change(self, run: Run, config: str, outcome: Outcome) -> str | None:
-        """What has changed since the outcome was made, such as "a change to helper.py"."""
-        made, builtin = outcome.provenance, run.trainer.kind == "agent"
+    def change(self, result: RunResult) -> str | None:
+        """What has changed since the run was trained, such as "a change to helper.py"."""
+        if result.outcome is None or result.outcome.end == "failed":
+            return None
+        run, config = result.run, result.config
+        made, builtin = result.outcome.provenance, run.trainer.kind == "agent"
         shipped = self._plan.shipped.get(run.trainer.name)
         now = shipped.globals if shipped else {}
         # A file that is gone counts as unchanged: results are often read where the code is not.
@@ -43,24 +46,15 @@ class CurrentCode:
             return f"a fix to the agent {run.trainer.name}"
         return None
 
-    def is_stale(self, result: RunResult) -> bool:
-        """Whether `--rerun-stale` trains it again."""
-        if result.outcome is None or result.outcome.end == "failed":
-            return False
-        never_scored = result.failure is not None and result.failure.unwritten
-        changed = self.change(result.run, result.config, result.outcome)
-        return bool(result.outcome.provenance.mixed or never_scored or changed)
-
 
 def notices(plan: Plan, results: Iterable[RunResult]) -> Iterator[str]:
     """How many results predate a change of the code, and which mix two versions of it."""
     code, causes, mixed = CurrentCode(plan), Counter[str](), []
     for result in results:
-        if result.outcome is not None and result.outcome.end != "failed":
-            if cause := code.change(result.run, result.config, result.outcome):
-                causes[cause] += 1
-            if result.outcome.provenance.mixed:
-                mixed.append(result.run.key[:8])
+        if cause := code.change(result):
+            causes[cause] += 1
+        if result.outcome and result.outcome.end != "failed" and result.outcome.provenance.mixed:
+            mixed.append(result.run.key[:8])
     command = f"sweep run {plan.reference} --rerun-stale"
     if plan.shipped:
         command = 'sweep.run(…, rerun="stale")'

@@ -7,16 +7,17 @@ from typing import get_args
 from sweep.analysis.scores import judge
 from sweep.model import Config, GroupResults, RunResult, Scoring, State, SweepResults
 from sweep.planning import staleness
-from sweep.planning.ledger import Ledger
-from sweep.planning.plan import Plan, Request, make_plan
+from sweep.planning.course import changed_promotions, follow, with_fresh_seeds
+from sweep.planning.outcomes import KnownRuns
+from sweep.planning.plan import Plan, Selection, make_plan
 from sweep.planning.probing import refuse_if_faulty
-from sweep.planning.tracker import Tracker
 from sweep.search_spaces.writing import dump
+from sweep.state.runs import lineage
 from sweep.storage.locks import sweep_lock_name
 
 
-def open_plan(request: Request) -> Plan:
-    plan = make_plan(request)
+def open_plan(selection: Selection) -> Plan:
+    plan = make_plan(selection)
     refuse_if_faulty(plan)
     return plan
 
@@ -24,20 +25,16 @@ def open_plan(request: Request) -> Plan:
 def survey(plan: Plan) -> SweepResults:
     if plan.record.imported:
         return gather(plan, list(_imported(plan)))
-    ledger = Ledger(plan.store, plan.name)
-    if is_running(plan):
-        ledger.running = set(plan.store.activity(plan.name).running)
-    histories = plan.store.histories(plan.name)
-    trackers = [Tracker(group, ledger, histories.get(group.scope)) for group in plan.groups]
-    for tracker in trackers:
-        tracker.follow()
-        tracker.add_fresh(tracker.plan.group.confirm)
-    rescored = [
-        f"{notice} The ranking still follows the old promotions. To go on with the new ones: sweep run {plan.reference}"
-        for tracker in trackers
-        if (notice := tracker.changed_promotions())
-    ]
-    return gather(plan, [tracker.results() for tracker in trackers], rescored)
+    known, logs = KnownRuns(plan), plan.store.logs(plan.name)
+    running = frozenset(plan.store.activity(plan.name).running if is_running(plan) else ())
+    groups, notices = [], []
+    for group in plan.groups:
+        log = logs.get(group.scope, ())
+        course = with_fresh_seeds(follow(group, log, known), known, group.group.confirm, running)
+        groups.append(course.results(known, running))
+        if change := changed_promotions(group, log, known):
+            notices.append(f"{change} The ranking follows the old promotions until: sweep run {plan.reference}")
+    return gather(plan, groups, notices)
 
 
 def gather(plan: Plan, groups: Sequence[GroupResults], notices: Sequence[str] = ()) -> SweepResults:
@@ -52,7 +49,7 @@ def is_running(plan: Plan) -> bool:
 
 
 def distinct_runs(groups: Iterable[GroupResults]) -> dict[str, RunResult]:
-    """Each run once, as the group that is least content with it sees it."""
+    """Lists each run once. A run that is done for one group but not for another is listed as not done."""
     runs: dict[str, RunResult] = {}
     for result in (result for group in groups for result in group.runs):
         if result.run.key not in runs or result.state in ("failed", "running", "pending"):
@@ -68,7 +65,7 @@ def count_states(results: SweepResults) -> dict[str, int]:
 
 def left_behind(plan: Plan, results: SweepResults) -> list[RunResult]:
     """The stored runs that the sweep once wanted, and no longer does."""
-    current = distinct_runs(results.groups)
+    current = {run.key for result in distinct_runs(results.groups).values() for run in lineage(result.run)}
     members = {key: config for key, config in plan.store.members(plan.name).items() if key not in current}
     return _stored_results(plan, members, plan.groups[0].scoring)
 

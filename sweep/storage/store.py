@@ -11,9 +11,9 @@ from typing import Any
 
 from sqlalchemy import Executable, Row, Select, Table, delete, exists, select, update
 
-from sweep.model import Outcome, Params, Run, Scoring
+from sweep.model import Outcome, Run, Scoring
 from sweep.search_spaces.problems import Refused
-from sweep.storage import tables
+from sweep.storage import decisions, tables
 from sweep.storage.curves import Columns
 from sweep.storage.database import Database, Value
 from sweep.storage.folders import UNREADABLE
@@ -41,19 +41,10 @@ class StoredSweep:
 
 @dataclass(frozen=True)
 class Activity:
-    running: tuple[str, ...] = ()
+    # Each running run's latest step, latest score and seconds left, any of which may be None. Format 1 has only keys.
+    running: Any = ()
     generation: str | None = None
     shown: str | None = None
-
-
-@dataclass(frozen=True)
-class History:
-    """What a search or race has decided, and the score by which it did."""
-
-    proposals: Sequence[Params]
-    scoring: Mapping[str, Any]
-    budgets: Sequence[int] = ()
-    revision: int = 1  # of the way that scores are worked out
 
 
 class Store:
@@ -93,9 +84,7 @@ class Store:
 
     def activity(self, sweep: str) -> Activity:
         rows = self._rows(select(tables.sweeps).where(tables.sweeps.c.name == sweep))
-        found = self._decoded(
-            tables.sweeps, rows, lambda r: Activity(tuple(json.loads(r.running)), r.generation, r.shown)
-        )
+        found = self._decoded(tables.sweeps, rows, lambda r: Activity(json.loads(r.running), r.generation, r.shown))
         return next(iter(found.values()), Activity())
 
     def mark(self, sweep: str, **activity: Any) -> None:
@@ -158,13 +147,18 @@ class Store:
             self._write(*((unused.where(curves.key.in_(keys)), None) for keys in _chunks(self._recorded)))
         self._recorded.clear()
 
-    def histories(self, sweep: str) -> dict[str, History]:
+    def logs(self, sweep: str) -> dict[str, decisions.Log]:
+        """The sweep's decision logs by their scopes: for each, the longer of the database's copy and the file's."""
         table = tables.searches
         rows = self._rows(select(table.c.scope, table.c.history).where(table.c.sweep == sweep))
-        return self._decoded(table, rows, lambda row: History(**json.loads(row.history)))
+        logs = self._decoded(table, rows, lambda row: decisions.decode_log(row.history))
+        filed = decisions.read_files(self.results, sweep, spare=logs)
+        return logs | {scope: max(logs.get(scope, ()), log, key=decisions.length) for scope, log in filed.items()}
 
-    def save_history(self, sweep: str, scope: str, history: History) -> None:
-        self._write(self._upsert(tables.searches, [{"sweep": sweep, "scope": scope, "history": encode(history)}]))
+    def save_log(self, sweep: str, scope: str, log: decisions.Log) -> None:
+        decisions.write_file(self.results, sweep, scope, log)
+        row = {"sweep": sweep, "scope": scope, "history": decisions.encode_log(log)}
+        self._write(self._upsert(tables.searches, [row]))
 
     def forget(self, sweep: str, members: Collection[str], runs: Collection[str]) -> None:
         """Take `members` out of the sweep, and delete `runs` altogether."""
@@ -179,6 +173,7 @@ class Store:
         )
 
     def delete_sweep(self, sweep: str) -> None:
+        decisions.delete_files(self.results, sweep)
         self._write(
             (delete(tables.searches).where(tables.searches.c.sweep == sweep), None),
             (delete(tables.sweeps).where(tables.sweeps.c.name == sweep), None),

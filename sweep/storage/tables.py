@@ -45,5 +45,5 @@ searches = Table(
     metadata,
     Column("sweep", Text, primary_key=True),
     Column("scope", String(32), primary_key=True),  # a digest of the group and of what its proposals depend on
-    Column("history", Text, nullable=False),  # JSON: a History
+    Column("history", Text, nullable=False),  # JSON: a decision log
 )

@@ -1,73 +1,65 @@
-"""Where a search's next entrants come from: the baseline, then the stored proposals, then the sampler."""
+"""Where a search's next entrants come from: the baseline, then earlier proposals, then the sampler."""
 
 import random
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 from sweep.model import Params
-from sweep.strategies.contest import Contest, Identify
+from sweep.strategies.base import Decision
+from sweep.strategies.contest import Contest, Rank
 from sweep.strategies.domain import Domain
-from sweep.strategies.ledger import Standing
 
 
-class Proposals:
-    def __init__(self, contest: Contest, stored: Sequence[Params], identify: Identify, propose: bool) -> None:
+class Proposer:
+    """Finds the entrants of one decision."""
+
+    def __init__(self, contest: Contest, log: Sequence[Decision]) -> None:
         self._contest = contest
         self._domain = Domain(contest.space or {}, contest.fixed)
-        self._identify = identify
-        self._propose = propose
-        self._waiting = self._known(stored)
-        self.stored = list(stored)
-        self.entrants: dict[str, Params] = {}
-        self.exhausted = contest.space is None  # a grid has nothing to propose
+        self._entered = {key: values for decision in log for key, values in decision.entrants.items()}
+        self._proposed = len(contest.earlier_proposals) + sum(len(decision.proposals) for decision in log)
+        self._exhausted = contest.space is None or any(decision.exhausted for decision in log)
 
-    def take(self, count: int, standings: Callable[[], Mapping[str, Standing]]) -> list[str]:
-        """The keys of `count` new entrants; fewer if the space has run out, or they are yet to be proposed."""
-        before = len(self.entrants)
-        while len(self.entrants) < before + count and (values := next(self._waiting, None)) is not None:
-            if key := self._new_key(values):
-                self.entrants[key] = values
-        if len(self.entrants) < before + count and self._any_new() and self._propose:
-            self._sample(before + count, standings())
-        return list(self.entrants)[before:]
+    def take(self, count: int, ranks: Callable[[], Mapping[str, Rank]]) -> Decision:
+        """A decision with `count` entrants. It has fewer if the space has run out, or if it may not propose."""
+        before, known = len(self._entered), self._known()
+        while len(self._entered) < before + count and (found := self._first_new(known)):
+            self._entered[found[0]] = found[1]
+        proposals = []
+        if len(self._entered) < before + count and self._any_new() and self._contest.may_propose:
+            proposals = self._sample(before + count, ranks())
+        entrants = dict(list(self._entered.items())[before:])
+        return Decision(entrants=entrants, proposals=tuple(proposals), exhausted=self._exhausted)
 
-    def _known(self, stored: Sequence[Params]) -> Iterator[Params]:
-        if self._contest.space is None:
-            yield from self._contest.entrants
-            return
+    def _known(self) -> Iterator[Params]:
+        yield from self._contest.entrants
         if self._contest.baseline is not None:
             yield self._domain.complete(self._contest.baseline)
-        for values in filter(self._domain.holds, stored):
-            # Names that have joined the space since stay unspoken, so that the key is the one that ran.
+        for values in filter(self._domain.holds, self._contest.earlier_proposals):
+            # A name that has joined the space since is left out, so that the key stays the one that ran.
             yield {name: value for name, value in values.items() if name in self._domain.space}
 
-    def _sample(self, total: int, standings: Mapping[str, Standing]) -> None:
+    def _sample(self, total: int, ranks: Mapping[str, Rank]) -> list[Params]:
         from sweep.strategies.samplers import sampler_for  # Optuna is slow to import
 
-        tried = {key: self._domain.complete(values) for key, values in self.entrants.items()}
-        results = [(tried[key], standing) for key, standing in standings.items()]
-        pending = [values for key, values in tried.items() if key not in standings]
-        sampler = sampler_for(self._contest, self._domain, results, total)
-        while len(self.entrants) < total:
-            found = self._first_new(sampler.candidates(len(self.stored), pending)) or self._any_new()
-            if found is None:
-                return
-            key, values = found
-            self.entrants[key] = values
-            self.stored.append(values)
-            pending.append(values)
+        tried = {key: self._domain.complete(values) for key, values in self._entered.items()}
+        pending = [values for key, values in tried.items() if key not in ranks]
+        sampler = sampler_for(self._contest, self._domain, [(tried[key], ranks[key]) for key in ranks], total)
+        proposals: list[Params] = []
+        while len(self._entered) < total:
+            candidates = sampler.candidates(self._proposed + len(proposals), pending + proposals)
+            if not (found := self._first_new(candidates) or self._any_new()):
+                break
+            self._entered[found[0]] = found[1]
+            proposals.append(found[1])
+        return proposals
 
     def _any_new(self) -> tuple[str, Params] | None:
-        """Some configuration not yet tried. It needs no sampler, so a replay too can tell that there is none."""
-        if not self.exhausted:
-            rng = random.Random(f"spare {self._contest.seed} {len(self.entrants)}")
-            if found := self._first_new(self._domain.shuffled(rng)):
-                return found
-        self.exhausted = True
-        return None
+        """Some configuration not yet tried. It needs no sampler, so a command that only looks can ask too."""
+        rng = random.Random(f"spare {self._contest.seed} {len(self._entered)}")
+        found = None if self._exhausted else self._first_new(self._domain.shuffled(rng))
+        self._exhausted = found is None
+        return found
 
-    def _first_new(self, candidates: Iterator[Params]) -> tuple[str, Params] | None:
-        return next(((key, values) for values in candidates if (key := self._new_key(values))), None)
-
-    def _new_key(self, values: Params) -> str | None:
-        key = self._identify(values)
-        return None if key in self.entrants else key
+    def _first_new(self, candidates: Iterable[Params]) -> tuple[str, Params] | None:
+        keyed = ((self._contest.key_of(values), values) for values in candidates)
+        return next(((key, values) for key, values in keyed if key is not None and key not in self._entered), None)

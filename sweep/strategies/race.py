@@ -1,35 +1,168 @@
-"""A search or a raced grid, replayed from its start up to the first result that is missing.
+"""A search or a raced grid: configurations enter in batches, and the better ones are promoted to more seeds.
 
-Decisions are taken only when every run asked for so far has a result, and read no other result. So neither the number
-of workers, nor the order in which runs finish, nor an interruption can change them.
+Each decision waits for every result asked for before it, and reads no other. So neither the number of workers, nor the
+order in which runs finish, nor an interruption can change it.
 """
 
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 from itertools import accumulate
 
-from sweep.model import Params, Round
-from sweep.strategies.contest import Contest, Identify, Progress, Scores
-from sweep.strategies.ledger import HOPELESS, Ledger
-from sweep.strategies.proposals import Proposals
+from sweep.analysis.magnitudes import mean
+from sweep.model import Round
+from sweep.strategies.base import Decision, Outlook, Request, SeedScore, Wait, furthest
+from sweep.strategies.contest import Contest, Rank
+from sweep.strategies.proposals import Proposer
 from sweep.strategies.rounds import FEWEST_FINALISTS, costs, depth, least_budget, plan_batches, plan_rounds, whole
 
+HOPELESS: Rank = (-1.0, -math.inf, -math.inf)
+Step = Callable[[], Decision | Wait]  # makes the next decision
 
-def advance(
-    contest: Contest, proposals: Sequence[Params], identify: Identify, score: Scores, *, propose: bool
-) -> Progress:
-    """What the contest wants, given the stored proposals and the scores so far. Only `propose` makes new ones."""
-    replay = _Replay(Proposals(contest, proposals, identify, propose), Ledger(contest.seeds, score))
-    finished = all(replay.play(stage) for stage in _stages(contest))
-    rounds = replay.held() if finished else replay.foreseen(plan_rounds(contest))
-    return Progress(
-        proposals=tuple(replay.proposals.stored),
-        entrants=replay.proposals.entrants,
-        wanted=replay.ledger.wanted(),
-        rounds=rounds if contest.race else (),
-        eliminated=_eliminated(rounds),
-        finished=finished,
-    )
+
+@dataclass
+class Race:
+    contest: Contest
+    learns = True
+
+    def decide(self, log: Sequence[Decision], results: Mapping[Request, SeedScore]) -> Decision | Wait | None:
+        board = _Board(self.contest, log)
+        if board.next_step is None:
+            return None
+        unseen = dict.fromkeys(r for decision in log for r in decision.requests if r not in board.scores)
+        if missing := tuple(request for request in unseen if request not in results):
+            return Wait(missing)
+        saw = tuple((request, results[request]) for request in unseen)
+        board.scores.update(saw)
+        answer = board.next_step()
+        return replace(answer, saw=saw) if isinstance(answer, Decision) else answer
+
+    def outlook(self, log: Sequence[Decision]) -> Outlook:
+        board = _Board(self.contest, log)
+        rounds = board.held() if board.next_step is None else board.foreseen()
+        last = {config: index for index, round_ in enumerate(rounds) for config in round_.entrants}
+        final = max(last.values(), default=0)
+        requests = whole(sum(costs([replace(round_, fraction=1) for round_ in rounds])))
+        return Outlook(
+            rounds=rounds if self.contest.race else (),
+            eliminated={config: index for config, index in last.items() if index < final},
+            configs_to_come=max(0, rounds[0].size - len(board.reached)),
+            requests_to_come=max(0, requests - len(furthest(log))) if board.next_step else 0,
+        )
+
+
+class _Board:
+    """A race as its logged decisions leave it. `next_step` makes the next decision, and is None after the last."""
+
+    def __init__(self, contest: Contest, log: Sequence[Decision]) -> None:
+        self._contest, self._log = contest, log
+        self.scores = {request: score for decision in log for request, score in decision.saw}
+        self.reached: dict[str, Round] = {}  # each entrant's furthest round, in order of entry
+        self._plan: tuple[Round, ...] = ()  # of the budget being played
+        self._begun: list[Round] = []
+        self._exhausted = contest.space is None
+        steps = (step for stage in _stages(contest) for step in self._steps(stage))
+        for decision, _ in zip(log, steps, strict=False):
+            self._apply(decision)
+        self.next_step = next(steps, None)
+
+    def held(self) -> tuple[Round, ...]:
+        """The rounds begun, with their entrants."""
+        filled = ((round_, self._entrants(round_)) for round_ in self._begun)
+        return tuple(replace(round_, size=len(entrants), entrants=entrants) for round_, entrants in filled)
+
+    def foreseen(self) -> tuple[Round, ...]:
+        """The rounds begun, and then those to come."""
+        plan = self._plan if self._exhausted else plan_rounds(self._contest)
+        first, *later = self.held()
+        if not later:
+            first = replace(first, size=max(first.size, plan[0].size))
+        return (first, *later, *(round_ for round_ in plan if depth(round_) > depth(self._begun[-1])))
+
+    def _apply(self, decision: Decision) -> None:
+        self._exhausted |= decision.exhausted
+        if (round_ := decision.round) is not None:
+            self._begun += [round_] * (depth(round_) > depth(self._begun[-1]))
+            self.reached |= {config: round_ for config, _, _ in decision.requests if self._price(config, round_)}
+
+    def _steps(self, contest: Contest) -> Iterator[Step]:
+        """One budget's steps. Each step's decision is applied before the next step is drawn."""
+        self._plan = plan_rounds(contest)
+        if contest.first_look and len(self._entrants(self._plan[0])) < len(self.reached):
+            # This budget needs no early look, but a smaller one left runs at it.
+            self._plan = (replace(self._plan[0], fraction=contest.first_look), *self._plan)
+        first = self._plan[0]
+        self._begun = [first]
+        if earlier := self._entrants(first):  # this reads the early look of runs that a smaller budget made in full
+            yield partial(self._decision, earlier, first)
+        units = contest.budget // contest.envs if contest.space is not None else sum(costs(self._plan))
+        count = max(0, min(first.size - len(self.reached), whole((units - self._spent()) / depth(first))))
+        for size in plan_batches(count) if contest.space is not None and contest.sampler == "tpe" else [count]:
+            full = len(self.reached) + size
+            yield partial(self._admit, size, first)
+            while len(self.reached) < full and not self._exhausted:  # the rest are yet to be proposed
+                yield partial(Wait, ())
+        if self._exhausted:
+            later = [round_ for round_ in plan_rounds(contest, len(self.reached)) if depth(round_) > depth(first)]
+            self._plan = (replace(first, size=len(self.reached)), *later)
+        for index in range(1, len(self._plan)):
+            yield partial(self._promote, index, units - self._spent())
+
+    def _admit(self, size: int, first: Round) -> Decision:
+        batch = Proposer(self._contest, self._log).take(size, lambda: self._ranks(first))
+        return replace(batch, requests=self._requests(list(batch.entrants), first), round=first)
+
+    def _promote(self, index: int, left: float) -> Decision:
+        """Gives a later round its planned share of what is left. The round is skipped if that pays for too few."""
+        ranks = self._ranks(self._begun[-1])
+        ranked = sorted((config for config in ranks if ranks[config] != HOPELESS), key=ranks.__getitem__, reverse=True)
+        planned = costs(self._plan)[index:]
+        allowance = left * planned[0] / sum(planned) if ranked else 0
+        round_ = self._within(self._plan[index], ranked[:FEWEST_FINALISTS], allowance)
+        promoted, places = [], round_.size
+        for config in ranked:  # the best that the allowance pays for, and those that an earlier budget took this far
+            price = self._price(config, round_)
+            if not price or (places and whole(allowance - price) >= 0):
+                promoted.append(config)
+                allowance -= price
+                places -= price > 0
+        enough = ranked and len(promoted) >= len(ranked[:FEWEST_FINALISTS])
+        return self._decision(promoted, round_) if enough else Decision()
+
+    def _within(self, round_: Round, leaders: Sequence[str], allowance: float) -> Round:
+        """The round, with fewer seeds if a budget that has grown too little would otherwise shut the leaders out."""
+        for seeds in range(round_.seeds, self._begun[-1].seeds, -1):
+            shorter = replace(round_, seeds=seeds)
+            if whole(allowance - sum(self._price(config, shorter) for config in leaders)) >= 0:
+                return shorter
+        return round_
+
+    def _ranks(self, round_: Round) -> dict[str, Rank]:
+        """A round's entrants, judged at the early look if that is the round, and otherwise on all their seeds."""
+        judged = {config: round_ if round_.fraction < 1 else self.reached[config] for config in self._entrants(round_)}
+        rows = {config: [self.scores[r] for r in self._requests([config], at)] for config, at in judged.items()}
+        finite = (score for row in rows.values() for score in row if math.isfinite(score.value))
+        worst = min(finite, default=SeedScore(0, 0))
+        return {config: _rank(row, worst) for config, row in rows.items()}
+
+    def _decision(self, configs: Sequence[str], round_: Round) -> Decision:
+        return Decision(self._requests(configs, round_), round=round_)
+
+    def _requests(self, configs: Sequence[str], round_: Round) -> tuple[Request, ...]:
+        seeds = self._contest.seeds[: round_.seeds]
+        return tuple(Request(config, seed, round_.fraction) for config in configs for seed in seeds)
+
+    def _entrants(self, round_: Round) -> tuple[str, ...]:
+        """The configurations that have reached a round or passed it."""
+        return tuple(config for config in self.reached if not self._price(config, round_))
+
+    def _price(self, config: str, round_: Round) -> float:
+        """The runs, on each environment, that would bring a configuration up to a round."""
+        return max(0, depth(round_) - depth(self.reached.get(config, Round(0, 0))))
+
+    def _spent(self) -> float:
+        return math.fsum(map(depth, self.reached.values()))
 
 
 def _stages(contest: Contest) -> Iterator[Contest]:
@@ -40,98 +173,11 @@ def _stages(contest: Contest) -> Iterator[Contest]:
     yield contest
 
 
-def _eliminated(rounds: Sequence[Round]) -> dict[str, int]:
-    last = {config: index for index, round_ in enumerate(rounds) for config in round_.entrants}
-    furthest = max(last.values(), default=0)
-    return {config: index for config, index in last.items() if index < furthest}
-
-
-class _Replay:
-    def __init__(self, proposals: Proposals, ledger: Ledger) -> None:
-        self.proposals = proposals
-        self.ledger = ledger
-        self._plan: tuple[Round, ...] = ()  # of the stage being played
-        self._begun: list[Round] = []
-
-    def play(self, contest: Contest) -> bool:
-        """Play one budget's rounds, and say whether they are over."""
-        self._plan = plan_rounds(contest)
-        if contest.first_look and len(self.ledger.entrants(self._plan[0])) < len(self.ledger.reached):
-            # This budget needs no early look, but a smaller one left runs at it.
-            self._plan = (replace(self._plan[0], fraction=contest.first_look), *self._plan)
-        first = self._plan[0]
-        self._begun = [first]
-        units = contest.budget // contest.envs if contest.space is not None else sum(costs(self._plan))
-        if not self._admit(contest, units):
-            return False
-        if self.proposals.exhausted:
-            size = len(self.ledger.reached)
-            later = [round_ for round_ in plan_rounds(contest, size) if depth(round_) > depth(first)]
-            self._plan = (replace(first, size=size), *later)
-        return all(self._hold(index, units - self.ledger.spent()) for index in range(1, len(self._plan)))
-
-    def _admit(self, contest: Contest, units: float) -> bool:
-        """Fill the first round, batch by batch."""
-        first = self._plan[0]
-        for config in self.ledger.entrants(first):
-            self.ledger.enter(config, first)  # reads the early look of runs that a smaller budget made in full
-        affordable = whole((units - self.ledger.spent()) / depth(first))
-        count = max(0, min(first.size - len(self.ledger.reached), affordable))
-        learns = contest.space is not None and contest.sampler == "tpe"
-        for size in plan_batches(count) if learns else [count]:
-            if not self.ledger.collect():
-                return False
-            batch = self.proposals.take(size, lambda: self.ledger.standings(first))
-            for config in batch:
-                self.ledger.enter(config, first)
-            if len(batch) < size and not self.proposals.exhausted:
-                return False
-        return self.ledger.collect()
-
-    def _hold(self, index: int, left: float) -> bool:
-        """Hold a later round with its planned share of what is left, and say whether its results are in."""
-        standings = self.ledger.standings(self._begun[-1])
-        ranked = sorted((c for c in standings if standings[c] != HOPELESS), key=standings.__getitem__, reverse=True)
-        if not ranked:
-            return True
-        planned = costs(self._plan)[index:]
-        allowance = left * planned[0] / sum(planned)
-        round_ = self._within(self._plan[index], ranked[:FEWEST_FINALISTS], allowance)
-        promoted = self._promoted(round_, ranked, allowance)
-        if len(promoted) >= len(ranked[:FEWEST_FINALISTS]):
-            self._begun.append(round_)
-            for config in promoted:
-                self.ledger.enter(config, round_)
-        return self.ledger.collect()
-
-    def _within(self, round_: Round, leaders: Sequence[str], allowance: float) -> Round:
-        """The round, with fewer seeds if a budget that has grown too little would otherwise shut the leaders out."""
-        for seeds in range(round_.seeds, self._begun[-1].seeds, -1):
-            shorter = replace(round_, seeds=seeds)
-            if whole(allowance - sum(self.ledger.price(config, shorter) for config in leaders)) >= 0:
-                return shorter
-        return round_
-
-    def _promoted(self, round_: Round, ranked: Sequence[str], allowance: float) -> list[str]:
-        """The best that the allowance pays for, and those that an earlier budget has already taken this far."""
-        promoted, places = [], round_.size
-        for config in ranked:
-            price = self.ledger.price(config, round_)
-            if not price or (places and whole(allowance - price) >= 0):
-                promoted.append(config)
-                allowance -= price
-                places -= price > 0
-        return promoted
-
-    def held(self) -> tuple[Round, ...]:
-        """The rounds begun, with their entrants."""
-        filled = ((round_, self.ledger.entrants(round_)) for round_ in self._begun)
-        return tuple(replace(round_, size=len(entrants), entrants=entrants) for round_, entrants in filled)
-
-    def foreseen(self, final: Sequence[Round]) -> tuple[Round, ...]:
-        """The rounds begun, then those to come, given the `final` plan of the whole budget."""
-        plan = self._plan if self.proposals.exhausted else final
-        first, *later = self.held()
-        if not later:
-            first = replace(first, size=max(first.size, plan[0].size))
-        return (first, *later, *(round_ for round_ in plan if depth(round_) > depth(self._begun[-1])))
+def _rank(scores: Sequence[SeedScore], worst: SeedScore) -> Rank:
+    """As in the report, a run with no score counts as the worst one. A configuration ranks last if half have none."""
+    lost = sum(not math.isfinite(score.value) for score in scores)
+    if lost == len(scores):
+        return HOPELESS
+    counted = [score if math.isfinite(score.value) else worst for score in scores]
+    areas = [score.area if math.isfinite(score.area) else score.value for score in counted]
+    return (2 * lost < len(scores), mean([score.value for score in counted]), mean(areas))

@@ -14,15 +14,14 @@ from optuna.samplers import BaseSampler, QMCSampler, RandomSampler, TPESampler
 from optuna.trial import FrozenTrial
 
 from sweep.model import Params
-from sweep.strategies.contest import Contest
+from sweep.strategies.contest import Contest, Rank
 from sweep.strategies.domain import Domain
-from sweep.strategies.ledger import Standing
 
 DRAWS = 4  # for each proposal
 RESULTS_PER_CANDIDATE = 2  # in each dimension
 MOST_CANDIDATES = 24  # Optuna's default
 
-Results = Sequence[tuple[Params, Standing]]
+Results = Sequence[tuple[Params, Rank]]
 
 
 class Sampler(Protocol):

@@ -144,7 +144,7 @@ EPISODES = """
 def test_a_race_that_the_last_release_decided_says_that_a_corrected_score_changes_it(cli, monkeypatch, capsys):
     write_function(cli, EPISODES, "race: true\nseeds: 2\ngrid: {x: [flaky, 300, 280, 100]}")
     with monkeypatch.context() as old:
-        old.setattr("sweep.planning.tracker.REVISION", 1)
+        old.setattr("sweep.planning.course.REVISION", 1)
         run(cli)
     assert ("flaky", 1) in [(call["params"]["x"], call["seed"]) for call in calls(cli)]
     before = len(calls(cli))

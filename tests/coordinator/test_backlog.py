@@ -12,11 +12,11 @@ def play(size, workers, fails, chance):
     """The seeds of the runs that ended before it gave up or ran out. Failures end first, as they do in life."""
     backlog, flying, ended = Backlog(), [], []
     backlog.extend(
-        Task(Run(Trainer("function", "f"), {}, {}, None, seed, None), Path(), Path()) for seed in range(size)
+        (Task(Run(Trainer("function", "f"), {}, {}, None, seed, None), Path(), Path()),) for seed in range(size)
     )
     while not backlog.hopeless:
-        while task := backlog.take(workers, len(flying)):
-            flying.append(task.run)
+        while stack := backlog.take(workers):
+            flying.append(stack[0].run)
         if not flying:
             break
         run = chance.choice([run for run in flying if fails(run.seed)] or flying)

@@ -11,15 +11,16 @@ from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
 from sqlalchemy import text
 
+from sweep import views
 from sweep.cli import main
-from sweep.coordinator import views
-from sweep.model import Curve, Failure, Outcome, Provenance, Run, Trainer
+from sweep.model import Curve, Failure, Outcome, Provenance, Run, Scoring, Trainer
 from sweep.search_spaces.problems import Refused
 from sweep.storage import migrations, sqlite, tables
 from sweep.storage.connecting import connect
 from sweep.storage.database import SCHEMA_VERSION, VERSION_TABLE
+from sweep.storage.decisions import Epoch
 from sweep.storage.locks import sweep_lock_name, writing
-from sweep.storage.store import History, Store, StoredSweep
+from sweep.storage.store import Store, StoredSweep
 from tests.driver import wait_for
 from tests.servers import SECRET
 
@@ -82,12 +83,12 @@ def test_what_is_written_is_read_back_and_writing_twice_changes_nothing(store):
         for _ in range(2):
             store.save_sweep(StoredSweep(NAME, {"seeds": 3}))
             store.record(NAME, rows, members)
-            store.save_history(NAME, "s", History([{"x": 4.0}], {"metric": "return"}, [30]))
+            store.save_log(NAME, "s", (Epoch("settings", Scoring(), 2, (30,)),))
         store.mark(NAME, running=["k"], generation="g")
     assert store.outcomes(members) == {each.key: outcome for each, outcome in rows}
     assert store.runs(members) == {each.key: each for each, _ in rows}
     assert store.members(NAME) == members
-    assert store.histories(NAME) == {"s": History([{"x": 4.0}], {"metric": "return"}, [30])}
+    assert store.logs(NAME) == {"s": (Epoch("settings", Scoring(), 2, (30,)),)}
     assert (store.activity(NAME).running, store.activity(NAME).generation) == (("k",), "g")
     assert store.keys("%") == []
 

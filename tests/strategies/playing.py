@@ -3,10 +3,12 @@
 import json
 import math
 import random
+from dataclasses import dataclass, replace
 
 from sweep.search_spaces.spaces import canonical, parse_space
-from sweep.strategies.contest import Contest, Score
-from sweep.strategies.race import advance
+from sweep.strategies.base import Decision, SeedScore, furthest
+from sweep.strategies.contest import Contest
+from sweep.strategies.race import Race
 
 SPACE = {
     "x": {"low": 0.0, "high": 1.0},
@@ -36,6 +38,18 @@ def cost(contest, asks):
     return round(sum(ask.fraction for ask in asks) * contest.envs, 6)
 
 
+@dataclass(frozen=True)
+class Snapshot:
+    """A race's log, in the terms that the tests ask about."""
+
+    proposals: tuple
+    entrants: dict
+    wanted: tuple
+    rounds: tuple
+    eliminated: dict
+    finished: bool
+
+
 class Player:
     def __init__(self, objective=noisy, identify=canonical):
         self.objective = objective
@@ -43,18 +57,29 @@ class Player:
         self.stored = ()
         self.trained = {}  # (configuration, seed) → fraction
         self.waits = 0
+        self._epoch = None, (), []  # its contest, the proposals before it, and its decisions
 
     def score(self, config, seed, fraction):
         if self.trained.get((config, seed), 0) < fraction:
             return None
         found = self.objective(json.loads(config), seed, fraction)
-        return found if isinstance(found, Score) else Score(found, found)
+        return found if isinstance(found, SeedScore) else SeedScore(found, found)
 
     def step(self, contest, propose=True):
-        progress = advance(contest, self.stored, self.identify, self.score, propose=propose)
-        assert progress.proposals[: len(self.stored)] == self.stored
-        self.stored = tuple(json.loads(json.dumps(progress.proposals)))
-        return progress
+        if contest != self._epoch[0]:
+            self._epoch = contest, self.stored, []
+        _, earlier, log = self._epoch
+        race = Race(replace(contest, earlier_proposals=earlier, may_propose=propose, key_of=self.identify))
+        while True:
+            results = {r: score for decision in log for r in decision.requests if (score := self.score(*r))}
+            if not isinstance(answer := race.decide(log, results), Decision):
+                break
+            log.append(answer)
+        self.stored = (*earlier, *json.loads(json.dumps([values for each in log for values in each.proposals])))
+        entrants = {key: values for decision in log for key, values in decision.entrants.items()}
+        outlook, wanted = race.outlook(log), tuple(furthest(log))
+        finished = answer is None and all(self.score(*request) for request in wanted)
+        return Snapshot(self.stored, entrants, wanted, outlook.rounds, outlook.eliminated, finished)
 
     def missing(self, progress):
         return [ask for ask in progress.wanted if self.trained.get(ask[:2], 0) < ask.fraction]

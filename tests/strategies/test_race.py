@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 
 from sweep.search_spaces.spaces import canonical, parse_space
-from sweep.strategies.contest import Contest, Score
-from sweep.strategies.race import advance
+from sweep.strategies.base import SeedScore
+from sweep.strategies.contest import Contest
 from sweep.strategies.rounds import plan_rounds
 from tests.strategies.playing import SPACE, Player, cost, exact, finalists, harsh, noisy, search, shape
 
@@ -98,12 +98,8 @@ def test_a_race_under_way_shows_the_rounds_to_come_and_eliminates_only_at_a_prom
 
 def test_runs_that_exist_already_change_no_decision():
     contest, player = search(budget=40, sampler="tpe"), Player()
-
-    def at_once(config, seed, fraction):
-        return Score(*[noisy(json.loads(config), seed, fraction)] * 2)
-
-    known = advance(contest, (), canonical, at_once, propose=True)
-    assert known == player.play(contest)
+    player.score = lambda config, seed, fraction: SeedScore(*[noisy(json.loads(config), seed, fraction)] * 2)
+    assert player.step(contest) == Player().play(contest)
 
 
 def test_without_a_race_every_proposal_gets_all_its_seeds():
@@ -132,7 +128,7 @@ def test_an_early_look_judges_all_at_the_look():
 
 
 def test_ties_go_to_the_larger_area_and_then_to_the_earlier_entrant():
-    assert finalists(Player(lambda v, *_: Score(500, v["x"])).play(grid(8))) == [{"x": 6}, {"x": 7}]
+    assert finalists(Player(lambda v, *_: SeedScore(500, v["x"])).play(grid(8))) == [{"x": 6}, {"x": 7}]
     assert finalists(Player(lambda *_: 0).play(grid(8))) == [{"x": 0}, {"x": 1}]
 
 

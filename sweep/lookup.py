@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from sweep.planning.plan import Request, folder_of, open_store
+from sweep.planning.plan import Selection, folder_of, open_store
 from sweep.planning.survey import open_plan, survey
 from sweep.report import best
 from sweep.search_spaces.problems import Refused, listed
@@ -20,11 +20,11 @@ class Located:
     here: Path  # the folder of the sweep file, to which the paths of the user's code are relative
 
 
-def locate_run(request: Request) -> Located:
-    name, store = str(request.sweep), open_store(request.results, request.storage)
+def locate_run(selection: Selection) -> Located:
+    name, store = str(selection.sweep), open_store(selection.results, selection.storage)
     if re.fullmatch("[0-9a-f]+", name) and not os.path.isfile(name) and name not in store.sweeps():  # noqa: PTH113
-        return _by_prefix(name, store)
-    plan = open_plan(request)
+        return _locate_key(key_with_prefix(name, store), store)
+    plan = open_plan(selection)
     key = median_run(best.choose(survey(plan)), plan.name)
     return Located(key, _folder(plan.store, key), plan.definition.here)
 
@@ -47,16 +47,25 @@ def newest_log(folder: RunFolder) -> Path:
     return max(logs, key=lambda log: log.stat().st_mtime)
 
 
-def _by_prefix(prefix: str, store: Store) -> Located:
-    keys = sorted({*store.keys(prefix), *(path.stem for path in (store.results / "runs").glob(f"{prefix}*"))})
+def key_with_prefix(prefix: str, store: Store) -> str:
+    """The key of the one run that begins so, among those that have started or that a sweep has asked for."""
+    if not re.fullmatch("[0-9a-f]+", prefix):
+        raise Refused(f"{prefix} is not the start of a run's key. `sweep status SWEEP` lists the running runs.")
+    asked_for = (key for name in store.sweeps() for key in store.members(name) if key.startswith(prefix))
+    filed = (path.stem for path in (store.results / "runs").glob(f"{prefix}*"))
+    keys = sorted({*store.keys(prefix), *filed, *asked_for})
     if not keys:
-        raise Refused(f"No run in {store.results} that has started has a key that begins with {prefix}.")
+        raise Refused(f"No run in {store.results} has a key that begins with {prefix}.")
     if len(keys) > 1:
         examples = listed([key[: len(prefix) + 6] for key in keys[:3]], "and")
         raise Refused(f"{len(keys)} runs have a key that begins with {prefix}, such as {examples}. Give more of it.")
-    users = (stored for name, stored in store.sweeps().items() if keys[0] in store.members(name))
+    return keys[0]
+
+
+def _locate_key(key: str, store: Store) -> Located:
+    users = (stored for name, stored in store.sweeps().items() if key in store.members(name))
     here = next((folder_of(stored, store.results) for stored in users), Path.cwd())
-    return Located(keys[0], _folder(store, keys[0]), here)
+    return Located(key, _folder(store, key), here)
 
 
 def _folder(store: Store, key: str) -> RunFolder:
@@ -64,7 +73,9 @@ def _folder(store: Store, key: str) -> RunFolder:
     folder = RunFolder.of(store.results, key)
     if any(folder.path.parent.glob(f"{key}*")):
         return folder
-    if (run := store.runs([key]).get(key)) and run.trainer.kind == "imported":
+    if (run := store.runs([key]).get(key)) is None:
+        raise Refused(f"The run {key[:8]} has not started, so it has no files yet.")
+    if run.trainer.kind == "imported":
         raise Refused(f"The run {key[:8]} was trained elsewhere and imported, so it has no files here.")
     raise Refused(
         f"The run {key[:8]} has no folder {folder.path}: it was deleted, or left where the run was trained. "

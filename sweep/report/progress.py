@@ -24,13 +24,33 @@ class Tally:
         return self.ended + self.partial
 
 
+class Pace:
+    """How far one running run has come. `steps` is where it will end, if that is known."""
+
+    def __init__(self, steps: int | None) -> None:
+        self.began = time.monotonic()
+        self.latest: tuple[float | None, float | None, float | None] = (None, None, None)  # step, score, seconds left
+        self.share = 0.0
+        self._steps = steps
+        self._first: tuple[float, float] | None = None  # a time and a step; a resumed run does not begin at 0
+
+    def note(self, step: float, value: float | None) -> None:
+        if step == self.latest[0] or (not step and value is None):
+            return
+        now = time.monotonic()
+        then, first = self._first = self._first if self._first and step > self._first[1] else (now, step)
+        rate = (step - first) / (now - then) if step > first else step / (now - self.began)
+        left = max(0.0, (self._steps - step) / rate) if self._steps and rate > 0 else None
+        self.latest, self.share = (step, value, left), min(1.0, step / self._steps) if self._steps else 0.0
+
+
 def duration(seconds: float) -> str:
     if seconds < 90:
         return f"{seconds:.0f} s"
     return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
 
 
-class Progress:
+class ProgressDisplay:
     """Writes to standard error. A terminal or pipe that has gone away never stops the sweep."""
 
     def __init__(self, quiet: bool = False) -> None:

@@ -1,0 +1,138 @@
+"""The runs that this command still has to train. It asks each group's strategy, and logs every decision."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cache
+
+from sweep.model import Failure, Outcome, RunResult, SweepResults
+from sweep.planning import course as courses
+from sweep.planning.course import Course
+from sweep.planning.groups import GroupPlan
+from sweep.planning.outcomes import KnownRuns
+from sweep.planning.plan import Plan
+from sweep.planning.probing import base_task
+from sweep.planning.survey import gather
+from sweep.search_spaces.problems import Refused
+from sweep.state.runs import Rerun, WantedRun, lineage, result_of
+from sweep.storage import stops
+from sweep.trainers.provenance import checkout_of
+from sweep.trainers.task import Task
+
+CONFIRM_SEEDS = 10
+
+
+class Schedule:
+    def __init__(self, plan: Plan, rerun: Rerun | None, confirming: bool) -> None:
+        """It proposes and stores nothing until `advance`. Raises `Refused` if there is no leader to confirm yet."""
+        self.tasks: dict[str, Task] = {}  # handed out, and not yet ended
+        self.trained: set[str] = set()
+        self.failures: dict[str, RunResult] = {}  # of this command, including those that left an old result standing
+        self._plan, self._confirming = plan, confirming
+        self._known = KnownRuns(plan, ("confirm",) if confirming else ("tune", "confirm"), rerun)
+        self._logs = plan.store.logs(plan.name)
+        self._members, self._joined = plan.store.members(plan.name), dict[str, str]()
+        self._checkout = cache(lambda: checkout_of(plan.definition.here))
+        self._users: defaultdict[str, dict[GroupPlan, WantedRun]] = defaultdict(dict)  # of each task
+        self._awaited: dict[GroupPlan, set[str]] = {group: set() for group in plan.groups}  # none: it is due to decide
+        for group in plan.groups if confirming else ():
+            if not courses.follow(group, self._logs.get(group.scope, ()), self._known).is_over(self._known):
+                cure = f"Finish it first: sweep run {plan.reference}"
+                raise Refused(f"The group {group.name} has runs left to train, so it has no leader yet. {cure}")
+        self._courses = {group: self._chart(group, may_propose=False) for group in plan.groups}
+        changes = (courses.changed_promotions(g, self._logs.get(g.scope, ()), self._known) for g in plan.groups)
+        self.changed_promotions = [] if confirming else list(filter(None, changes))
+
+    @property
+    def has_work(self) -> bool:
+        return any(course.awaited is not None or self._owed(course) for course in self._courses.values())
+
+    @property
+    def only_retries(self) -> bool:
+        """Whether some runs have worked and the rest are only being tried again, so that their failing is no news."""
+        tuning = [(c.group, w) for c in self._courses.values() for w in c.wanted if w.run.phase == "tune"]
+        states = {self._known.result(*each).state for each in tuning if not self._known.duty(*each)} - {"failed"}
+        return bool(states) and all(self._known.result(*each).state != "pending" for each in tuning)
+
+    @property
+    def remaining(self) -> int:
+        """The runs handed out, and those that later decisions will ask for."""
+        to_come = (course.outlook.requests_to_come * len(group.group.envs) for group, course in self._courses.items())
+        return len(self.tasks) + sum(to_come)
+
+    def advance(self) -> list[Task]:
+        """The new tasks of each group whose awaited runs have ended. Runs that failed before come last."""
+        tasks = [task for group, keys in list(self._awaited.items()) if not keys for task in self._decide(group)]
+        return sorted(
+            tasks, key=lambda task: (known := self._known.outcome(task.run)) is not None and known.end == "failed"
+        )
+
+    def record(self, key: str, outcome: Outcome | None) -> Failure | None:
+        """Takes a run's outcome, or None if it was withdrawn. Returns why the outcome is no result, if it is none."""
+        task = self.tasks.pop(key)
+        if outcome is not None:
+            self._known.add(task.run, outcome)
+        for group, wanted in self._users.pop(key).items():
+            self._awaited.get(group, set()).discard(key)
+            if outcome is None or (wanted.run.key != key and outcome.end == "finished"):
+                self._awaited[group] = set()  # its stop may have been undone, or it was only the wanted run's parent
+                continue
+            self._known.tried[wanted.run.key] = (outcome.end == "stopped" and task.stop_at) or math.inf
+            read = outcome if outcome.end == "failed" else self._known.outcome(task.run, group.source)
+            if (result := result_of(wanted, read, group.scoring)).failure:
+                self.failures[key], self._known.tried[wanted.run.key] = result, math.inf
+        if outcome is not None and key not in self.failures:
+            self.trained.add(key)
+        return self.failures[key].failure if key in self.failures else None
+
+    def read_stops(self) -> set[str]:
+        """Takes note of what `sweep stop` has done meanwhile, and returns the keys of the tasks to withdraw."""
+        if (now := stops.read(self._plan.store.results)) == self._known.stops:
+            return set()
+        self._known.stops, self._awaited = now, {group: set() for group in self._plan.groups}
+        return {key for key, users in self._users.items() if all(map(self._known.is_stopped, users.values()))}
+
+    def save(self) -> None:
+        if self._known.unsaved or self._joined:
+            plan, scorings = self._plan, [group.scoring for group in self._plan.groups]
+            self._known.saved(plan.store.record(plan.name, self._known.unsaved.values(), self._joined, scorings))
+            self._joined = {}
+
+    def results(self, running: frozenset[str] = frozenset()) -> SweepResults:
+        return gather(self._plan, [course.results(self._known, running) for course in self._courses.values()])
+
+    def _chart(self, group: GroupPlan, may_propose: bool) -> Course:
+        log, known = self._logs.get(group.scope, ()), self._known
+        course = courses.follow(group, log, known) if self._confirming else courses.lead(group, log, known, may_propose)
+        return courses.with_fresh_seeds(course, known, group.group.confirm or CONFIRM_SEEDS * self._confirming)
+
+    def _decide(self, group: GroupPlan) -> Iterator[Task]:
+        course = self._courses[group] = self._chart(group, may_propose=True)
+        if course.log and not self._confirming:
+            self._plan.store.save_log(self._plan.name, group.scope, course.log)
+            self._logs[group.scope] = course.log
+        for wanted in course.wanted:
+            self._joined |= {run.key: wanted.config for run in lineage(wanted.run) if run.key not in self._members}
+        self._members |= self._joined
+        owed = self._owed(course)
+        for wanted in owed:
+            task = self._task(group, wanted)
+            self._users[task.run.key][group] = wanted
+            if self.tasks.setdefault(task.run.key, task) is task:
+                yield task
+        needed = [wanted for wanted in course.awaited or () if self._known.duty(group, wanted)] or owed
+        self._awaited[group] = {self._known.next_part(wanted.run).key for wanted in needed}
+        if not needed:
+            del self._awaited[group]
+
+    def _owed(self, course: Course) -> list[WantedRun]:
+        return [wanted for wanted in course.wanted if self._known.duty(course.group, wanted)]
+
+    def _task(self, group: GroupPlan, wanted: WantedRun) -> Task:
+        run, duty = self._known.next_part(wanted.run), self._known.duty(group, wanted)
+        task, known = replace(base_task(self._plan, group, run), checkout=self._checkout()), self._known.outcome(run)
+        if run is not wanted.run or duty is None:
+            return task
+        finished = known is not None and known.end in ("finished", "diverged")  # only a whole run may replace it
+        return replace(task, generation=duty.generation, stop_at=None if finished else wanted.stop_at)

@@ -1,0 +1,144 @@
+"""Where a group stands: the decisions that its strategy has made, and the runs that they want."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import count
+
+from sweep.analysis.scores import REVISION
+from sweep.model import FIRST_FRESH_SEED, GroupResults
+from sweep.planning.groups import GroupPlan
+from sweep.planning.outcomes import KnownRuns
+from sweep.state.runs import WantedRun
+from sweep.storage.decisions import Epoch, Log, proposals_in
+from sweep.strategies.base import Decision, Outlook, Request, SeedScore, Strategy, Wait, furthest
+from sweep.strategies.grid import confirmation
+
+FRESH_BLOCK = 16  # stored fresh seeds are looked for in blocks, since an interruption leaves gaps
+
+
+@dataclass(frozen=True)
+class Course:
+    group: GroupPlan
+    log: Log  # with any new decisions, which must be stored before their runs start
+    wanted: Sequence[WantedRun]
+    outlook: Outlook
+    awaited: Sequence[WantedRun] | None  # the runs that the next decision needs, or None if there is none to make
+
+    def is_over(self, known: KnownRuns) -> bool:
+        return self.awaited is None and all(known.has_ended(self.group, wanted) for wanted in self.wanted)
+
+    def results(self, known: KnownRuns, running: frozenset[str] = frozenset()) -> GroupResults:
+        group, outlook = self.group, self.outlook
+        keys = dict.fromkeys(wanted.config for wanted in self.wanted)
+        return GroupResults(
+            name=group.name,
+            envs=group.group.envs,
+            configs=tuple(group.entries[key].config for key in keys),
+            runs=tuple(known.result(group, wanted, running) for wanted in self.wanted),
+            scoring=group.scoring,
+            baseline=group.baseline.config.key if group.baseline and group.baseline.config.key in keys else None,
+            space=group.space,
+            rounds=outlook.rounds,
+            eliminated=outlook.eliminated,
+            configs_to_come=outlook.configs_to_come,
+            runs_to_come=outlook.requests_to_come * len(group.group.envs),
+        )
+
+
+def follow(group: GroupPlan, log: Log, known: KnownRuns) -> Course:
+    """The course by the score that the last `run` used, for commands that only look. It proposes nothing."""
+    scoring, revision = (log[-1].scoring, log[-1].revision) if log else (group.scoring, REVISION)
+    return _chart(group, log, known, Epoch(group.settings, scoring, revision), may_propose=False)
+
+
+def lead(group: GroupPlan, log: Log, known: KnownRuns, may_propose: bool = True) -> Course:
+    """The course by the score as it is now, with every decision that the results allow."""
+    return _chart(group, log, known, Epoch(group.settings, group.scoring, REVISION), may_propose)
+
+
+def with_fresh_seeds(course: Course, known: KnownRuns, seeds: int, running: frozenset[str] = frozenset()) -> Course:
+    """Adds the fresh seeds that are stored and, once tuning is over, the first `seeds` of them."""
+    group = course.group
+    strategy = confirmation(course.results(known), seeds if seeds and course.is_over(known) else 0)
+    asked = _wanted(group, known, furthest(_decisions(strategy, (), group, known, None)[0]))
+    stored = [wanted for config in strategy.configs for wanted in _stored_fresh(group, config, known, running)]
+    order = {config: index for index, config in enumerate(strategy.configs)}
+    fresh = sorted({w.run.key: w for w in asked + stored}.values(), key=lambda w: (order[w.config], w.run.seed))
+    return replace(course, wanted=[*course.wanted, *fresh])
+
+
+def changed_promotions(group: GroupPlan, log: Log, known: KnownRuns) -> str | None:
+    """A sentence, if the scores as they are now promote other configurations than the last `run` did."""
+    if not log or (log[-1].scoring, log[-1].revision) == (group.scoring, REVISION):
+        return None
+    then, now = follow(group, log, known), lead(group, log, known, may_propose=False)
+    pairs = enumerate(zip(then.outlook.rounds, now.outlook.rounds, strict=False), 1)
+    changed = [n for n, (old, new) in pairs if old.entrants and new.entrants and {*old.entrants} != {*new.entrants}]
+    cause = "The change of `score`" if log[-1].revision == REVISION else "A correction to how scores are worked out"
+    return f"{cause} changes who is promoted to round {changed[0]} in the group {group.name}." if changed else None
+
+
+def _chart(group: GroupPlan, log: Log, known: KnownRuns, epoch: Epoch, may_propose: bool) -> Course:
+    """Replays the last epoch as far as it holds, or opens a new one, and then asks the strategy to go on."""
+    budget = (group.group.search.budget,) if group.group.search else ()
+    epoch = replace(epoch, budgets=tuple(dict.fromkeys((log[-1].budgets if log else ()) + budget)))
+    replayed = _replay(group, log[-1], known) if log and replace(log[-1], decisions=()) == epoch else None
+    earlier, (logged, awaited) = log[:-1] if replayed else log, replayed or ((), ())
+    strategy = group.strategy(epoch.budgets, proposals_in(earlier), may_propose)
+    decisions, wait = (logged, Wait(awaited)) if awaited else _decisions(strategy, logged, group, known, epoch)
+    if strategy.learns and not awaited:
+        log = (*earlier, replace(epoch, decisions=decisions))
+    wanted = _wanted(group, known, furthest(decisions))
+    return Course(
+        group, log, wanted, strategy.outlook(decisions), _wanted(group, known, wait.requests) if wait else None
+    )
+
+
+def _replay(
+    group: GroupPlan, epoch: Epoch, known: KnownRuns
+) -> tuple[tuple[Decision, ...], tuple[Request, ...]] | None:
+    """The decisions before the first that saw a run which is to train again, and the requests to wait for.
+
+    None if a result is no longer what a decision saw.
+    """
+    for index, decision in enumerate(epoch.decisions):
+        now = _scores(group, known, [request for request, _ in decision.saw], epoch)
+        if missing := tuple(request for request, _ in decision.saw if request not in now):
+            return epoch.decisions[:index], missing
+        if now != dict(decision.saw) or any(group.key_of(values) != key for key, values in decision.entrants.items()):
+            return None
+    return epoch.decisions, ()
+
+
+def _decisions(
+    strategy: Strategy, log: tuple[Decision, ...], group: GroupPlan, known: KnownRuns, epoch: Epoch | None
+) -> tuple[tuple[Decision, ...], Wait | None]:
+    """Asks the strategy until it waits or is done."""
+    results: dict[Request, SeedScore] = {}
+    while True:
+        if epoch and strategy.learns:
+            results |= _scores(group, known, [r for each in log for r in each.requests if r not in results], epoch)
+        if not isinstance(answer := strategy.decide(log, results), Decision):
+            return log, answer
+        log += (answer,)
+
+
+def _scores(group: GroupPlan, known: KnownRuns, requests: Sequence[Request], epoch: Epoch) -> dict[Request, SeedScore]:
+    _wanted(group, known, requests)
+    found = {request: known.score(group, group.runs_of(request), epoch.scoring, epoch.revision) for request in requests}
+    return {request: score for request, score in found.items() if score is not None}
+
+
+def _wanted(group: GroupPlan, known: KnownRuns, requests: Iterable[Request]) -> list[WantedRun]:
+    """The requests' runs, whose outcomes it loads all at once."""
+    wanted = [each for request in requests for each in group.runs_of(request)]
+    known.load(each.run for each in wanted)
+    return wanted
+
+
+def _stored_fresh(group: GroupPlan, config: str, known: KnownRuns, running: frozenset[str]) -> Iterator[WantedRun]:
+    for first in count(FIRST_FRESH_SEED, FRESH_BLOCK):
+        block = _wanted(group, known, (Request(config, seed) for seed in range(first, first + FRESH_BLOCK)))
+        if not (stored := [each for each in block if known.outcome(each.run) or each.run.key in running]):
+            return
+        yield from stored

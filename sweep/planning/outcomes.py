@@ -1,0 +1,130 @@
+"""What is known of runs: from the tables, from outcome files that nobody has recorded yet, and from this command."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+
+from sweep.analysis.scores import REVISION
+from sweep.model import Outcome, Run, RunResult, Scoring
+from sweep.planning.groups import GroupPlan
+from sweep.planning.plan import Plan
+from sweep.planning.staleness import CurrentCode
+from sweep.state.runs import Duty, Rerun, WantedRun, as_of_now, duty_of, lineage, result_of, seed_score
+from sweep.storage import stops
+from sweep.storage.folders import RunFolder
+from sweep.strategies.base import SeedScore
+from sweep.trainers.rereading import CurvesSoFar, reread
+from sweep.trainers.sources import Source
+
+
+class KnownRuns:
+    """`phases` are those whose runs this command trains; a command that only looks has none."""
+
+    def __init__(self, plan: Plan, phases: Sequence[str] = (), rerun: Rerun | None = None) -> None:
+        self.unsaved: dict[str, tuple[Run, Outcome]] = {}  # what the tables lack
+        self.tried: dict[str, float] = {}  # the step to which this command has taken each run; infinity for its end
+        self.stops = stops.read(plan.store.results)
+        self._plan, self._phases, self._rerun = plan, phases, rerun
+        self._code = CurrentCode(plan)
+        self._outcomes: dict[str, Outcome | None] = {}
+        # Two caches, each by a run's key.
+        self._readings: defaultdict[str, dict[Source, Outcome]] = defaultdict(dict)
+        self._results: defaultdict[str, dict[tuple[str, int | None], RunResult]] = defaultdict(dict)
+        self._in_rerun = plan.store.activity(plan.name).generation is not None
+
+    def load(self, runs: Iterable[Run]) -> None:
+        """Fetches many outcomes at once, which is far faster than letting `outcome` fetch each."""
+        new = {run.key: run for each in runs for run in lineage(each) if run.key not in self._outcomes}
+        stored = self._plan.store.outcomes(new) if new else {}
+        for key, run in new.items():
+            known = self._outcomes[key] = stored.get(key)
+            # After a crash or an interrupted rerun, a run's folder may be ahead of the tables.
+            if known is None or known.end in ("failed", "stopped") or self._in_rerun:
+                filed = RunFolder.of(self._plan.store.results, key).outcome()
+                if filed is not None and _is_ahead(filed, known):
+                    self.add(run, filed)
+
+    def outcome(self, run: Run, source: Source | None = None) -> Outcome | None:
+        """With a command's `source`, its stored output is read again if it was last read in another way."""
+        if run.key not in self._outcomes:
+            self.load([run])
+        stored = self._outcomes[run.key]
+        if (
+            stored is None
+            and run.parent
+            and (parent := self.outcome(run.parent))
+            and parent.end in ("diverged", "failed")
+        ):
+            return parent  # it can't be continued
+        if stored is None or source is None:
+            return stored
+        if source not in (readings := self._readings[run.key]):
+            reading = readings[source] = reread(stored, source, RunFolder.of(self._plan.store.results, run.key))
+            if reading is not stored and (reading.failure is None or not stored.metrics):  # a typo must cost no scores
+                self.unsaved[run.key] = run, reading
+        return readings[source]
+
+    def add(self, run: Run, outcome: Outcome) -> None:
+        """A failure never displaces a result."""
+        known = self._outcomes.get(run.key)
+        if outcome.end != "failed" or known is None or known.end in ("failed", "stopped"):
+            self._outcomes[run.key] = outcome
+            self.unsaved[run.key] = run, outcome
+            self._readings.pop(run.key, None)
+
+    def saved(self, stored: Mapping[str, Outcome]) -> None:
+        """Takes the unsaved outcomes as the store now holds them, with their curves left on disk."""
+        self._outcomes |= stored
+        self.unsaved = {}
+        for key in stored:
+            self._readings.pop(key, None)
+            self._results.pop(key, None)
+
+    def result(self, group: GroupPlan, wanted: WantedRun, running: frozenset[str] = frozenset()) -> RunResult:
+        outcome, cached = self.outcome(wanted.run, group.source), self._results[wanted.run.key]
+        if (stored := cached.get((group.name, wanted.stop_at))) is None or stored.outcome is not outcome:
+            stored = cached[group.name, wanted.stop_at] = result_of(wanted, outcome, group.scoring)
+        is_running = bool(running) and self.next_part(wanted.run).key in running
+        if (result := as_of_now(stored, is_running, self.is_stopped(wanted))) is stored:
+            return result
+        return replace(result, so_far=CurvesSoFar(wanted.run, self._plan.store.results, group.source))
+
+    def duty(self, group: GroupPlan, wanted: WantedRun) -> Duty | None:
+        """Whether this command still has to train the run."""
+        run = wanted.run
+        tried = self.tried.get(run.key, 0) >= (wanted.stop_at or math.inf)
+        if run.phase not in self._phases or tried or self.is_stopped(wanted):
+            return None
+        result = self.result(group, wanted)
+        changed = bool((self._rerun or result.failure) and self._code.change(result))
+        return duty_of(
+            result, self._rerun, self._code.fingerprint(run, wanted.config) if self._rerun else None, changed
+        )
+
+    def has_ended(self, group: GroupPlan, wanted: WantedRun) -> bool:
+        """Whether the run has a result, a failure or a stop, and this command will not change that."""
+        return self.result(group, wanted).state != "pending" and not self.duty(group, wanted)
+
+    def score(self, group: GroupPlan, runs: Sequence[WantedRun], scoring: Scoring, revision: int) -> SeedScore | None:
+        """What a strategy sees of one request, or None until all its runs have ended."""
+        if not all(self.has_ended(group, wanted) for wanted in runs):
+            return None
+        source = group.source if revision == REVISION else None  # an older revision saw the curves as they are stored
+        outcomes = [None if self.result(group, each).by_hand else self.outcome(each.run, source) for each in runs]
+        return seed_score(list(zip(runs, outcomes, strict=True)), scoring, revision)
+
+    def is_stopped(self, wanted: WantedRun) -> bool:
+        names = (wanted.run.key, stops.of_config(self._plan.name, wanted.config)) if self.stops else ()
+        return bool(names) and not self.stops.isdisjoint((*names, self.next_part(wanted.run).key))
+
+    def next_part(self, run: Run) -> Run:
+        """The run itself or, if its parent has not finished, the earliest such ancestor."""
+        parent = run.parent and self.outcome(run.parent)
+        return self.next_part(run.parent) if run.parent and (not parent or parent.end != "finished") else run
+
+
+def _is_ahead(filed: Outcome, known: Outcome | None) -> bool:
+    if known is None or (filed.end == "stopped" and known.end != "stopped"):
+        return known is None
+    return (known.end, known.stopped_at, known.generation) != (filed.end, filed.stopped_at, filed.generation)

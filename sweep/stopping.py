@@ -1,0 +1,76 @@
+"""`sweep stop`, which ends a run or a configuration whether or not its sweep is running."""
+
+import time
+from collections.abc import Iterator
+
+from sweep.lookup import key_with_prefix
+from sweep.planning.plan import make_stored_plan
+from sweep.planning.survey import distinct_runs, survey
+from sweep.report.numbers import count
+from sweep.search_spaces.problems import Refused
+from sweep.storage import stops
+from sweep.storage.locks import sweep_lock_name
+from sweep.storage.store import Store
+
+PATIENCE = 45.0  # seconds; a built-in agent may take 30 to write its checkpoint
+
+
+def stop(store: Store, prefix: str, whole_config: bool, undo: bool) -> Iterator[str]:
+    """Stops the run whose key begins with `prefix`, or takes its stop back. Yields what it did, for each sweep.
+
+    Raises `Refused` if there is no such run, if it has finished, or if there is no stop to take back.
+    """
+    key = key_with_prefix(prefix, store)
+    configs = {name: members[key] for name in store.sweeps() if key in (members := store.members(name))}
+    if not configs:
+        raise Refused(f"No sweep in {store.results} wants the run {key[:8]}, so there is nothing to stop.")
+    runs = {name: _runs_of(store, name, config) if whole_config else [key] for name, config in configs.items()}
+    config_stops = {stops.of_config(name, config) for name, config in configs.items()}
+    if undo:
+        _undo(store, key, {k for keys in runs.values() for k in keys}, config_stops, whole_config)
+        yield from (f"Took back the stop. If {name} is not running, go on with: sweep run {name}" for name in configs)
+        return
+    if not whole_config and _has_finished(store, key, list(configs)):
+        cure = "To stop the runs that its configuration still has to train, add --config."
+        raise Refused(f"The run {key[:8]} has finished, so there is nothing to stop. {cure}")
+    for name in config_stops if whole_config else [key]:
+        stops.add(store.results, name)
+    for name, keys in runs.items():
+        _wait_for_end(store, name, keys)
+        results = distinct_runs(survey(make_stored_plan(store, name)).groups)
+        stopped = sum(results[each].by_hand for each in keys if each in results)
+        later = ", and any more that its configuration would get" * whole_config
+        undoing = f"sweep stop {key[:8]}{' --config' * whole_config} --undo"
+        yield f"{name}: stopped {count(stopped, 'run')}{later}. To take that back: {undoing}"
+
+
+def _runs_of(store: Store, sweep: str, config: str) -> list[str]:
+    return [key for key, its_config in store.members(sweep).items() if its_config == config]
+
+
+def _undo(store: Store, key: str, keys: set[str], config_stops: set[str], whole_config: bool) -> None:
+    present = stops.read(store.results)
+    if not whole_config and present & config_stops:
+        raise Refused(f"The whole configuration of {key[:8]} is stopped. Add --config to take that back.")
+    if not (found := present & (keys | config_stops)):
+        raise Refused(f"The run {key[:8]} is not stopped, so there is nothing to take back.")
+    for name in found:
+        stops.remove(store.results, name)
+
+
+def _has_finished(store: Store, key: str, sweeps: list[str]) -> bool:
+    """A finished run that is being rerun can still be stopped, and its old result then stands."""
+    outcome = store.outcomes([key]).get(key)
+    finished = outcome is not None and outcome.end in ("finished", "diverged")
+    return finished and not any(_is_training(store, name, [key]) for name in sweeps)
+
+
+def _wait_for_end(store: Store, sweep: str, keys: list[str]) -> None:
+    deadline = time.monotonic() + PATIENCE
+    while _is_training(store, sweep, keys) and time.monotonic() < deadline:
+        time.sleep(0.1)
+
+
+def _is_training(store: Store, sweep: str, keys: list[str]) -> bool:
+    running = store.activity(sweep).running
+    return any(key in running for key in keys) and store.database.is_locked(sweep_lock_name(sweep))

@@ -1,0 +1,96 @@
+"""The decision log of a search or race. It is kept in the database and in a file, and either restores the other."""
+
+import json
+import shutil
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from sweep.files import write_whole
+from sweep.model import Params, Round, Scoring
+from sweep.search_spaces.problems import Refused
+from sweep.storage.folders import UNREADABLE
+from sweep.storage.records import encode
+from sweep.strategies.base import Decision, Request, SeedScore
+
+FOLDER = "decisions"
+
+
+@dataclass(frozen=True)
+class Epoch:
+    """The decisions made while the group's settings, and the results that the decisions saw, stayed the same."""
+
+    settings: str  # a digest of them, apart from the score
+    scoring: Scoring
+    revision: int  # of the way that scores are worked out
+    budgets: tuple[int, ...] = ()  # every one that the search has had so far, in order
+    decisions: tuple[Decision, ...] = ()
+
+
+Log = tuple[Epoch, ...]
+
+
+def proposals_in(log: Log) -> tuple[Params, ...]:
+    return tuple(values for epoch in log for decision in epoch.decisions for values in decision.proposals)
+
+
+def length(log: Log) -> int:
+    """A log only grows, so of two copies the longer is the later."""
+    return sum(1 + len(epoch.decisions) for epoch in log)
+
+
+def encode_log(log: Log) -> str:
+    return encode({"epochs": log})
+
+
+def decode_log(text: str) -> Log:
+    data = json.loads(text)
+    if "epochs" in data:
+        return tuple(map(_epoch, data["epochs"]))
+    # Format 1 kept only the proposals. No group has empty settings, so `run` opens an epoch that takes them up.
+    decisions = (Decision(proposals=tuple(data["proposals"])),)
+    return (Epoch("", _scoring(data["scoring"]), 1, tuple(data.get("budgets", ())), decisions),)
+
+
+def read_files(results: Path, sweep: str, spare: Collection[str]) -> dict[str, Log]:
+    """The sweep's logs by their scopes. Raises `Refused` for a damaged one, unless the database has it `spare`."""
+    logs = {}
+    for path in (results / FOLDER / sweep).glob("*.json"):
+        try:
+            logs[path.stem] = decode_log(path.read_text(encoding="utf-8"))
+        except UNREADABLE:
+            if path.stem not in spare:
+                cure = "Put back a copy of it or of the database. Or delete it, and the search decides afresh."
+                raise Refused(f"{path} is damaged. {cure}") from None
+    return logs
+
+
+def write_file(results: Path, sweep: str, scope: str, log: Log) -> None:
+    for folder in (results / FOLDER, results / FOLDER / sweep):  # but never a results folder that has been moved away
+        folder.mkdir(exist_ok=True)
+    write_whole(results / FOLDER / sweep / f"{scope}.json", encode_log(log))
+
+
+def delete_files(results: Path, sweep: str) -> None:
+    shutil.rmtree(results / FOLDER / sweep, ignore_errors=True)
+
+
+def _epoch(data: Mapping[str, Any]) -> Epoch:
+    decisions = tuple(map(_decision, data["decisions"]))
+    return Epoch(data["settings"], _scoring(data["scoring"]), data["revision"], tuple(data["budgets"]), decisions)
+
+
+def _scoring(data: dict[str, Any]) -> Scoring:
+    return replace(Scoring(**data), normalize={env: tuple(pair) for env, pair in data.get("normalize", {}).items()})
+
+
+def _decision(data: Mapping[str, Any]) -> Decision:
+    return Decision(
+        requests=tuple(Request(*request) for request in data["requests"]),
+        saw=tuple((Request(*request), SeedScore(*score)) for request, score in data["saw"]),
+        entrants=data["entrants"],
+        proposals=tuple(data["proposals"]),
+        round=data["round"] and Round(**data["round"] | {"entrants": ()}),
+        exhausted=data["exhausted"],
+    )

@@ -1,0 +1,29 @@
+"""What `sweep stop` has stopped: an empty file for each run, and for each configuration of a sweep."""
+
+import os
+from pathlib import Path
+
+from sweep.model import digest
+
+FOLDER = "stops"
+
+
+def of_config(sweep: str, config: str) -> str:
+    """The name of a configuration's stop. A run's is the run's key."""
+    return f"{config}-{digest(sweep)[:8]}"
+
+
+def read(results: Path) -> frozenset[str]:
+    try:
+        return frozenset(os.listdir(results / FOLDER))  # noqa: PTH208 - only the names are wanted
+    except (FileNotFoundError, NotADirectoryError):
+        return frozenset()
+
+
+def add(results: Path, name: str) -> None:
+    (results / FOLDER).mkdir(exist_ok=True)
+    (results / FOLDER / name).touch()
+
+
+def remove(results: Path, name: str) -> None:
+    (results / FOLDER / name).unlink(missing_ok=True)

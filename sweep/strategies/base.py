@@ -1,0 +1,76 @@
+"""The protocol of a strategy, which decides what a group trains next. A strategy does no I/O and keeps no state."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple, Protocol
+
+from sweep.model import Params, Round
+
+
+class Request(NamedTuple):
+    """One seed of a configuration, on each of the group's environments, trained to a fraction of the steps."""
+
+    config: str
+    seed: int
+    fraction: float = 1.0
+
+
+class SeedScore(NamedTuple):
+    """A request's result. Larger is better, and a run that diverged, failed or was stopped gives minus infinity."""
+
+    value: float
+    area: float  # under the learning curve; it breaks ties
+
+
+@dataclass(frozen=True)
+class Decision:
+    """The next requests, with all that is needed to replay the decision without making it again."""
+
+    requests: tuple[Request, ...] = ()
+    saw: tuple[tuple[Request, SeedScore], ...] = ()  # the results that it read, apart from those that earlier ones did
+    entrants: Mapping[str, Params] = field(default_factory=dict)  # new configurations: their searched values, by key
+    proposals: tuple[Params, ...] = ()  # the entrants that a sampler has just proposed
+    round: Round | None = None  # the round of a race that the requests are for
+    exhausted: bool = False  # the search space has no new configuration left
+
+
+@dataclass(frozen=True)
+class Wait:
+    """The next decision needs these results."""
+
+    requests: tuple[Request, ...]
+
+
+@dataclass(frozen=True)
+class Outlook:
+    """What the report shows of a strategy's progress."""
+
+    rounds: tuple[Round, ...] = ()
+    eliminated: Mapping[str, int] = field(default_factory=dict)  # each configuration's last round, counted from 0
+    configs_to_come: int = 0
+    requests_to_come: int = 0
+
+
+class Strategy(Protocol):
+    """tests/strategies/test_contract.py holds every strategy to the same promises."""
+
+    learns: bool  # whether it reads results. Only then are its decisions logged: any other's follow from the file
+
+    def decide(self, log: Sequence[Decision], results: Mapping[Request, SeedScore]) -> Decision | Wait | None:
+        """The decision that follows those in `log`, or the results to wait for, or None if it will ask for no more.
+
+        `results` has the logged requests that have ended. Which those are depends on timing, so a decision must wait
+        for every result that it reads, and list it in `saw`.
+        """
+
+    def outlook(self, log: Sequence[Decision]) -> Outlook:
+        """Where it stands after the decisions in `log`."""
+
+
+def furthest(log: Sequence[Decision]) -> list[Request]:
+    """Each seed that the log asks for, at its largest fraction. A configuration's seeds stand together."""
+    fractions: dict[str, dict[int, float]] = {}
+    for config, seed, fraction in (request for decision in log for request in decision.requests):
+        seeds = fractions.setdefault(config, {})
+        seeds[seed] = max(fraction, seeds.get(seed, 0))
+    return [Request(config, *seed) for config, seeds in fractions.items() for seed in seeds.items()]
