@@ -27,7 +27,8 @@ def pack(numbers: Sequence[float], *, counting: bool = False) -> tuple[str, byte
     raw = packed.tobytes()
     # All the first bytes, then all the second ones, and so on: signs and exponents repeat, and so compress.
     content = b"".join([packed.typecode.encode(), *(raw[byte::_WIDTH] for byte in range(_WIDTH))])
-    return hashlib.sha256(content).hexdigest()[:16], zlib.compress(content, 1)
+    compressor = zlib.compressobj(strategy=zlib.Z_RLE)  # on such bytes, as small as the default and twice as fast
+    return hashlib.sha256(content).hexdigest()[:16], compressor.compress(content) + compressor.flush()
 
 
 def unpack(column: bytes) -> tuple[float, ...]:

@@ -16,7 +16,23 @@ MOST_KEPT_TWICE = 800_000  # above this, the database leaves to the curve file a
 @dataclass(frozen=True)
 class OutcomeRow:
     text: str  # for `sweep_runs`
-    columns: Columns  # for `sweep_curves`
+    columns: Columns
+
+    def column_rows(self, key: str) -> list[dict[str, str | bytes]]:
+        """For `sweep_curves`."""
+        return [{"key": key, "name": name, "numbers": packed} for name, packed in self.columns.items()]
+
+
+def learn_scores(outcome: Outcome, scorings: Iterable[Scoring]) -> bool:
+    """Have the outcome's stored curves remember its score under each of `scorings`. Returns whether any was new."""
+    if not isinstance(outcome.metrics, StoredCurves):
+        return False
+    scores = outcome.metrics.scores
+    before = len(scores), sum(map(len, scores.values()))
+    for scoring in scorings:
+        scores.setdefault(scoring.metric, {})  # it counts as scored even if a returned number stands for it
+        judge(outcome, scoring)
+    return before != (len(scores), sum(map(len, scores.values())))
 
 
 def to_row(outcome: Outcome, scorings: Iterable[Scoring], folder: Path | None) -> OutcomeRow:
@@ -28,9 +44,7 @@ def to_row(outcome: Outcome, scorings: Iterable[Scoring], folder: Path | None) -
         return OutcomeRow(encode(outcome), {})
     curves = StoredCurves.of(outcome.metrics)
     outcome = replace(outcome, metrics=curves)
-    for scoring in scorings:
-        curves.scores.setdefault(scoring.metric, {})  # it counts as scored even if a returned number stands for it
-        judge(outcome, scoring)
+    learn_scores(outcome, scorings)
     kept = set(curves.column_names(curves))
     filed = curves.file_in(folder).sizes() if folder and is_long(curves) else {}
     if sum(filed.values()) > MOST_KEPT_TWICE:

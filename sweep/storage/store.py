@@ -18,7 +18,7 @@ from sweep.storage.curves import Columns
 from sweep.storage.database import Database, Value
 from sweep.storage.folders import UNREADABLE
 from sweep.storage.records import decode_outcome, decode_run, encode
-from sweep.storage.rows import to_row
+from sweep.storage.rows import learn_scores, to_row
 
 CHUNK = 500  # keys in one statement
 CHUNK_OF_FORMAT_1 = 10  # its rows hold whole curves as text
@@ -96,7 +96,7 @@ class Store:
     def outcomes(self, keys: Collection[str]) -> dict[str, Outcome]:
         """The recorded outcomes of these runs. Their curves are read when they are asked for."""
         rows = self._runs(keys, tables.runs.c.outcome, CHUNK if self._try_to_migrate() else CHUNK_OF_FORMAT_1)
-        return self._decoded(tables.runs, rows, lambda row: self._outcome(row.key, row.outcome))
+        return self._decoded(tables.runs, rows, self._decode_outcome)
 
     def runs(self, keys: Collection[str]) -> dict[str, Run]:
         return self._decoded(tables.runs, self._runs(keys, tables.runs.c.run), lambda row: decode_run(row.run))
@@ -127,7 +127,7 @@ class Store:
         for run, outcome in finished:
             row = to_row(outcome, scorings, self.results / run.dir)
             rows.append({"key": run.key, "run": encode(run), "outcome": row.text})
-            columns += [{"key": run.key, "name": name, "numbers": packed} for name, packed in row.columns.items()]
+            columns += row.column_rows(run.key)
             if len(columns) >= COLUMNS_AT_ONCE:  # they mean nothing until a row refers to them
                 self._write(self._upsert(tables.curves, columns))
                 columns = []
@@ -136,6 +136,20 @@ class Store:
         self._write(*starmap(self._upsert, changes.items()))
         self._recorded.update(row["key"] for row in rows)
         return {row["key"]: self._outcome(row["key"], row["outcome"]) for row in rows}
+
+    def keep_scores(self, sweep: str, scorings: Collection[Scoring]) -> None:
+        """Have the database keep what `record` would under `scorings`, for runs recorded before `score` was edited."""
+        runs = tables.runs.c
+        for stored in self._runs(self.members(sweep), runs.outcome):
+            [(key, outcome)] = self._decoded(tables.runs, [stored], self._decode_outcome).items()
+            if learn_scores(outcome, scorings):
+                row = to_row(outcome, scorings, self.results / f"runs/{key}")
+                unchanged = update(tables.runs).where(
+                    runs.key == key, runs.outcome == stored.outcome
+                )  # by another sweep
+                self._write(
+                    self._upsert(tables.curves, row.column_rows(key)), (unchanged.values(outcome=row.text), None)
+                )
 
     def drop_replaced_curves(self) -> None:
         """Delete the curves of outcomes that `record` replaced. It leaves them, since a reader may be using them."""
@@ -186,6 +200,9 @@ class Store:
             with contextlib.suppress(Refused, OSError):  # as in a read-only folder, or on a full disk
                 self.create()
         return bool(self._current)
+
+    def _decode_outcome(self, row: Row[Any]) -> Outcome:
+        return self._outcome(row.key, row.outcome)
 
     def _outcome(self, key: str, text: str) -> Outcome:
         return decode_outcome(text, self.results / f"runs/{key}", partial(self._columns, key))

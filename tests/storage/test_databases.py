@@ -36,20 +36,6 @@ with writing(Store(connect(pathlib.Path(sys.argv[1]), sys.argv[2])), sys.argv[3]
 """
 
 
-@pytest.fixture(params=["sqlite", pytest.param("postgres", marks=pytest.mark.slow)])
-def url(request, tmp_path):
-    if request.param == "sqlite":
-        return f"sqlite:///{tmp_path}/sweep.db"
-    return request.getfixturevalue("postgres").new_database()
-
-
-@pytest.fixture
-def store(url, tmp_path):
-    store = Store(connect(tmp_path, url))
-    yield store
-    store.close()
-
-
 def run(seed):
     return Run(Trainer("command", "x {args}", {"style": "tyro"}), {"a": [1, 1.0, "\0"]}, {"a": 1}, None, seed, None)
 

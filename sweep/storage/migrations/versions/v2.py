@@ -29,7 +29,7 @@ def upgrade() -> None:
     rewrite = runs.update().where(runs.c.key == bindparam("run")).values(outcome=bindparam("text"))
     for key, row in _converted():
         connection.execute(rewrite, {"run": key, "text": row.text})
-        if columns := [{"key": key, "name": name, "numbers": packed} for name, packed in row.columns.items()]:
+        if columns := row.column_rows(key):
             connection.execute(curves.insert(), columns)
 
 
