@@ -11,7 +11,7 @@ from sweep.execution.executor import Executor
 from sweep.execution.resources import default_workers
 from sweep.planning.plan import Plan
 from sweep.search_spaces.problems import Refused
-from sweep.trainers.base import backend
+from sweep.trainers.kinds import backend
 
 
 @dataclass(frozen=True)

@@ -6,11 +6,12 @@ import contextlib
 import gc
 import os
 import pickle
+import signal
 import sys
 import threading
 import traceback
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any, NoReturn
@@ -20,6 +21,8 @@ from sweep.trainers.user_code import INSTALLED
 
 OUR_FRAMES = (str(Path(__file__).parent), str(Path(__file__).parents[1] / "trainers"), "<frozen importlib")
 
+Send = Callable[[object], None]
+
 
 @dataclass(frozen=True)
 class Reply:
@@ -27,15 +30,47 @@ class Reply:
     error: str | None = None
 
 
-def live(target: Callable[[], object], reply: IO[bytes]) -> NoReturn:
+class Channel:
+    """Carries a child's messages to the slot, the last of which is its `Reply`.
+
+    It is a file and not a pipe, so the child never waits for the slot.
+    """
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file = file
+        self._slot = os.getpid()
+        self._offset = 0
+
+    def write(self, message: object) -> None:
+        pickled = pickle.dumps(message)
+        self._file.write(len(pickled).to_bytes(8) + pickled)
+        self._file.flush()
+
+    def send(self, message: object) -> None:
+        """Writes it, and wakes the slot."""
+        self.write(message)
+        os.kill(self._slot, signal.SIGCHLD)
+
+    def received(self) -> Iterator[object]:
+        """In the slot: each new message that is whole."""
+        file = self._file.fileno()
+        while len(header := os.pread(file, 8, self._offset)) == 8:
+            length = int.from_bytes(header)
+            if os.fstat(file).st_size < self._offset + 8 + length:
+                return
+            pickled = os.pread(file, length, self._offset + 8)
+            self._offset += 8 + length
+            yield pickle.loads(pickled)
+
+
+def live(target: Callable[[Send], object], channel: Channel) -> NoReturn:
     code = 1
     try:
         pid, preloaded = os.getpid(), set(sys.modules)
         _disown_finalizers()
-        answer = _call(target)
+        answer = _call(lambda: target(channel.send))
         if os.getpid() == pid:  # and not a fork of the user's that returned
-            pickle.dump(answer, reply)
-            reply.flush()
+            channel.write(answer)
         _shut_down(preloaded)
         code = int(answer.error is not None)
     finally:

@@ -1,5 +1,6 @@
 """What slots tell the coordinator."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from sweep.model import Outcome
@@ -15,7 +16,7 @@ class Advanced:
     """How far a running run has got. It comes about once a second."""
 
     key: str
-    step: float
+    step: float  # 0 for a script that logs no training steps
     value: float | None = None  # the scored metric's latest value; for episodes, the mean of the recent ones
 
 
@@ -54,3 +55,24 @@ class Broken:
 
 
 Event = Started | Advanced | Finished | Deferred | Withdrawn | Notice | Broken
+
+
+@dataclass(frozen=True)
+class Measured:
+    """New points of a run whose worker lacks the results folder, as lines of a journal of reports."""
+
+    key: str
+    lines: str
+
+
+@dataclass(frozen=True)
+class Unstacked:
+    """The run has left its stack without an outcome. It is to be queued alone, with this many retries."""
+
+    key: str
+    retries: int
+
+
+SlotEvent = Event | Measured | Unstacked  # the executor deals with the last two itself
+Departure = Finished | Deferred | Unstacked  # a slot's last event of a run
+Emit = Callable[[SlotEvent], None]

@@ -1,10 +1,13 @@
-"""All that only Linux offers for ending process trees. Elsewhere these do nothing, and process groups must do."""
+"""All that only Linux offers, mostly for ending process trees. Elsewhere, process groups must be enough."""
 
 import ctypes
 import fcntl
 import os
 import signal
 import sys
+import tempfile
+from pathlib import Path
+from typing import IO
 
 PR_SET_PDEATHSIG = 1
 PR_SET_CHILD_SUBREAPER = 36
@@ -30,3 +33,10 @@ def kill_group_on_close(pipe: int) -> None:
         fcntl.fcntl(pipe, fcntl.F_SETOWN, -os.getpgrp())
         fcntl.fcntl(pipe, fcntl.F_SETSIG, signal.SIGKILL)
         fcntl.fcntl(pipe, fcntl.F_SETFL, os.O_ASYNC)
+
+
+def nameless_file(folder: Path) -> IO[bytes]:
+    """A file that vanishes when it is closed. It is in memory, which is cheaper, or else in `folder`."""
+    if sys.platform == "linux" and hasattr(os, "memfd_create"):
+        return os.fdopen(os.memfd_create("rl-sweep"), "w+b")
+    return tempfile.TemporaryFile(dir=folder)

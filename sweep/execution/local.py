@@ -8,11 +8,22 @@ from queue import SimpleQueue
 from joblib import Parallel, delayed
 
 from sweep.execution.child import describe
-from sweep.execution.events import Broken, Deferred, Event, Withdrawn
+from sweep.execution.events import (
+    Broken,
+    Deferred,
+    Departure,
+    Event,
+    Finished,
+    Measured,
+    SlotEvent,
+    Unstacked,
+    Withdrawn,
+)
 from sweep.execution.slot import Slot
+from sweep.execution.stacking import requeued
 from sweep.trainers.task import Task
 
-PAUSE = 0.2  # before a deferred run goes back in the queue
+PAUSE = 0.2  # that a worker waits after it found a run in the hands of another sweep
 
 
 class LocalExecutor:
@@ -22,8 +33,8 @@ class LocalExecutor:
         self.workers = workers
         self.events: SimpleQueue[Event] = SimpleQueue()
         self._changed = threading.Condition()  # guards the next three
-        self._queue: deque[Task] = deque()
-        self._held: dict[str, Slot] = {}
+        self._queue: deque[tuple[Task, ...]] = deque()
+        self._held: dict[str, tuple[Task, Slot]] = {}
         self._withdrawn: set[str] = set()
         self._slots = [Slot(index) for index in range(workers)]
         self._stopping = threading.Event()
@@ -33,16 +44,17 @@ class LocalExecutor:
 
     def submit(self, tasks: Sequence[Task]) -> None:
         with self._changed:
-            self._queue.extend(tasks)
-            self._changed.notify(len(tasks))
+            self._queue.append(tuple(tasks))
+            self._changed.notify()
 
     def withdraw(self, key: str) -> None:
         with self._changed:
             if key in self._held:
                 self._withdrawn.add(key)
-                self._held[key].withdraw(key)
-            for task in [task for task in self._queue if task.run.key == key]:
-                self._queue.remove(task)
+                self._held[key][1].withdraw(key)
+            elif any(task.run.key == key for tasks in self._queue for task in tasks):
+                others = (tuple(task for task in tasks if task.run.key != key) for tasks in self._queue)
+                self._queue = deque(filter(None, others))
                 self.events.put(Withdrawn(key))
 
     def stop(self, now: bool = False) -> None:
@@ -57,31 +69,47 @@ class LocalExecutor:
         return not self._pool.is_alive()
 
     def _work(self, slot: Slot) -> None:
+        deferred: list[Deferred] = []
+
+        def pass_on(event: SlotEvent) -> None:
+            if isinstance(event, Departure):
+                deferred.extend([event] if isinstance(event, Deferred) else [])
+                self._let_go(event)
+            elif not isinstance(event, Measured):
+                self.events.put(event)
+
         try:
-            while task := self._take(slot):
-                ending = slot.run(task, self.events.put)
-                with self._changed:
-                    del self._held[key := task.run.key]
-                    if isinstance(ending, Deferred) and key in self._withdrawn:
-                        self.events.put(Withdrawn(key))
-                    else:
-                        self.events.put(ending)
-                        if isinstance(ending, Deferred):
-                            self._queue.append(task)
-                    self._withdrawn.discard(key)
-                if isinstance(ending, Deferred):
+            while tasks := self._take(slot):
+                deferred.clear()
+                slot.run(tasks, pass_on)
+                if deferred:
                     self._stopping.wait(PAUSE)
         except Exception as error:
             self.events.put(Broken(f"A worker can't go on: {describe(error)}."))
         finally:
             slot.close()
 
-    def _take(self, slot: Slot) -> Task | None:
+    def _take(self, slot: Slot) -> tuple[Task, ...]:
+        """The next task, or nothing once the executor is stopping."""
         with self._changed:
             self._changed.wait_for(lambda: self._queue or self._stopping.is_set())
-            if self._stopping.is_set():
-                return None
-            task = self._queue.popleft()
+            tasks = () if self._stopping.is_set() else self._queue.popleft()
             slot.forget_withdrawals()
-            self._held[task.run.key] = slot
-            return task
+            self._held |= {task.run.key: (task, slot) for task in tasks}
+            return tasks
+
+    def _let_go(self, event: Departure) -> None:
+        key = event.key
+        with self._changed:
+            task, _ = self._held.pop(key)
+            if isinstance(event, Finished):
+                self.events.put(event)
+            elif key in self._withdrawn:
+                self.events.put(Withdrawn(key))
+            else:
+                self.events.put(Deferred(key))
+                # A search may be waiting for a run that left its stack, so that goes first.
+                self._queue.insert(0 if isinstance(event, Unstacked) else len(self._queue), (requeued(task, event),))
+                if isinstance(event, Unstacked):
+                    self._changed.notify()
+            self._withdrawn.discard(key)

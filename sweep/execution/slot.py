@@ -7,14 +7,15 @@ import sys
 import tempfile
 import threading
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from multiprocessing.connection import Connection, Pipe
 from typing import IO, TypeVar
 
 import psutil
 
-from sweep.execution.attempts import killed_by
-from sweep.execution.events import Broken, Deferred, Event, Finished
+from sweep.execution.claimed import curves_until_failure
+from sweep.execution.endings import killed_by
+from sweep.execution.events import Broken, Deferred, Departure, Emit, Finished, Unstacked
 from sweep.execution.resources import environment
 from sweep.execution.supervisor import KILL, STOP
 from sweep.model import Failure, Outcome
@@ -40,21 +41,33 @@ class Slot:
         self._withdrawn: set[str] = set()
         self._listening = False  # the process has its request, so a key that is sent now comes after it
 
-    def run(self, task: Task, emit: Callable[[Event], None]) -> Finished | Deferred | Broken:
-        """Carry the task out, passing on what happens meanwhile."""
-        variables = environment(task, self._index)
-        for _ in range(task.retries + 2):  # the first loss may be of a slot that had died while idle
+    def run(self, tasks: Sequence[Task], emit: Emit) -> None:
+        """Trains one run or one stack, and passes its events on. Each run ends in a `Departure`, or all in `Broken`."""
+        left, first = {task.run.key: task for task in tasks}, tasks[0]
+        variables = environment(first, self._index)
+        for _ in range(first.retries + 2):  # the first loss may be of a slot that had died while idle
+            heard = False
             try:
-                self._send(task, variables, (variables, task.run.trainer.kind, task.imports))
-                while not isinstance(event := self._connection.recv(), Finished | Deferred | Broken):
+                self._send(tuple(tasks), variables, (variables, first.run.trainer.kind, first.imports))
+                while (event := self._connection.recv()) is not None:
+                    heard = True
+                    if isinstance(event, Departure):
+                        del left[event.key]
+                    elif isinstance(event, Broken):
+                        left.clear()
                     emit(event)
+                return
             except (EOFError, ConnectionError):
-                failure = self._bury()
-                if self._stopping:
-                    return Deferred(task.run.key)
+                failure = self._reap()
+                if self._stopping or not left or (heard and len(tasks) > 1):
+                    break
+        for key, task in left.items():
+            if self._stopping:
+                emit(Deferred(key))
+            elif len(tasks) > 1:
+                emit(Unstacked(key, task.retries))
             else:
-                return event
-        return Finished(task.run.key, Outcome("failed", failure=failure, attempts=task.retries + 1))
+                emit(Finished(key, _failed(task, failure)))
 
     def ask(self, question: Callable[[], Answer], task: Task) -> Answer | Failure:
         """Call a picklable function in a throwaway child, in the environment that the task would have."""
@@ -63,7 +76,7 @@ class Slot:
             self._send(question, variables, variables)
             answer: Answer | Failure = self._connection.recv()
         except (EOFError, ConnectionError):
-            return self._bury()
+            return self._reap()
         return answer
 
     def stop(self, now: bool = False) -> None:
@@ -94,7 +107,7 @@ class Slot:
     def close(self) -> None:
         if self._process is not None:
             self._process.send_signal(KILL)
-            self._bury()
+            self._reap()
 
     def _send(self, request: object, variables: dict[str, str], profile: object) -> None:
         if profile != self._profile:
@@ -125,7 +138,7 @@ class Slot:
                 start_new_session=True,  # Ctrl-C is for the coordinator to act on
             )
 
-    def _bury(self) -> Failure:
+    def _reap(self) -> Failure:
         """Wait for the process to end, and say why it did."""
         if self._process is None:
             return killed_by(STOP)
@@ -140,6 +153,12 @@ class Slot:
             self._errors.seek(max(0, self._errors.seek(0, os.SEEK_END) - 2000))
             tail = self._errors.read().decode(errors="replace").strip()
         return killed_by(-code) if code < 0 else Failure("exit", f"The worker exited with code {code}.", tail)
+
+
+def _failed(task: Task, failure: Failure) -> Outcome:
+    """The outcome of a run that took its slot down with it."""
+    metrics = curves_until_failure(task, task.folder())
+    return Outcome("failed", metrics, failure=failure, attempts=task.retries + 1)
 
 
 def _kill_marked(mark: str) -> None:

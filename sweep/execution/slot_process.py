@@ -8,11 +8,11 @@ from collections.abc import Callable
 from multiprocessing.connection import Connection
 from pathlib import Path
 
-from sweep.execution.attempts import Attempts, explain
-from sweep.execution.supervisor import Supervisor
+from sweep.execution.attempts import carry_out
+from sweep.execution.endings import explain
+from sweep.execution.supervisor import Supervisor, Watch
 from sweep.model import Failure
 from sweep.storage.folders import RunFolder
-from sweep.trainers.task import Task
 
 PROBE_TIMEOUT = 600.0
 
@@ -33,17 +33,17 @@ def serve(coordinator: Connection) -> None:
         if isinstance(request, str):  # it withdraws a run that has ended meanwhile
             continue
         supervisor.withdrawn.clear()
-        emit(
-            Attempts(request, supervisor, emit).carry_out()
-            if isinstance(request, Task)
-            else _probe(request, supervisor)
-        )
+        if isinstance(request, tuple):
+            carry_out(request, supervisor, emit)
+            emit(None)  # it is ready for the next request
+        else:
+            emit(_probe(request, supervisor))
 
 
 def _probe(question: Callable[[], object], supervisor: Supervisor) -> object:
     with supervisor.on_duty(), tempfile.TemporaryDirectory() as scratch:
         folder = RunFolder(Path(scratch))
-        ending = supervisor.call(question, folder.log, PROBE_TIMEOUT)
+        ending = supervisor.call(lambda _: question(), folder.log, Watch(PROBE_TIMEOUT))
         if ending.reply and ending.reply.error is None:
             return ending.reply.value
         if ending.timed_out:

@@ -2,7 +2,9 @@
 
 import math
 from collections.abc import Hashable, Sequence
+from dataclasses import replace
 
+from sweep.execution.events import Deferred, Unstacked
 from sweep.trainers.task import Task
 
 
@@ -22,6 +24,11 @@ def stacked(tasks: Sequence[Task], workers: int) -> list[tuple[Task, ...]]:
             counts[max(divisible, key=lambda key: len(groups[key]) / counts[key])] += 1
     stacks = sorted(part for key, places in groups.items() for part in _split(places, counts[key]))
     return [tuple(tasks[place] for place in stack) for stack in stacks]
+
+
+def requeued(task: Task, event: Deferred | Unstacked) -> Task:
+    """The task for a run's next turn. One that had to leave its stack joins no other."""
+    return replace(task, retries=event.retries, stack_key=None) if isinstance(event, Unstacked) else task
 
 
 def _settings(task: Task) -> Hashable:

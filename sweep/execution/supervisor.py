@@ -3,21 +3,19 @@
 import contextlib
 import gc
 import os
-import pickle
 import select
 import shutil
 import signal
-import tempfile
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from math import inf
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import IO, NoReturn
 
 from sweep.execution import child, linux
-from sweep.execution.child import Reply
+from sweep.execution.child import Channel, Reply, Send
+from sweep.execution.endings import Ending
 from sweep.storage.folders import RunFolder
 
 STOP = signal.SIGTERM  # to a slot: give the run a moment to save itself
@@ -26,13 +24,28 @@ HANDLED = (STOP, KILL, signal.SIGINT, signal.SIGCHLD)
 TICK = 1.0
 
 
-@dataclass(frozen=True)
-class Ending:
-    code: int  # the exit status, or minus the signal
-    reply: Reply | None
-    timed_out: bool
-    seconds: float
-    cpu_seconds: float
+class Watch:
+    """What a slot does while its child runs. This one only sets a time limit."""
+
+    def __init__(self, timeout: float | None = None) -> None:
+        self.timeout = timeout
+        self.given_up = False  # set it to end the child
+
+    def hear(self, message: object) -> None:
+        """The child has sent this."""
+
+    def withdraw(self, key: str) -> None:
+        """The coordinator has withdrawn this run."""
+
+    def tick(self) -> None:
+        """Called about once a second."""
+
+    def report(self) -> None:
+        """Called after `tick`, unless the coordinator is behind with its reading."""
+
+    def grace(self) -> float:
+        """The seconds from SIGTERM to SIGKILL."""
+        return 0.0
 
 
 class Supervisor:
@@ -41,6 +54,7 @@ class Supervisor:
     def __init__(self, coordinator: Connection) -> None:
         self._coordinator = coordinator
         self.withdrawn: set[str] = set()
+        self._reply: Reply | None = None
         self._signals: set[int] = set()
         self._woken, self._wake = os.pipe()
         os.set_blocking(self._wake, False)
@@ -54,9 +68,19 @@ class Supervisor:
     def stopping(self) -> bool:
         return bool(self._signals - {signal.SIGCHLD})
 
-    @property
-    def interrupted(self) -> bool:
-        return self.stopping or bool(self.withdrawn)
+    def interrupts(self, key: str) -> bool:
+        """Whether that run has been asked to end, alone or with all others."""
+        return self.stopping or key in self.withdrawn
+
+    def cpu_seconds(self) -> float:
+        """What all the slot's descendants have used, those that are alive included. It takes a few milliseconds."""
+        import psutil
+
+        total = _children_cpu()
+        for process in psutil.Process().children(recursive=True):
+            with contextlib.suppress(psutil.Error):
+                total += sum(process.cpu_times()[:4])  # its own user and system time, and its ended children's
+        return total
 
     @contextlib.contextmanager
     def on_duty(self) -> Iterator[None]:
@@ -69,35 +93,32 @@ class Supervisor:
             for number in HANDLED:
                 signal.signal(number, signal.SIG_DFL)
 
-    def call(
-        self,
-        target: Callable[[], object],
-        log: Path,
-        timeout: float | None = None,
-        grace: Callable[[], float] = lambda: 0.0,
-        tick: Callable[[], None] = lambda: None,
-    ) -> Ending:
-        """Call `target` with its output appended to `log`. It has `grace()` seconds from SIGTERM to SIGKILL."""
-        with log.open("a+b") as output, tempfile.TemporaryFile(dir=log.parent) as reply:
+    def call(self, target: Callable[[Send], object], log: Path, watch: Watch) -> Ending:
+        """Calls `target` in a child, with its output appended to `log`. What it sends, `watch` hears."""
+        with log.open("a+b") as output, linux.nameless_file(log.parent) as messages:
+            channel, self._reply = Channel(messages), None
             lifeline, held = os.pipe()
             started, cpu = time.monotonic(), _children_cpu()
             gc.freeze()  # or each child's first collection would copy every page
             signal.pthread_sigmask(signal.SIG_BLOCK, HANDLED)
             if (pid := os.fork()) == 0:
                 os.close(held)
-                self._become_child(target, output, reply, lifeline)
+                self._become_child(target, output, channel, lifeline)
             signal.pthread_sigmask(signal.SIG_UNBLOCK, HANDLED)
             os.close(lifeline)
+            with contextlib.suppress(OSError):  # the child does it too, but a signal may be due before it has
+                os.setpgid(pid, pid)
             try:
-                code, timed_out = self._watch(pid, started + (timeout or inf), grace, tick)
+                code, timed_out = self._watch(pid, started + (watch.timeout or inf), watch, channel)
             finally:
                 _kill_tree(pid)
                 os.close(held)
             _restore(log, output)
-            return Ending(code, _read(reply), timed_out, time.monotonic() - started, _children_cpu() - cpu)
+            self._hear(channel, watch)
+            return Ending(code, self._reply, timed_out, time.monotonic() - started, _children_cpu() - cpu)
 
     def _become_child(
-        self, target: Callable[[], object], output: IO[bytes], reply: IO[bytes], lifeline: int
+        self, target: Callable[[Send], object], output: IO[bytes], channel: Channel, lifeline: int
     ) -> NoReturn:
         try:
             os.setpgid(0, 0)
@@ -110,38 +131,51 @@ class Supervisor:
             self._coordinator.close()
             os.dup2(output.fileno(), 1)
             os.dup2(output.fileno(), 2)
-            child.live(target, reply)
+            child.live(target, channel)
         finally:
             os._exit(1)
 
-    def _watch(
-        self, pid: int, deadline: float, grace: Callable[[], float], tick: Callable[[], None]
-    ) -> tuple[int, bool]:
+    def _watch(self, pid: int, deadline: float, watch: Watch, channel: Channel) -> tuple[int, bool]:
         asked_at, timed_out, next_tick = inf, False, time.monotonic() + TICK
         while (code := _reap(pid)) is None:
-            now = time.monotonic()
-            if asked_at == inf and (self.interrupted or now >= deadline):
-                asked_at, timed_out, deadline = now, not self.interrupted, inf
+            self._hear(channel, watch)
+            if time.monotonic() >= next_tick:
+                self._tick(watch)
+                next_tick = time.monotonic() + TICK
+            now, interrupted = time.monotonic(), self.stopping or watch.given_up
+            if asked_at == inf and (interrupted or now >= deadline):
+                asked_at, timed_out, deadline = now, not interrupted, inf
                 _signal_group(pid, signal.SIGTERM)
-            kill_at = asked_at + grace() if asked_at < inf else inf
+            kill_at = asked_at + watch.grace() if asked_at < inf else inf
             if now >= kill_at or KILL in self._signals:
                 _kill_descendants()
                 return os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]), timed_out
-            if now >= next_tick:
-                next_tick = now + TICK
-                tick()
-            self._sleep(min(deadline, kill_at, next_tick) - now)
+            self._sleep(min(deadline, kill_at, next_tick) - now, watch)
         return code, timed_out
 
-    def _sleep(self, seconds: float) -> None:
+    def _hear(self, channel: Channel, watch: Watch) -> None:
+        for message in channel.received():
+            if isinstance(message, Reply):
+                self._reply = message
+            else:
+                watch.hear(message)
+
+    def _tick(self, watch: Watch) -> None:
+        watch.tick()
+        if select.select([], [self._coordinator.fileno()], [], 0)[1]:
+            watch.report()
+
+    def _sleep(self, seconds: float, watch: Watch) -> None:
         ready, _, _ = select.select([self._woken, self._coordinator.fileno()], [], [], max(0.0, seconds))
         if self._woken in ready:
             os.read(self._woken, 4096)
         if self._coordinator.fileno() in ready:
             try:
-                self.withdrawn.add(self._coordinator.recv())
-            except (EOFError, OSError):
+                self.withdrawn.add(key := self._coordinator.recv())
+            except (EOFError, OSError):  # the coordinator is gone
                 self._signals.add(KILL)
+            else:
+                watch.withdraw(key)
 
 
 def _reap(pid: int) -> int | None:
@@ -183,15 +217,6 @@ def _restore(log: Path, output: IO[bytes]) -> None:
         output.seek(0)
         with log.open("wb") as restored:
             shutil.copyfileobj(output, restored)
-
-
-def _read(reply: IO[bytes]) -> Reply | None:
-    reply.seek(0)
-    try:
-        answer: Reply = pickle.load(reply)
-    except (EOFError, pickle.UnpicklingError):
-        return None
-    return answer
 
 
 def _children_cpu() -> float:

@@ -110,7 +110,7 @@ def _probe_environments(plan: Plan, slot: Slot, findings: Findings, gpus: bool) 
             message = f"An environment could not be tried: {answers.message}\n{answers.tail}".strip()
             findings.problems.append(Problem(group.group.place("env"), message))
             continue
-        problem, memory, engine = answers[kind]
+        problem, memory, engine = answers[kind][:3]
         if tasks[kind].device == group.group.resources.device:
             findings.engines[kind.partition("/")[0]] = engine
         findings.memory[group.name] = max(memory, findings.memory.get(group.name, 0))

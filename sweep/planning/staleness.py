@@ -8,7 +8,7 @@ from sweep.agents.catalog import AGENTS
 from sweep.model import Run, RunResult
 from sweep.planning.plan import Plan
 from sweep.report.wording import listed
-from sweep.trainers.base import fingerprint
+from sweep.trainers.kinds import fingerprint
 from sweep.trainers.user_code import file_digest
 
 

@@ -6,41 +6,46 @@ from typing import Protocol
 
 from sweep.analysis.curves import LoggedSteps
 from sweep.model import Outcome, Provenance, Run
-from sweep.trainers import user_code
-from sweep.trainers.task import Shipped, Task
+from sweep.storage.folders import RunFolder
+from sweep.trainers.following import Feed
+from sweep.trainers.task import Task
 
-Progress = Callable[[float], None]  # takes the step reached
+Notify = Callable[[str], None]  # shows a sentence to the user
 
 
 class Backend(Protocol):
-    """A trainer's module. `train` runs in the run's own process, the rest in the slot that forks it."""
+    """The module of one kind of trainer. `train` runs in the run's own process, and the rest in the slot.
+
+    The methods are listed in the order in which the slot calls them.
+    """
+
+    # Whether it tells an interrupted run from a finished one. The user's code may answer SIGTERM by ending normally
+    # with half of its work done, so its result counts only if nobody asked it to end.
+    REPORTS_INTERRUPTION: bool
 
     def files(self, run: Run, here: Path) -> list[Path]:
         """The user's files that the run names."""
 
-    def prepare(self, task: Task, notify: Callable[[str], None]) -> Provenance:
-        """Load what every such run needs, and say what is known of the run's code before it starts."""
+    def prepare(self, task: Task, notify: Notify) -> Provenance:
+        """Loads what every such run needs, and says what is known of the run's code before it starts."""
+
+    def inherit(self, task: Task, parent: RunFolder, dir: Path) -> bool:
+        """Fills the empty `dir` for a run that continues `parent`. Returns whether there is any state to go on from."""
+
+    def begin_attempt(self, task: Task, dir: Path) -> Feed:
+        """Readies the folder for one attempt. Returns what will read that attempt's metrics while it trains."""
+
+    def train(self, task: Task, dir: Path, notify: Notify) -> Outcome | None:
+        """Returns None if it stopped because it was asked to."""
+
+    def grace(self, dir: Path) -> float:
+        """The seconds that the run has to end, once it has been asked to."""
+
+    def outcome_of_exit(self) -> Outcome | None:
+        """What it means if the process exits with 0 and `train` has not returned. None makes that a failure."""
 
     def logged_steps(self, task: Task, dir: Path) -> Sequence[LoggedSteps | None]:
-        """What each attempt so far logged of the scored metric, latest first."""
+        """What each attempt so far logged of the scored metric, latest first. That tells whether one resumed."""
 
-    def train(self, task: Task, dir: Path, progress: Progress) -> Outcome | None:
-        """None if it stopped because it was asked to."""
-
-
-def backend(kind: str) -> Backend:
-    if kind == "agent":
-        from sweep.trainers import builtin
-
-        return builtin
-    if kind == "function":
-        from sweep.trainers import function
-
-        return function
-    from sweep.trainers import script
-
-    return script
-
-
-def fingerprint(run: Run, here: Path, shipped: Shipped | None) -> str | None:
-    return shipped.fingerprint if shipped else user_code.fingerprint(backend(run.trainer.kind).files(run, here))
+    def tidy(self, task: Task, folder: RunFolder, outcome: Outcome) -> Outcome:
+        """Does what can wait until the outcome file stands. It is safe to repeat, and returns the final outcome."""

@@ -3,19 +3,19 @@
 import contextlib
 import json
 import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 from sweep.analysis.curves import LoggedSteps, starting_step
-from sweep.storage.folders import LOG, SPENT, STOPPED
+from sweep.trainers.parents import RECORDS
 from sweep.trainers.task import Task
 from sweep.trainers.user_code import digests, is_users
 
 FILE = ".code.jsonl"
 # What an attempt leaves behind that no later attempt can resume from.
-_NOT_STATE = {FILE, LOG, SPENT, STOPPED, ".earlier", "reports.jsonl", "args.json", "wandb", "wandb-config.yaml"}
+_NOT_STATE = {*RECORDS, ".earlier", "args.json", "wandb", "wandb-config.yaml"}
 
 
 @dataclass
@@ -27,72 +27,67 @@ class _Attempt:
 class CodeJournal:
     """The journal during one attempt. It stays open, since the user's code may empty the run's folder."""
 
-    def __init__(
-        self, task: Task, file: IO[str], dir: Path, logged: Callable[[], Sequence[LoggedSteps | None]]
-    ) -> None:
-        self._task = task
-        self._file = file
-        self._dir = dir
+    def __init__(self, dir: Path, logged: Callable[[], Sequence[LoggedSteps | None]]) -> None:
+        """`logged` gives the steps of each attempt so far, latest first. It is called only if the code has changed."""
+        self.dir = dir
         self._logged = logged
+        self._file = (dir / FILE).open("a+b", buffering=0)
+        if self._file.tell() and len(self._contributing()) == 1:
+            note_fresh_start(dir)
+
+    def close(self) -> None:
+        self._file.close()
 
     def begin_attempt(self, code: Mapping[str, str]) -> None:
         """`code` is what is known to be used before the attempt starts."""
-        self._write(_has_state(self._dir))
-        self._write(dict(code))
+        self._file.write(_entry(has_state(self.dir)) + _entry(code))
 
-    def watch_imports(self) -> None:
-        """From now on, notes each of the user's modules as this process loads it."""
-        task = self._task
-        package = (
-            task.run.trainer.name.partition(":")[0].partition(".")[0] if task.run.trainer.kind == "function" else ""
-        )
-
-        def watch(event: str, args: tuple[Any, ...]) -> None:
-            if event == "exec" and is_users(file := getattr(args[0], "co_filename", ""), package):
-                path = Path(file).absolute()
-                with contextlib.suppress(OSError, ValueError):  # a full disk, or a process that is ending
-                    self._write({} if path.is_relative_to(self._dir) else digests([path], task.here))
-
-        if task.run.owner is not None:  # any other run names no code of the user's
-            sys.addaudithook(watch)
+    def note(self, code: Mapping[str, str]) -> None:
+        self._file.write(_entry(code))
 
     def summary(self) -> tuple[dict[str, str], bool]:
         """The digests of the code that made the run's present state, and whether any code had two versions."""
-        attempts = self.contributing()
+        attempts = self._contributing()
         code = {name: digest for attempt in attempts for name, digest in attempt.code.items()}
         return code, _differ(attempts)
 
-    def contributing(self) -> list[_Attempt]:
+    def _contributing(self) -> list[_Attempt]:
         """The attempts so far. If the code changed and the latest started again from nothing, only that one."""
         attempts: list[_Attempt] = []
         self._file.seek(0)
-        for line in self._file.readlines():
-            with contextlib.suppress(ValueError, IndexError, TypeError):  # a blank line, or one that a kill cut short
+        for line in filter(None, self._file.read().splitlines()):
+            with contextlib.suppress(ValueError, IndexError, TypeError):  # a line that a kill cut short
                 if isinstance(entry := json.loads(line), bool):
                     attempts.append(_Attempt(entry))
                 elif entry is None:
                     del attempts[:-1]
                 else:
                     attempts[-1].code.update(entry)
-        if _differ(attempts) and not (
-            (self._dir / FILE).exists() and resumed(self._logged(), attempts[-1].found_state)
-        ):
+        if _differ(attempts) and not ((self.dir / FILE).exists() and resumed(self._logged(), attempts[-1].found_state)):
             return attempts[-1:]
         return attempts
 
-    def _write(self, entry: bool | dict[str, str]) -> None:
-        """A boolean begins an attempt, and says whether it found state. A mapping gives digests of its code."""
-        self._file.write(f"\n{json.dumps(entry)}\n")
+
+def _entry(entry: bool | Mapping[str, str]) -> bytes:
+    """A boolean begins an attempt, and says whether it found state. A mapping gives digests of its code."""
+    return f"\n{json.dumps(entry, default=dict)}\n".encode()
 
 
-@contextlib.contextmanager
-def opened(task: Task, dir: Path, logged: Callable[[], Sequence[LoggedSteps | None]]) -> Iterator[CodeJournal]:
-    """`logged` gives the steps of each attempt so far, latest first. It is called only where the code has changed."""
-    with (dir / FILE).open("a+", encoding="utf-8", errors="replace", buffering=1) as file:
-        journal = CodeJournal(task, file, dir, logged)
-        if len(journal.contributing()) == 1:
-            note_fresh_start(dir)
-        yield journal
+def watch_imports(task: Task, journals: Sequence[CodeJournal]) -> None:
+    """From now on, notes each of the user's modules as this process loads it. A stack has a journal for each run."""
+    trainer = task.run.trainer
+    package = trainer.name.partition(":")[0].partition(".")[0] if trainer.kind == "function" else ""
+
+    def watch(event: str, args: tuple[Any, ...]) -> None:
+        if event == "exec" and is_users(file := getattr(args[0], "co_filename", ""), package):
+            path = Path(file).absolute()
+            with contextlib.suppress(OSError, ValueError):  # a full disk, or a process that is ending
+                code = digests([path], task.here)
+                for journal in journals:
+                    journal.note({} if path.is_relative_to(journal.dir) else code)
+
+    if task.run.owner is not None:  # any other run names no code of the user's
+        sys.addaudithook(watch)
 
 
 def note_fresh_start(dir: Path) -> None:
@@ -102,7 +97,7 @@ def note_fresh_start(dir: Path) -> None:
             file.write("\nnull\n")
 
 
-def _has_state(dir: Path) -> bool:
+def has_state(dir: Path) -> bool:
     """Whether an earlier attempt left a file that the next may resume from."""
     others = (path for path in dir.iterdir() if path.name not in _NOT_STATE)
     return any(path.is_file() or any(inner.is_file() for inner in path.rglob("*")) for path in others)

@@ -1,21 +1,21 @@
 """The scalars in a TensorBoard event file."""
 
+import math
 import os
 import struct
 from collections.abc import Iterator
-from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 _LARGEST_RECORD = 1 << 20  # larger ones are pictures and graphs
 _FORMATS = {1: "<f", 2: "<d"}  # TensorFlow's DT_FLOAT and DT_DOUBLE
 
 
-def scalars(path: Path) -> Iterator[tuple[str, float, float]]:
-    """Tag, step and value, up to the first record that is cut short or damaged."""
+def scalars(file: IO[bytes], most_bytes: float = math.inf) -> Iterator[tuple[str, float, float]]:
+    """Tag, step and value from the file's position on. It is left at the start of a record that is not yet whole."""
     from google.protobuf.message import DecodeError
     from tensorboard.compat.proto.event_pb2 import Event
 
-    for record in _records(path):
+    for record in _records(file, most_bytes):
         try:
             event = Event.FromString(record)
         except DecodeError:
@@ -25,19 +25,20 @@ def scalars(path: Path) -> Iterator[tuple[str, float, float]]:
                 yield entry.tag, event.step, value
 
 
-def _records(path: Path) -> Iterator[bytes]:
+def _records(file: IO[bytes], most_bytes: float) -> Iterator[bytes]:
     # TensorBoard's own loader imports TensorFlow if it can, and otherwise checksums every byte in Python.
-    with path.open("rb") as file:
-        left = path.stat().st_size
-        while len(header := file.read(12)) == 12:
-            (length,) = struct.unpack("<Q4x", header)
-            left -= length + 16
-            if left < 0:
-                return
-            if length > _LARGEST_RECORD:
-                file.seek(length + 4, os.SEEK_CUR)
-            else:
-                yield file.read(length + 4)[:length]
+    position, size = file.tell(), os.fstat(file.fileno()).st_size
+    while most_bytes > 0 and len(header := file.read(12)) == 12:
+        (length,) = struct.unpack("<Q4x", header)
+        if position + length + 16 > size:
+            break
+        position += length + 16
+        if length > _LARGEST_RECORD:
+            file.seek(position)
+        else:
+            most_bytes -= length + 16
+            yield file.read(length + 4)[:length]
+    file.seek(position)
 
 
 def _scalar(entry: Any) -> float | None:

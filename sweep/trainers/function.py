@@ -2,23 +2,21 @@
 
 import contextlib
 import copy
-import json
 import math
 import sys
-from collections.abc import Callable, Iterable
-from itertools import starmap
 from pathlib import Path
 from typing import Any, SupportsFloat, TextIO
 
-from sweep.analysis.curves import LoggedSteps, Point, latest_phases, points_of, to_curve
+from sweep.analysis.curves import LoggedSteps
 from sweep.model import Curve, Failure, Outcome, Provenance, Run
-from sweep.trainers import imports, user_code
-from sweep.trainers.base import Progress, fingerprint
+from sweep.storage.folders import RunFolder
+from sweep.trainers import code_journal, imports, parents, reports, user_code
+from sweep.trainers.base import Notify
 from sweep.trainers.provenance import loaded_versions, versions
 from sweep.trainers.seeding import SeedOnImport, seed_loaded
 from sweep.trainers.task import Task
 
-JOURNAL = "reports.jsonl"
+REPORTS_INTERRUPTION = False
 NO_SCORE = "The function returned no number and never called run.report(step, value)."
 
 
@@ -29,7 +27,7 @@ class EarlyLook(BaseException):
 class TrainingRun:
     """The argument of your function: what to train, and where to say how it went."""
 
-    def __init__(self, task: Task, dir: Path, journal: TextIO, progress: Progress) -> None:
+    def __init__(self, task: Task, dir: Path, journal: "_Journal") -> None:
         self.params: dict[str, Any] = copy.deepcopy(dict(task.run.params))
         self.env: str | None = task.run.env
         self.seed: int = task.run.seed
@@ -37,7 +35,6 @@ class TrainingRun:
         self.dir: Path = dir
         self.device: str = task.device
         self._journal = journal
-        self._progress = progress
         self._stop_at = task.stop_at
         self._metric = task.metric
         self._stopped = False
@@ -49,11 +46,33 @@ class TrainingRun:
             raise ValueError(f"run.report: step is {step}; it must be finite and at least 0.")
         named = others if value is None else {"return": value, **others}
         values = {name: _number(number, name) for name, number in named.items()}
-        self._journal.write(json.dumps([int(at) if at.is_integer() else at, values]) + "\n")
-        self._progress(at)
+        self._journal.write(reports.line(at, values))
         if self._stop_at is not None and self._metric in values and self._stop_at <= at < (self.steps or math.inf):
             self._stopped = True
             raise EarlyLook
+
+
+class _Journal:
+    """The journal during one call. Once opened it stays open, since the function may empty its folder."""
+
+    def __init__(self, dir: Path) -> None:
+        self._path = dir / reports.JOURNAL
+        self._file: TextIO | None = None
+        if self._path.exists():
+            self.write(reports.NEW_ATTEMPT)
+
+    def write(self, text: str) -> None:
+        if self._file is None:  # a function that only returns a number needs no file
+            self._path.parent.mkdir(exist_ok=True)
+            self._file = self._path.open("a+", encoding="utf-8", errors="replace", buffering=1)
+        self._file.write(text)
+
+    def curves(self) -> dict[str, Curve]:
+        """It also finds what a process that the function forked has reported."""
+        if self._file is None:
+            return reports.read(self._path)
+        self._file.seek(0)
+        return reports.read_journal(self._file)
 
 
 def files(run: Run, here: Path) -> list[Path]:
@@ -61,40 +80,37 @@ def files(run: Run, here: Path) -> list[Path]:
     return [file] if file else []
 
 
-def prepare(task: Task, notify: Callable[[str], None]) -> Provenance:
+def prepare(task: Task, notify: Notify) -> Provenance:
     imports.preload(task.imports)
-    code = task.shipped.globals if task.shipped else {}
-    return Provenance(
-        fingerprint(task.run, task.here, task.shipped), {**versions(), **task.imports.versions}, code=code
-    )
+    shipped = task.shipped
+    fingerprint = shipped.fingerprint if shipped else user_code.fingerprint(files(task.run, task.here))
+    return Provenance(fingerprint, {**versions(), **task.imports.versions}, code=shipped.globals if shipped else {})
 
 
-def logged_steps(task: Task, dir: Path) -> list[LoggedSteps | None]:
-    if not (dir / JOURNAL).exists():
-        return []
-    with (dir / JOURNAL).open(encoding="utf-8", errors="replace") as journal:
-        calls = [[step for step, _ in call.get(task.metric, ())] for call in reversed(_calls(journal))]
-    return [LoggedSteps(min(steps), max(steps), len(steps)) if steps else None for steps in calls]
+def inherit(task: Task, parent: RunFolder, dir: Path) -> bool:
+    parents.copy(parent, dir)
+    return code_journal.has_state(dir)
 
 
-def train(task: Task, dir: Path, progress: Progress) -> Outcome:
+def begin_attempt(task: Task, dir: Path) -> reports.JournalFeed:
+    return reports.JournalFeed(dir)
+
+
+def train(task: Task, dir: Path, notify: Notify) -> Outcome:
     sys.meta_path.insert(0, SeedOnImport(task.run.seed))
     seed_loaded(task.run.seed)
-    returned = None
-    with (dir / JOURNAL).open("a+", encoding="utf-8", errors="replace", buffering=1) as journal:
-        journal.write("\n\n")  # ends a line that a kill cut short, and marks a new call
-        function = user_code.import_function(task.run.trainer.name, task.here, task.shipped)
-        seed_loaded(task.run.seed)
-        run = TrainingRun(task, dir, journal, progress)
-        try:
-            returned = function(run)
-        except EarlyLook:
-            pass
-        except SystemExit as exit:
-            if exit.code:
-                raise
-        journal.seek(0)  # not opened again, since the function may have emptied its folder
-        metrics = read_journal(journal)
+    journal, returned = _Journal(dir), None
+    function = user_code.import_function(task.run.trainer.name, task.here, task.shipped)
+    seed_loaded(task.run.seed)
+    run = TrainingRun(task, dir, journal)
+    try:
+        returned = function(run)
+    except EarlyLook:
+        pass
+    except SystemExit as exit:
+        if exit.code:
+            raise
+    metrics = parents.continued(parents.curves_of(task.run, dir), journal.curves())
     provenance = Provenance(versions=loaded_versions(task.imports.versions))
     if run._stopped:
         return Outcome("stopped", metrics, provenance=provenance)
@@ -104,30 +120,22 @@ def train(task: Task, dir: Path, progress: Progress) -> Outcome:
     return Outcome("finished", metrics, value, provenance=provenance)
 
 
-def read_journal(lines: Iterable[str]) -> dict[str, Curve]:
-    """Every call's reports as one curve per metric. A call overwrites earlier ones from its first step on."""
-    curves: dict[str, Curve] = {}
-    for call in _calls(lines):
-        for name, reports in call.items():
-            order, kept = latest_phases(reports)
-            earlier = [point[:2] for point in points_of(curves.get(name, Curve())) if point.step < reports[0][0]]
-            points = sorted(dict([*earlier, *kept]).items())  # a step that is reported again keeps its last value
-            curves[name] = to_curve(starmap(Point, points), order if order == "restarted" else "forward")
-    return curves
+def grace(dir: Path) -> float:
+    return 3.0
 
 
-def _calls(lines: Iterable[str]) -> list[dict[str, list[tuple[float, float]]]]:
-    """The steps and values that each call of the function reported, by metric. Only the latest call may be empty."""
-    calls: list[dict[str, list[tuple[float, float]]]] = [{}]
-    for line in lines:
-        try:
-            step, values = json.loads(line)
-        except ValueError:
-            calls += [{}] * bool(calls[-1])
-            continue
-        for name, value in values.items():
-            calls[-1].setdefault(name, []).append((step, value))
-    return calls
+def outcome_of_exit() -> None:
+    return None
+
+
+def logged_steps(task: Task, dir: Path) -> list[LoggedSteps | None]:
+    return reports.logged_steps(dir, task.metric)
+
+
+def tidy(task: Task, folder: RunFolder, outcome: Outcome) -> Outcome:
+    if outcome.end != "stopped":
+        (folder.path / reports.JOURNAL).unlink(missing_ok=True)
+    return outcome
 
 
 def _number(value: Any, name: str) -> float:

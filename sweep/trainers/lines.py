@@ -8,10 +8,11 @@ _CHUNK = 1 << 20
 _COLOURS = re.compile(r"\x1b\[[0-9;?]{0,40}[A-Za-z]")
 
 
-def batches(path: Path, longest: int) -> Iterator[list[str]]:
+def batches(path: Path, longest: int, whole: bool = True) -> Iterator[list[str]]:
     """The lines without colours, many at a time. A longer line than `longest` loses its middle.
 
-    A carriage return ends a line too, since progress bars write nothing else.
+    A carriage return ends a line too, since progress bars write nothing else. Unless the file is `whole`, a last
+    line that has no end is left out.
     """
     unfinished = ""
     with path.open(encoding="utf-8-sig", errors="replace") as file:
@@ -21,8 +22,13 @@ def batches(path: Path, longest: int) -> Iterator[list[str]]:
                 lines = [_shorten(line, longest) for line in lines]
             unfinished = lines.pop()
             yield lines
-    if unfinished:
+    if unfinished and whole:
         yield [unfinished]
+
+
+def plain(line: str, longest: int) -> str:
+    """One line as `batches` would give it."""
+    return _shorten(_COLOURS.sub("", line), longest)
 
 
 def _shorten(line: str, longest: int) -> str:

@@ -2,7 +2,6 @@
 
 import os
 import signal
-from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import NoReturn
@@ -10,33 +9,42 @@ from typing import NoReturn
 from sweep.analysis.curves import LoggedSteps
 from sweep.model import Outcome, Provenance, Run
 from sweep.storage.folders import RunFolder
-from sweep.trainers import command, script_imports, sources, user_code
-from sweep.trainers.base import Progress, fingerprint
+from sweep.trainers import code_journal, command, parents, script_imports, sources, user_code
+from sweep.trainers.base import Notify
 from sweep.trainers.provenance import script_versions
+from sweep.trainers.source_feed import SourceFeed
 from sweep.trainers.sources import Source
 from sweep.trainers.task import Task
+
+REPORTS_INTERRUPTION = False
 
 
 def files(run: Run, here: Path) -> list[Path]:
     return command.files(run.trainer, here)
 
 
-def prepare(task: Task, notify: Callable[[str], None]) -> Provenance:
+def prepare(task: Task, notify: Notify) -> Provenance:
     trainer, here = task.run.trainer, task.here
-    folders = command.import_folders(trainer, here)
-    used, imported = script_imports.follow(files(task.run, here), command.modules(trainer, here), folders)
+    named, folders = files(task.run, here), command.import_folders(trainer, here)
+    used, imported = script_imports.follow(named, command.modules(trainer, here), folders)
     libraries = script_versions(command.interpreter(trainer, here), imported)
-    return Provenance(fingerprint(task.run, here, None), libraries, code=user_code.digests(used, here))
+    return Provenance(user_code.fingerprint(named), libraries, code=user_code.digests(used, here))
 
 
-def logged_steps(task: Task, dir: Path) -> list[LoggedSteps | None]:
-    assert task.source is not None
-    return sources.logged_steps(task.source, dir)
+def inherit(task: Task, parent: RunFolder, dir: Path) -> bool:
+    parents.copy(parent, dir)
+    sources.set_parent_aside(_source(task), dir, parent.log)
+    return code_journal.has_state(dir)
 
 
-def train(task: Task, dir: Path, progress: Progress) -> NoReturn:
-    assert task.source is not None
-    invocation = command.build(task.run, dir, task.here, task.source)
+def begin_attempt(task: Task, dir: Path) -> SourceFeed:
+    """Sets an earlier attempt's output aside, so that its scores aren't taken for this one's."""
+    sources.clear(_source(task), dir)
+    return SourceFeed(_source(task), dir)
+
+
+def train(task: Task, dir: Path, notify: Notify) -> NoReturn:
+    invocation = command.build(task.run, dir, task.here, _source(task))
     os.chdir(invocation.cwd)
     for number in (signal.SIGPIPE, signal.SIGXFSZ):  # Python ignores these, and a command would inherit that
         signal.signal(number, signal.SIG_DFL)
@@ -47,10 +55,28 @@ def train(task: Task, dir: Path, progress: Progress) -> NoReturn:
         raise type(error)(f"can't start {invocation.argv[0]}: {error.strerror}") from None
 
 
-def start_afresh(task: Task, folder: RunFolder) -> None:
-    """Set an earlier attempt's output aside, so that its scores aren't taken for this one's."""
-    assert task.source is not None
-    sources.clear(task.source, folder.path)
+def grace(dir: Path) -> float:
+    return 3.0
+
+
+def outcome_of_exit() -> Outcome:
+    """Its scores are read in `tidy`, so that a fault in the reading can't cost the training."""
+    return Outcome("finished")
+
+
+def logged_steps(task: Task, dir: Path) -> list[LoggedSteps | None]:
+    return sources.logged_steps(_source(task), dir)
+
+
+def tidy(task: Task, folder: RunFolder, outcome: Outcome) -> Outcome:
+    if needs_reading(outcome, _source(task)):
+        return folder.write_outcome(read_scores(outcome, _source(task), folder))
+    return outcome
+
+
+def _source(task: Task) -> Source:
+    assert task.source is not None  # the sweep file requires one for a command
+    return task.source
 
 
 def needs_reading(outcome: Outcome, source: Source) -> bool:

@@ -1,9 +1,9 @@
 """A command's scores, read from what it printed or wrote."""
 
 import contextlib
-import json
 import math
 import re
+import shutil
 import sqlite3
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
@@ -17,24 +17,20 @@ from sweep.analysis.curves import LoggedSteps
 from sweep.analysis.scores import missing_metric, similar_metric
 from sweep.model import Curve, Failure, digest
 from sweep.storage.folders import LOG
-from sweep.trainers import event_files, lines, wandb_runs
-from sweep.trainers.rows import numbers_in
+from sweep.trainers import event_files, lines, parents, parsing, wandb_runs
+from sweep.trainers.following import Reading
+from sweep.trainers.parsing import NoScore
 from sweep.trainers.thinning import Gathered
-
-Reading = tuple[str, float | None, float]  # metric, step if known, value
 
 READER = 2  # raised when a correction changes what is read, so that stored output is read again
 MOST_METRICS = 100
+UNREADABLE = (NoScore, wandb_runs.UnreadableHistory, OSError, sqlite3.Error)
 _EARLIER = ".earlier"
+_PARENT = f"{_EARLIER}/parent"
 _FILES = {"tensorboard": "*tfevents*", "jsonl": "*.jsonl", "wandb": "run-*.wandb"}
 _SETTINGS = {"stdout": ("pattern",), "tensorboard": ("path",), "jsonl": ("path", "step"), "wandb": ("path", "step")}
 _EXAMPLE = r"'return=(?P<value>\S+)'"
 _WORD = re.compile(r"[A-Za-z][A-Za-z_]{2,40}")
-# As Python, NumPy and torch print one number, with any punctuation that follows it.
-_PRINTED = re.compile(
-    r"(?:[\w.]+\()?[\[(\s]*([-+]?(?:(?:\d+(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?|nan|inf(?:inity)?))[\])\s,;.%]*",
-    re.IGNORECASE,
-)
 
 
 @dataclass(frozen=True)
@@ -57,12 +53,12 @@ class Source:
         return self.kind != "wandb" or self.step is not None
 
     @property
+    def step_field(self) -> str:
+        return self.step or ("_step" if self.kind == "wandb" else "step")
+
+    @property
     def glob(self) -> str:
         return (self.path or "").removeprefix("{dir}").lstrip("/")
-
-
-class _NoScore(Exception):
-    pass
 
 
 def source_problems(source: Source) -> list[tuple[tuple[str, ...], str]]:
@@ -109,15 +105,29 @@ def _path_problem(path: str) -> str | None:
 def read(source: Source, dir: Path) -> tuple[dict[str, Curve], Failure | None]:
     """The curves that the run in `dir` left, and why `source.metric` is not among them, if it is not."""
     try:
-        with contextlib.closing(Gathered()) as gathered:
-            metrics = _Metrics(source, gathered)
-            metrics.take_attempt(dir)
-            for attempt in _earlier_attempts(dir):
-                metrics.take_earlier_attempt(attempt)
-            curves = metrics.curves()
-    except (_NoScore, wandb_runs.UnreadableHistory, OSError, sqlite3.Error) as error:
+        curves = _curves(source, dir, finished=True)
+    except UNREADABLE as error:
         return {}, _with_tail(Failure("no score", str(error)), dir)
-    return curves, None if source.metric in curves else _with_tail(_why_not(source, dir, curves), dir)
+    if source.metric not in curves:
+        return curves, _with_tail(_why_not(source, dir, curves), dir)
+    return parents.continued(read(source, dir / _PARENT)[0] if (dir / _PARENT).is_dir() else {}, curves), None
+
+
+def read_so_far(source: Source, dir: Path) -> dict[str, Curve]:
+    """The curves of a run that has not finished, without its parent's. What can't be read is left out."""
+    try:
+        return _curves(source, dir, finished=False)
+    except UNREADABLE:
+        return {}
+
+
+def _curves(source: Source, dir: Path, finished: bool) -> dict[str, Curve]:
+    with contextlib.closing(Gathered()) as gathered:
+        metrics = _Metrics(source, gathered, finished)
+        metrics.take_attempt(dir)
+        for attempt in _earlier_attempts(dir):
+            metrics.take_earlier_attempt(attempt)
+        return metrics.curves()
 
 
 def logged_steps(source: Source, dir: Path) -> list[LoggedSteps | None]:
@@ -125,8 +135,10 @@ def logged_steps(source: Source, dir: Path) -> list[LoggedSteps | None]:
     found: list[LoggedSteps | None] = []
     for attempt in (dir, *_earlier_attempts(dir)):
         first, last, count = math.inf, -math.inf, 0
-        with contextlib.suppress(_NoScore, wandb_runs.UnreadableHistory, OSError):
-            for name, step, _ in chain.from_iterable(_readings(source, path, {}) for path in _files(source, attempt)):
+        with contextlib.suppress(*UNREADABLE):
+            for name, step, _ in chain.from_iterable(
+                _readings(source, path, {}) for path in score_files(source, attempt)
+            ):
                 if name == source.metric and step is not None and source.counts_steps:
                     first, last, count = min(first, step), max(last, step), count + 1
         found.append(LoggedSteps(first, last, count) if count else None)
@@ -135,8 +147,25 @@ def logged_steps(source: Source, dir: Path) -> list[LoggedSteps | None]:
 
 def clear(source: Source, dir: Path) -> None:
     """Sets an earlier attempt's output aside, where it supplies only the steps before the next attempt's first."""
-    aside = dir / _EARLIER / str(len(_earlier_attempts(dir)))
-    for path in {*_files(source, dir), *dir.glob(LOG)}:
+    _move({*score_files(source, dir), *dir.glob(LOG)}, dir, dir / _EARLIER / str(len(_earlier_attempts(dir))))
+
+
+def set_parent_aside(source: Source, dir: Path, log: Path) -> None:
+    """In a copy of a parent's folder, moves its scores to where they supply only the start of the run's curves.
+
+    `log` is the parent's output. It is kept there too, so that a new `pattern` can be applied to it.
+    """
+    aside = dir / f"{_EARLIER}.parent"
+    aside.mkdir()
+    _move({*score_files(source, dir), *dir.glob(_EARLIER)}, dir, aside)
+    if log.is_file():
+        shutil.copyfile(log, aside / LOG)
+    (dir / _EARLIER).mkdir()
+    aside.rename(dir / _PARENT)
+
+
+def _move(paths: Iterable[Path], dir: Path, aside: Path) -> None:
+    for path in paths:
         target = aside / path.relative_to(dir)
         target.parent.mkdir(parents=True, exist_ok=True)
         path.rename(target)
@@ -146,7 +175,8 @@ def _earlier_attempts(dir: Path) -> list[Path]:
     return sorted((dir / _EARLIER).glob("[0-9]*"), key=lambda path: int(path.name), reverse=True)
 
 
-def _files(source: Source, dir: Path) -> list[Path]:
+def score_files(source: Source, dir: Path) -> list[Path]:
+    """The files in which the latest attempt in `dir` may have logged its metrics."""
     if source.kind not in _FILES:
         return list(dir.glob(LOG))
     matches = dir.glob(source.glob) if PurePath(source.glob).parts else [dir]
@@ -160,8 +190,9 @@ def _files(source: Source, dir: Path) -> list[Path]:
 class _Metrics:
     """What a run logged, over all its attempts and files."""
 
-    def __init__(self, source: Source, gathered: Gathered) -> None:
+    def __init__(self, source: Source, gathered: Gathered, finished: bool) -> None:
         self._source = source
+        self._finished = finished
         self._gathered = gathered
         self._numbers: dict[str, int] = {}  # the name of each metric that is kept, and its number in `gathered`
         self._numbered: set[str] = set()  # the metrics that came without steps
@@ -170,22 +201,25 @@ class _Metrics:
         self._summaries: dict[str, float] = {}
 
     def take_attempt(self, dir: Path) -> None:
-        for path in _files(self._source, dir):
+        for path in score_files(self._source, dir):
             # To TensorBoard, the files of one folder are one run.
             origin = str((path.parent if self._source.kind == "tensorboard" else path).relative_to(dir))
-            self._gathered.add(self._admit(origin, _readings(self._source, path, self._summaries)), origin)
+            readings = _readings(self._source, path, self._summaries, self._finished)
+            with contextlib.suppress(*() if self._finished else UNREADABLE):
+                self._gathered.add(self._admit(origin, readings), origin)
         spans = sorted(self._spans.items(), key=lambda item: item[1])
         for (one, (_, last)), (other, (first, _)) in pairwise(spans):
             if first <= last:
-                raise _NoScore(f"Both {one} and {other} hold {self._source.metric}. Choose one with score.path.")
+                raise NoScore(f"Both {one} and {other} hold {self._source.metric}. Choose one with score.path.")
 
     def take_earlier_attempt(self, dir: Path) -> None:
         """Takes the steps before the first of the attempt that resumed this one."""
-        resumed_at = {name: step for name, step in self._first_steps.items() if name not in self._numbered}
-        for path in _files(self._source, dir):
-            readings = _readings(self._source, path, {})
-            before = (r for r in readings if r[1] is not None and r[1] < resumed_at.get(r[0], -math.inf))
-            with contextlib.suppress(_NoScore):  # a kill may have cut its last line short
+        resumed_at = {name: -math.inf if name in self._numbered else step for name, step in self._first_steps.items()}
+        unseen = -math.inf if self._finished else math.inf  # an attempt that has just begun has logged nothing yet
+        for path in score_files(self._source, dir):
+            readings = _readings(self._source, path, {}, self._finished)
+            before = (r for r in readings if r[1] is not None and r[1] < resumed_at.get(r[0], unseen))
+            with contextlib.suppress(NoScore):  # a kill may have cut its last line short
                 self._gathered.add(self._admit(str(dir), before), str(dir))
 
     def curves(self) -> dict[str, Curve]:
@@ -214,59 +248,25 @@ class _Metrics:
             yield self._numbers[name], step, value
 
 
-def _readings(source: Source, path: Path, summaries: dict[str, float]) -> Iterator[Reading]:
-    """One file's readings. A W&B run's values for the whole run are put into `summaries`."""
-    if source.kind == "stdout":
-        return _printed(source, path)
+def _readings(source: Source, path: Path, summaries: dict[str, float], whole: bool = True) -> Iterator[Reading]:
+    """One file's readings. A W&B run's values for the whole run are put into `summaries`.
+
+    Unless the file is `whole`, it may end in half a line or record, which is left out.
+    """
     if source.kind == "tensorboard":
-        return event_files.scalars(path)
-    rows = (
-        wandb_runs.rows(path, source.metric, summaries) if source.kind == "wandb" else _json_rows(path, source.metric)
-    )
-    field = source.step or ("_step" if source.kind == "wandb" else "step")
-    return _from_rows(rows, field, required=source.step is not None)
-
-
-def _printed(source: Source, log: Path) -> Iterator[Reading]:
-    pattern = re.compile(source.pattern or "")
-    for batch in lines.batches(log, longest=16_384):
-        for line in filter(pattern.search, batch):
-            for found in pattern.finditer(line):
-                if (value := _printed_number(found["value"] or "")) is not None:
-                    step = _printed_number((found.groupdict().get("step") or "").replace(",", "").replace("_", ""))
-                    yield source.metric, step if step is not None and math.isfinite(step) else None, value
-
-
-def _printed_number(text: str) -> float | None:
-    if found := _PRINTED.fullmatch(text):
-        return float(found[1])
-    if any(map(str.isdigit, text)):  # passing over 1,024.5 as we do over None would give a wrong score in silence
-        raise _NoScore(f"score.pattern caught {text[:60]!r}, which is not one number. Narrow its group.")
-    return None
-
-
-def _json_rows(path: Path, metric: str) -> Iterator[dict[str, Any]]:
-    for number, line in enumerate(chain.from_iterable(lines.batches(path, longest=1 << 20)), 1):
-        try:
-            row = json.loads(line)
-        except (ValueError, RecursionError):
-            # A line that was cut short, or is about something else, costs no score.
-            if metric.rpartition(".")[2] in line and line.rstrip().endswith("}"):
-                raise _NoScore(f"Line {number} of {path.name} is not JSON of at most 1 MiB: {line[:80]}") from None
+        with path.open("rb") as file:
+            yield from event_files.scalars(file)
+    elif source.kind == "stdout":
+        for batch in lines.batches(path, parsing.LONGEST_LINE, whole):
+            yield from parsing.printed(batch, source.pattern or "", source.metric)
+    else:
+        rows: Iterable[Mapping[str, Any]]
+        if source.kind == "wandb":
+            rows = wandb_runs.rows(path, source.metric, summaries) if whole else wandb_runs.history(path)
         else:
-            if isinstance(row, dict):
-                yield row
-
-
-def _from_rows(rows: Iterable[Mapping[str, Any]], field: str, required: bool) -> Iterator[Reading]:
-    """A row without a step belongs to the last step given."""
-    step = None
-    for row in rows:
-        numbers = dict(numbers_in(row))
-        if math.isfinite(given := numbers.pop(field, math.nan)):
-            step = given
-        if step is not None or not required:
-            yield from ((name, step, value) for name, value in numbers.items() if not name.startswith("_"))
+            text = chain.from_iterable(lines.batches(path, parsing.LONGEST_ROW))
+            rows = parsing.json_rows(text, source.metric if whole else None, path.name)
+        yield from parsing.RowReader(source.step_field, required=source.step is not None).read(rows)
 
 
 def _why_not(source: Source, dir: Path, curves: Mapping[str, Curve]) -> Failure:
@@ -274,10 +274,10 @@ def _why_not(source: Source, dir: Path, curves: Mapping[str, Curve]) -> Failure:
         return _why_not_printed(source.pattern or "", dir / LOG)
     if curves:
         return missing_metric(source.metric, curves)
-    if not _files(source, dir):
+    if not score_files(source, dir):
         wanted = source.path or _FILES[source.kind or ""]
         cure = "Does the script call wandb.init?" if source.kind == "wandb" else "Have the script write to {dir}."
-        unwritten = not _files(replace(source, path=None), dir)
+        unwritten = not score_files(replace(source, path=None), dir)
         return Failure("no score", f"The run's folder has no file that matches {wanted}. {cure}", unwritten=unwritten)
     if source.step:
         return Failure("no score", f"No record has the step field {source.step}.")
@@ -289,7 +289,7 @@ def _why_not_printed(pattern: str, log: Path) -> Failure:
     message = f"No line of output gives a number for the pattern {pattern}"
     words = _WORD.findall(re.sub(r"\\.|\(\?P<\w+>|\[[^]]*\]", " ", pattern))
     printed: set[str] = set()
-    for batch in lines.batches(log, longest=16_384) if log.exists() else ():
+    for batch in lines.batches(log, parsing.LONGEST_LINE) if log.exists() else ():
         if len(printed) < 100_000:
             printed.update(_WORD.findall("\n".join(batch)))
     absent = [word for word in words if not similar_metric(word, printed) and not any(word in p for p in printed)]

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from sweep.model import Outcome, Run
+from sweep.storage.folders import RunFolder
 from sweep.trainers.sources import Source
 
 
@@ -56,9 +57,15 @@ class Task:
     end_state_bytes: int = 25_000_000  # the most that a built-in agent keeps for a run that may continue it
     stack_key: Hashable | None = None  # runs with equal keys can train as one computation
     stack_size: int = 1  # the most runs in such a stack
+    relayed: bool = False  # the worker lacks the results folder, so the metrics travel as events
 
     def replaces(self, outcome: Outcome | None) -> bool:
         return self.generation is not None and (outcome is None or outcome.generation != self.generation)
+
+    def folder(self) -> RunFolder:
+        """Where it trains. A rerun has a folder of its own until it has finished."""
+        home = RunFolder.of(self.results, self.run.key)
+        return home.replacement(self.generation) if self.generation and self.replaces(home.outcome()) else home
 
     def is_met_by(self, outcome: Outcome) -> bool:
         if self.replaces(outcome):

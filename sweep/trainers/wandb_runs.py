@@ -1,15 +1,16 @@
 """A script that uses Weights & Biases: kept offline, given its `wandb.config`, and read back."""
 
+import contextlib
 import json
 import os
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from pathlib import Path
 from typing import Any
 
 from sweep.model import Params
-from sweep.trainers.rows import numbers_in
+from sweep.trainers.parsing import numbers_in
 
 _OFFLINE = {"WANDB_MODE": "offline", "WANDB_ERROR_REPORTING": "false"}
 _LONGEST_RECORD = 1 << 24
@@ -70,7 +71,13 @@ def rows(path: Path, wanted: str, summaries: dict[str, float]) -> Iterator[dict[
     yield {name: value for name, value in (automatic | assigned).items() if name not in logged}
 
 
-def _records(path: Path) -> Iterator[dict[str, Any]]:
+def history(path: Path) -> Generator[dict[str, Any], None, None]:
+    """What each step logged so far. The file of a run that has not finished may end in half a record."""
+    with contextlib.suppress(UnreadableHistory), contextlib.closing(_records(path)) as records:
+        yield from (record["history"].get("item", {}) for record in records if record["type"] == "history")
+
+
+def _records(path: Path) -> Generator[dict[str, Any], None, None]:
     # The file's format is private to wandb; this command is its documented reader.
     argv = [sys.executable, "-P", "-m", "wandb", "leet", "inspect", "--json", str(path)]
     env = os.environ | offline_in(path.parent)

@@ -6,9 +6,8 @@ import subprocess
 import pytest
 
 from sweep.agents import checkpoint
-from sweep.execution.attempts import grace
 from sweep.files import replacing
-from sweep.storage.folders import RunFolder
+from sweep.trainers import builtin, function
 from tests.cli.training import called, calls, states, write_function
 from tests.driver import SWEEP
 
@@ -129,10 +128,9 @@ def test_an_unwritable_results_folder_is_refused(cli):
 
 
 def test_an_agent_gets_long_to_stop_only_while_it_saves(tmp_path):
-    folder = RunFolder(tmp_path)
-    assert grace("agent", folder) == 5
+    assert builtin.grace(tmp_path) == 5
     with replacing(tmp_path / checkpoint.NAME):
-        assert (grace("agent", folder), grace("function", folder)) == (30, 3)
+        assert (builtin.grace(tmp_path), function.grace(tmp_path)) == (30, 3)
 
 
 @pytest.mark.slow

@@ -12,7 +12,7 @@ import pytest
 from sweep.analysis.scores import judge
 from sweep.model import Outcome, Scoring
 from sweep.trainers import wandb_runs
-from sweep.trainers.function import read_journal
+from sweep.trainers.reports import read_journal
 from sweep.trainers.sources import Source, clear, read
 
 SOURCES = {

@@ -1,5 +1,6 @@
-"""Executes runs on a Dask cluster, one task per run."""
+"""Executes runs on a Dask cluster, one Dask task for each run or stack."""
 
+import asyncio
 import contextlib
 import itertools
 import pickle
@@ -8,7 +9,7 @@ import time
 import uuid
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from functools import partial
+from dataclasses import dataclass, field
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from queue import Empty, SimpleQueue
@@ -19,17 +20,40 @@ from distributed import Client, Future, KilledWorker
 from sweep.execution.child import describe
 from sweep.execution.cluster import parcels, worker
 from sweep.execution.cluster.parcels import Code
-from sweep.execution.cluster.worker import Answer, Order
-from sweep.execution.events import Advanced, Broken, Deferred, Event, Notice, Started, Withdrawn
+from sweep.execution.cluster.worker import READY, Answer, Delivery, Order
+from sweep.execution.events import (
+    Advanced,
+    Broken,
+    Deferred,
+    Departure,
+    Event,
+    Finished,
+    Measured,
+    Notice,
+    Started,
+    Withdrawn,
+)
+from sweep.execution.stacking import requeued, stacked
 from sweep.search_spaces.problems import Refused
-from sweep.storage.claims import Claimed, claim
-from sweep.storage.folders import RunFolder
 from sweep.trainers.task import Task
 
 PAUSE = 0.5  # before a deferred run is submitted again, and between counts of the workers
 STOP_PATIENCE = 40.0
 REPLY_PATIENCE = 3.0  # Dask would wait for ever for a machine that hangs, and Ctrl-C with it
-RELAYED: dict[str, Callable[..., Event]] = {kind.__name__: kind for kind in (Started, Advanced, Notice)}
+RELAYED: dict[str, Callable[..., Event]] = {kind.__name__: kind for kind in (Started, Advanced)}
+
+
+@dataclass
+class _Shipment:
+    """An order that Dask has and has not answered."""
+
+    name: str
+    future: "Future[Any]"
+    priority: int
+    tasks: dict[str, Task]  # those that have not come back, by key
+    worker: str | None = None  # its address, once there is news from it
+    shrunk: bool = False  # some runs have come back or are withdrawn, so Dask must not repeat the order as it is
+    receiving: asyncio.Lock = field(default_factory=asyncio.Lock)  # keeps the answer behind runs that are on their way
 
 
 class DaskExecutor:
@@ -43,8 +67,7 @@ class DaskExecutor:
         self._cleanup = ExitStack()
         self._session = f"rl-sweep-{uuid.uuid4().hex}"
         self._chores: SimpleQueue[Callable[[], None]] = SimpleQueue()
-        self._futures: dict[str, Future[Any]] = {}
-        self._started: dict[str, str] = {}  # the address of each running run's worker
+        self._shipments: dict[str, _Shipment] = {}
         self._deferred: list[Task] = []
         self._withdrawn: set[str] = set()
         self._order = itertools.count()
@@ -64,8 +87,7 @@ class DaskExecutor:
         self._cleanup.enter_context(resources)
 
     def submit(self, tasks: Sequence[Task]) -> None:
-        for task in tasks:
-            self._chores.put(partial(self._send, task))
+        self._chores.put(lambda: self._send(tasks, -next(self._order)))
 
     def withdraw(self, key: str) -> None:
         self._chores.put(lambda: self._withdraw(key))
@@ -80,11 +102,12 @@ class DaskExecutor:
     def _serve(self) -> None:
         next_round = 0.0
         try:
-            while self._stop_by is None or (self._started and time.monotonic() < self._stop_by):
+            while self._stop_by is None or (self._is_training() and time.monotonic() < self._stop_by):
                 if time.monotonic() >= next_round:
                     self._count_workers()
-                    while self._deferred:
-                        self._send(self._deferred.pop())
+                    deferred, self._deferred = self._deferred, []
+                    for tasks in stacked(deferred, 1):
+                        self._send(tasks, -next(self._order))
                     next_round = time.monotonic() + PAUSE
                 with contextlib.suppress(Empty):
                     self._chores.get(timeout=PAUSE)()
@@ -93,81 +116,125 @@ class DaskExecutor:
         finally:
             self._leave()
 
-    def _send(self, task: Task, with_files: bool = False) -> None:
-        if self._stop_by is not None:
-            return
-        folders = [folder for folder in self._folders(task) if folder.is_dir()]
-        order = Order(task, bool(folders), parcels.pack_run(self._results, folders) if with_files else None)
-        priority = 1 if with_files else -next(self._order)  # or every waiting run's files would pile up in memory
-        arguments = (worker.installed_version(), self._session, pickle.dumps(order), self._code)
-        key = f"run-{uuid.uuid4().hex}"
-        future = self._futures[task.run.key] = self._client.submit(worker.carry, *arguments, key=key, priority=priority)
-        self._client.loop.add_callback(self._fetch, task, future)
+    def _is_training(self) -> bool:
+        return any(shipment.worker for shipment in self._shipments.values())
 
-    async def _fetch(self, task: Task, future: "Future[Any]") -> None:
+    def _send(self, tasks: Sequence[Task], priority: int, with_files: bool = False) -> None:
+        if self._stop_by is not None or not tasks:
+            return
+        name, folders = f"run-{uuid.uuid4().hex}", parcels.needed_folders(tasks)
+        order = Order(
+            name, tuple(tasks), bool(folders), parcels.pack_run(self._results, folders) if with_files else None
+        )
+        arguments = (worker.installed_version(), self._session, pickle.dumps(order), self._code)
+        future = self._client.submit(worker.carry, *arguments, key=name, priority=priority)
+        shipment = self._shipments[name] = _Shipment(name, future, priority, {task.run.key: task for task in tasks})
+        self._client.loop.add_callback(self._fetch, shipment)
+
+    async def _fetch(self, shipment: _Shipment) -> None:
         """In Dask's own thread, since an answer that is lost with its worker takes another whole run to come."""
         answer: Answer | str | Exception
         try:
-            answer = await future
-        except KilledWorker:  # Dask has given up on it, but the run is not to blame for a lost machine
-            answer = Answer(Deferred(task.run.key))
+            answer = await shipment.future
+        except KilledWorker:  # Dask has given up on it, but the runs are not to blame for a lost machine
+            answer = Answer()
         except Exception as error:
             answer = error
-        self._chores.put(lambda: self._receive(task, answer) if self._futures.get(task.run.key) is future else None)
+        async with shipment.receiving:
+            self._chores.put(lambda: self._receive(shipment, answer))
+
+    async def _collect(self, shipment: _Shipment, key: str, address: str) -> None:
+        """Fetches one run of a stack. If that fails, the run is deferred when the order ends."""
+        async with shipment.receiving:
+            with contextlib.suppress(Exception):
+                answers = await self._client.run(worker.collect, shipment.name, key, workers=[address])
+                self._chores.put(lambda: self._deliver(shipment, pickle.loads(answers[address])))
+
+    def _receive(self, shipment: _Shipment, answer: Answer | str | Exception) -> None:
+        if self._shipments.pop(shipment.name, None) is None:  # it was cancelled
+            return
+        if isinstance(answer, Exception):
+            raise answer
+        if isinstance(answer, str):
+            self.events.put(Broken(answer))
+            return
+        self._deliver(shipment, answer.deliveries)
+        if answer.broken:
+            self.events.put(answer.broken)
+        elif answer.needs_files:  # it goes first, or every waiting run's files would pile up in memory
+            self._send(list(shipment.tasks.values()), priority=1, with_files=True)
+        else:
+            self._defer_rest(shipment)
+
+    def _deliver(self, shipment: _Shipment, deliveries: Sequence[Delivery]) -> None:
+        for delivery in deliveries:
+            if task := shipment.tasks.pop(delivery.event.key, None):
+                shipment.shrunk = True
+                kept = delivery.files is None or parcels.bring_home(task, delivery.files)
+                self._let_go(task, delivery.event if kept else Deferred(task.run.key))
+        if self._stop_by is not None and deliveries and self._stop_by > time.monotonic():
+            self._stop_by = time.monotonic() + STOP_PATIENCE  # a stack's runs save themselves one after another
+
+    def _defer_rest(self, shipment: _Shipment) -> None:
+        for key in list(shipment.tasks):
+            self._let_go(shipment.tasks.pop(key), Deferred(key))
+
+    def _let_go(self, task: Task, event: Departure) -> None:
+        key = task.run.key
+        if isinstance(event, Finished):
+            self.events.put(event)
+        elif key in self._withdrawn:
+            self.events.put(Withdrawn(key))
+        else:
+            self.events.put(Deferred(key))
+            self._deferred.append(requeued(task, event))
+        self._withdrawn.discard(key)
 
     def _withdraw(self, key: str) -> None:
-        if key in self._started:
+        shipment = next((each for each in self._shipments.values() if key in each.tasks), None)
+        if shipment and shipment.worker:
             self._withdrawn.add(key)
-            _ask_workers(self._client, worker.withdraw, self._session, key, workers=[self._started[key]])
-        elif key in self._futures:
-            self._futures.pop(key).cancel()
+            shipment.shrunk = True
+            _ask_workers(self._client, worker.withdraw, shipment.name, key, workers=[shipment.worker])
+        elif shipment:
+            self._cancel(shipment)
+            self._send([task for task in shipment.tasks.values() if task.run.key != key], shipment.priority)
             self.events.put(Withdrawn(key))
         elif any(task.run.key == key for task in self._deferred):
             self._deferred = [task for task in self._deferred if task.run.key != key]
             self.events.put(Withdrawn(key))
 
-    def _folders(self, task: Task) -> list[Path]:
-        home = RunFolder.of(self._results, task.run.key)
-        return [home.path, *([home.replacement(task.generation).path] if task.generation else [])]
+    def _cancel(self, shipment: _Shipment) -> None:
+        del self._shipments[shipment.name]
+        shipment.future.release()
 
-    def _receive(self, task: Task, answer: Answer | str | Exception) -> None:
-        key = task.run.key
-        del self._futures[key]
-        self._started.pop(key, None)
-        if isinstance(answer, Exception):
-            raise answer
-        if isinstance(answer, str):
-            self.events.put(Broken(answer))
-        elif answer.needs_files:
-            self._send(task, with_files=True)
-        else:
-            ending = answer.ending if answer.files is None or self._keep(task, answer.files) else Deferred(key)
-            withdrawn = isinstance(ending, Deferred) and key in self._withdrawn
-            self._withdrawn.discard(key)
-            self.events.put(Withdrawn(key) if withdrawn else ending)
-            if isinstance(ending, Deferred) and not withdrawn:
-                self._deferred.append(task)
-
-    def _keep(self, task: Task, files: bytes) -> bool:
-        """Put a worker's copy of the run's folder in place, unless another sweep has got there first."""
-        try:
-            with claim(self._results, task.run.key):
-                standing = RunFolder.of(self._results, task.run.key).outcome()
-                if standing is None or not task.is_met_by(standing):
-                    parcels.remove(self._folders(task)[1:])
-                    parcels.unpack_run(self._results, files)
-        except Claimed:
-            return False
-        return True
-
-    def _relay(self, kind: str, fields: dict[str, Any], worker: str) -> None:
+    def _relay(self, order: str, kind: str, fields: dict[str, Any], worker: str) -> None:
         """News of a run may arrive after its end. The scheduler adds which worker it is from."""
-        if "key" not in fields or fields["key"] in self._futures:
-            if kind == Started.__name__:
-                self._started[fields["key"]] = worker
-                if self._stop_by is not None:  # it has joined since the others were told
-                    self._tell_to_stop(now=False, workers=[worker])
+        if "key" not in fields:
+            self.events.put(Notice(**fields))
+            return
+        shipment = self._shipments.get(order)
+        if shipment is None or (task := shipment.tasks.get(fields["key"])) is None:
+            return
+        if kind in (Started.__name__, READY) and shipment.worker != worker:
+            shipment.worker = worker
+            if self._stop_by is not None:  # it has joined since the others were told
+                self._tell_to_stop(now=False, workers=[worker])
+        if kind == READY:
+            self._client.loop.add_callback(self._collect, shipment, task.run.key, worker)
+        elif kind == Measured.__name__:
+            parcels.keep_metrics(task, fields["lines"])
+        else:
             self.events.put(RELAYED[kind](**fields))
+
+    def _note_loss(self, shipment: _Shipment) -> None:
+        """Its worker is gone. Dask queues the order again without a word, which would repeat runs that have ended."""
+        shipment.worker = None
+        if shipment.shrunk:
+            self._cancel(shipment)
+            self._defer_rest(shipment)
+        for key in shipment.tasks:
+            self.events.put(Deferred(key))
 
     def _count_workers(self) -> None:
         if self._client.status != "running":
@@ -177,9 +244,9 @@ class DaskExecutor:
         except TimeoutError:
             self.events.put(Notice("Waiting for Dask's scheduler to answer."))
             return
-        for key in [key for key, address in self._started.items() if address not in threads]:
-            del self._started[key]
-            self.events.put(Deferred(key))  # Dask queues it again without a word
+        for shipment in list(self._shipments.values()):
+            if shipment.worker and shipment.worker not in threads:
+                self._note_loss(shipment)
         if not threads and self._stop_by is None:
             self.events.put(Notice("Waiting for a worker to join the cluster."))
         self.workers = max(1, sum(threads.values()))
@@ -202,7 +269,7 @@ class DaskExecutor:
     def _leave(self) -> None:
         with contextlib.suppress(Exception), self._cleanup:  # the scheduler may be gone, and workers then see to it
             if self._client.status == "running":
-                self._client.cancel([*self._futures.values(), self._code])
+                self._client.cancel([*(shipment.future for shipment in self._shipments.values()), self._code])
                 self._client.unsubscribe_topic(self._session)
                 _ask_workers(self._client, worker.leave, self._session)
 

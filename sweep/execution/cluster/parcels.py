@@ -1,5 +1,6 @@
 """Files on their way between the coordinator and a worker that doesn't share its file system."""
 
+import contextlib
 import io
 import os
 import shutil
@@ -9,7 +10,10 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from sweep.storage.claims import Claimed, claim
 from sweep.storage.folders import RunFolder
+from sweep.trainers import reports
+from sweep.trainers.task import Task
 
 MOST_CODE_BYTES = 50_000_000
 
@@ -58,11 +62,29 @@ def _modules(folder: Path) -> Iterator[Path]:
         yield from marker.parent.rglob("*.py")
 
 
+def own_folders(task: Task) -> list[Path]:
+    """Those of the run's folders that exist. A rerun has a second one."""
+    home = RunFolder.of(task.results, task.run.key)
+    folders = [home, *([home.replacement(task.generation)] if task.generation else [])]
+    return [folder.path for folder in folders if folder.path.is_dir()]
+
+
+def needed_folders(tasks: Iterable[Task]) -> list[Path]:
+    """What a worker without the results folder must be sent: the runs' own folders, and their parents'."""
+    folders: list[Path] = []
+    for task in tasks:
+        parent = task.run.parent and RunFolder.of(task.results, task.run.parent.key).path
+        folders += [*own_folders(task), *([parent] if parent and parent.is_dir() else [])]
+    return list(dict.fromkeys(folders))
+
+
 def pack_run(results: Path, folders: Iterable[Path]) -> bytes:
     """With links, modes and times, by which a script may find its latest checkpoint."""
     runs = results.resolve() / "runs"
 
-    def portable(entry: tarfile.TarInfo) -> tarfile.TarInfo:
+    def portable(entry: tarfile.TarInfo) -> tarfile.TarInfo | None:
+        if Path(entry.name).parts[1:] == (reports.RELAYED,):
+            return None
         entry.uid, entry.gid, entry.uname, entry.gname = 0, 0, "", ""  # or root would give the files away
         if entry.issym() and Path(entry.linkname).is_relative_to(runs):
             entry.linkname = os.path.relpath(entry.linkname, (runs / entry.name).parent)
@@ -86,6 +108,25 @@ def unpack_run(results: Path, packed: bytes) -> None:
             RunFolder(results / "runs" / folder.name).replace_with(RunFolder(folder))
 
 
-def remove(folders: Iterable[Path]) -> None:
-    for folder in folders:
-        shutil.rmtree(folder, ignore_errors=True)
+def bring_home(task: Task, packed: bytes) -> bool:
+    """Puts a worker's copy of the run's folder in place, unless it is finished here. False if another sweep has it."""
+    home = RunFolder.of(task.results, task.run.key)
+    try:
+        with claim(task.results, task.run.key):
+            standing = home.outcome()
+            if standing is None or not task.is_met_by(standing):
+                for folder in set(own_folders(task)) - {home.path}:
+                    shutil.rmtree(folder, ignore_errors=True)
+                unpack_run(task.results, packed)
+    except Claimed:
+        return False
+    return True
+
+
+def keep_metrics(task: Task, lines: str) -> None:
+    """Puts a batch of a run's metrics where `curves_so_far` finds it, until the run's folder comes back."""
+    with contextlib.suppress(Claimed), claim(task.results, task.run.key):
+        folder = task.folder()
+        if (standing := folder.outcome()) is None or not task.is_met_by(standing):
+            folder.create()
+            reports.append(folder.path / reports.RELAYED, lines)

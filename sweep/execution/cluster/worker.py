@@ -1,5 +1,6 @@
-"""What a Dask worker does for one run: the same as a local worker, in a slot of its own."""
+"""What a Dask worker does for one task: the same as a local worker, in a slot of its own."""
 
+import asyncio
 import contextlib
 import itertools
 import os
@@ -7,7 +8,7 @@ import pickle
 import shutil
 import tempfile
 import threading
-import time
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from importlib.metadata import version
@@ -15,30 +16,61 @@ from pathlib import Path
 from typing import Any
 
 from distributed import Status, get_worker
-from distributed.worker import thread_state
 
 from sweep.execution.cluster import parcels
 from sweep.execution.cluster.parcels import Code
-from sweep.execution.events import Advanced, Broken, Deferred, Event, Finished
+from sweep.execution.events import Broken, Departure, SlotEvent
 from sweep.execution.slot import Slot
 from sweep.trainers.task import Task
 
 IDLE_SECONDS = 5.0  # then a slot closes, since a coordinator that was killed can't say goodbye
-SECONDS_BETWEEN_PROGRESS = 5.0
+READY = "Ready"  # the news that a run of a stack has ended, and can be collected
 
 
 @dataclass(frozen=True)
 class Order:
-    task: Task
-    has_files: bool  # the results folder holds some of this run, such as a checkpoint
-    files: bytes | None = None  # they, once a worker has asked
+    name: str  # the Dask task's key
+    tasks: tuple[Task, ...]
+    has_files: bool  # the results folder holds something that they need, such as a checkpoint or a parent
+    files: bytes | None = None  # those files, once a worker has asked
+
+
+@dataclass(frozen=True)
+class Delivery:
+    """One run on its way back."""
+
+    event: Departure
+    files: bytes | None = None
 
 
 @dataclass(frozen=True)
 class Answer:
-    ending: Finished | Deferred | Broken
-    files: bytes | None = None
+    """The end of an order. It holds the runs that have not been collected yet."""
+
+    deliveries: Sequence[Delivery] = ()
+    broken: Broken | None = None
     needs_files: bool = False
+
+
+class _Outbox:
+    """The runs of one order that have ended. The coordinator collects them while the rest of the stack trains on."""
+
+    def __init__(self, tasks: Sequence[Task]) -> None:
+        self._tasks = {task.run.key: task for task in tasks}
+        self._ended: dict[str, Departure] = {}
+        self._packing = threading.Lock()
+
+    def put(self, event: Departure) -> None:
+        self._ended[event.key] = event
+
+    def take(self, key: str | None = None) -> list[Delivery]:
+        """That run, or else all. Each is given out once."""
+        with self._packing:
+            return [self._pack(self._ended.pop(each)) for each in list(self._ended) if key in (None, each)]
+
+    def _pack(self, event: Departure) -> Delivery:
+        task = self._tasks[event.key]
+        return Delivery(event, parcels.pack_run(task.results, parcels.own_folders(task)) if task.relayed else None)
 
 
 class _Bench:
@@ -48,7 +80,7 @@ class _Bench:
         self.index = index
         self.slot = Slot(index)
         self.session: str | None = None
-        self.key: str | None = None
+        self.order: str | None = None
         self.busy = threading.Lock()
         self._timer: threading.Timer | None = None
 
@@ -76,6 +108,7 @@ class _Bench:
 
 _benches: dict[threading.Thread, _Bench] = {}
 _indices = itertools.count()
+_outboxes: dict[str, _Outbox] = {}  # by the order's name
 _stopped: set[str] = set()
 _copies: dict[str, Path | None] = {}  # by session: where its code was unpacked, or None if it is at hand
 _unpacking = threading.Lock()
@@ -99,10 +132,10 @@ def carry(coordinator_version: str, session: str, pickled_order: bytes, code: Co
     thread = threading.current_thread()
     bench = _benches.get(thread) or _benches.setdefault(thread, _Bench(next(_indices)))
     with bench.busy:
-        slot, bench.key = bench.take(session), order.task.run.key
+        slot, bench.order = bench.take(session), order.name
         try:
             if session in _stopped:
-                return Answer(Deferred(order.task.run.key))
+                return Answer()
             return _carry(order, session, code, slot)
         finally:
             bench.close_later()
@@ -115,10 +148,16 @@ def stop(session: str, now: bool) -> None:
             bench.slot.stop(now)
 
 
-def withdraw(session: str, key: str) -> None:
+def withdraw(order: str, key: str) -> None:
     for bench in list(_benches.values()):
-        if bench.session == session and bench.key == key:
+        if bench.order == order:
             bench.slot.withdraw(key)
+
+
+async def collect(order: str, key: str) -> bytes:
+    """A pickled list with that run's `Delivery`. It is empty if the order's answer has taken it."""
+    outbox = _outboxes.get(order)
+    return await asyncio.to_thread(lambda: pickle.dumps(outbox.take(key) if outbox else []))
 
 
 def leave(session: str) -> None:
@@ -136,27 +175,24 @@ def marker(results: Path, session: str) -> Path:
 
 
 def _carry(order: Order, session: str, code: Code, slot: Slot) -> Answer:
-    task = order.task
+    tasks, here = list(order.tasks), order.tasks[0].here
     # Not Path.exists, which raises where the path leads through another user's home.
-    shared, has_folder = (os.access(path, os.R_OK) for path in (marker(task.results, session), task.here))
+    shared, has_folder = (os.access(path, os.R_OK) for path in (marker(tasks[0].results, session), here))
     if not (shared and has_folder):
         if code.files is None and not has_folder:
-            limit = f"{parcels.MOST_CODE_BYTES // 10**6} MB"
-            return Answer(
-                Broken(f"The sweep's code is over {limit}, too much to send. Put it in {task.here} on each worker.")
-            )
-        task = _with_code(task, session, code)
+            problem = f"The sweep's code is over {parcels.MOST_CODE_BYTES // 10**6} MB, too much to send."
+            return Answer(broken=Broken(f"{problem} Put it in {here} on each worker."))
+        tasks = [_with_code(task, session, code) for task in tasks]
     if shared:
-        return Answer(_run(task, session, slot))
+        return _run(order.name, tasks, session, slot)
     if order.has_files and order.files is None:
-        return Answer(Deferred(task.run.key), needs_files=True)
+        return Answer(needs_files=True)
     with tempfile.TemporaryDirectory(dir=get_worker().local_directory) as scratch:
         results = Path(scratch).resolve()
         (results / "locks").mkdir()
         if order.files:
             parcels.unpack_run(results, order.files)
-        ending = _run(replace(task, results=results), session, slot)
-        return Answer(ending, parcels.pack_run(results, results.glob("runs/*")))
+        return _run(order.name, [replace(task, results=results, relayed=True) for task in tasks], session, slot)
 
 
 def _with_code(task: Task, session: str, code: Code) -> Task:
@@ -175,19 +211,30 @@ def _with_code(task: Task, session: str, code: Code) -> Task:
     return replace(task, here=parcels.mirrored(task.here, root), shipped=shipped)
 
 
-def _run(task: Task, session: str, slot: Slot) -> Finished | Deferred | Broken:
-    worker, key = get_worker(), thread_state.key
-    last_told = time.monotonic()
+def _run(order: str, tasks: Sequence[Task], session: str, slot: Slot) -> Answer:
+    worker, broken = get_worker(), list[Broken]()
+    outbox = _outboxes[order] = _Outbox(tasks)
 
-    def emit(event: Event) -> None:
-        nonlocal last_told
+    def tell(kind: str, fields: dict[str, Any]) -> None:
+        with contextlib.suppress(OSError):
+            worker.log_event(session, {"order": order, "kind": kind, "fields": fields})
+
+    def emit(event: SlotEvent) -> None:
         # Dask leaves a started task alive when its client or scheduler has gone, so it looks for itself.
-        state = worker.state.tasks.get(key)
+        state = worker.state.tasks.get(order)
         if state is None or state.state == "cancelled" or worker.status not in (Status.running, Status.paused):
             slot.interrupt()
-        if not isinstance(event, Advanced) or time.monotonic() - last_told > SECONDS_BETWEEN_PROGRESS:
-            last_told = time.monotonic()
-            with contextlib.suppress(OSError):
-                worker.log_event(session, {"kind": type(event).__name__, "fields": vars(event)})
+        if isinstance(event, Broken):
+            broken.append(event)
+        elif not isinstance(event, Departure):
+            tell(type(event).__name__, vars(event))
+        else:
+            outbox.put(event)
+            if len(tasks) > 1:
+                tell(READY, {"key": event.key})
 
-    return slot.run(task, emit)
+    try:
+        slot.run(tasks, emit)
+        return Answer(outbox.take(), broken[0] if broken else None)
+    finally:
+        del _outboxes[order]

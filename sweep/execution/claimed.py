@@ -1,0 +1,198 @@
+"""One run in a slot, from its claim to its outcome file. It is the same whether the run trains alone or in a stack."""
+
+import errno
+import os
+import shutil
+from collections.abc import Mapping
+from dataclasses import replace
+
+from sweep.analysis.curves import points_of, to_curve
+from sweep.execution.endings import Ending, explain
+from sweep.execution.events import Advanced, Deferred, Emit, Finished, Measured, Notice, SlotEvent, Started
+from sweep.execution.lengthening import Lineage, NotCopied
+from sweep.model import Curve, Failure, Outcome, Provenance
+from sweep.storage.claims import Claimed, Claims
+from sweep.storage.folders import RunFolder, Spent
+from sweep.storage.watching import FolderGone
+from sweep.trainers import code_journal, live, parents, reports
+from sweep.trainers.code_journal import CodeJournal
+from sweep.trainers.kinds import backend
+from sweep.trainers.task import Task
+
+LEAST_FREE_BYTES = 64 * 1024
+
+
+class ClaimedRun:
+    """Call `open`. If the run must train, call `begin_attempt` and `end_attempt` for each attempt, and then `close`."""
+
+    def __init__(self, task: Task, provenance: Provenance, claims: Claims, emit: Emit) -> None:
+        self.task = task
+        self.key = task.run.key
+        self.backend = backend(task.run.trainer.kind)
+        self._provenance = provenance
+        self._claims = claims
+        self._emit = emit
+        self.folder: RunFolder  # from `open` on
+        self._lineage: Lineage
+        self._spent: Spent
+        self.journal: CodeJournal  # during an attempt
+        self.follower: live.Follower
+        self._unsent: str
+
+    def open(self) -> bool:
+        """Whether the run must train. If not, because it is finished or another sweep has it, its event is sent."""
+        try:
+            self._claims.take(self.key)
+        except Claimed:
+            self._emit(Deferred(self.key))
+            return False
+        self.folder = self.task.folder()
+        self._lineage = Lineage(self.task, self.folder, self.notify)
+        earlier = self.folder.outcome()
+        if earlier is not None and self.task.is_met_by(earlier):
+            self.close(earlier)
+            return False
+        try:
+            self._ready_folder()
+        except NotCopied as error:
+            self.close(Outcome("failed", failure=Failure("exception", str(error))))
+            return False
+        self._emit(Started(self.key))
+        return True
+
+    def notify(self, text: str) -> None:
+        self._emit(Notice(text))
+
+    def begin_attempt(self) -> None:
+        task, dir = self.task, self.folder.path
+        self.journal = CodeJournal(dir, lambda: self.backend.logged_steps(task, dir))
+        self.follower = live.Follower(self.backend.begin_attempt(task, dir), task.metric)
+        self.journal.begin_attempt(self._provenance.code)
+        self._lineage.begin_attempt()
+        self._unsent = reports.NEW_ATTEMPT
+
+    def tell_progress(self) -> None:
+        gained = self.follower.read()
+        if gained and self.task.relayed:
+            self._emit(Measured(self.key, self._unsent + live.batch(gained)))
+            self._unsent = ""
+        self._emit(Advanced(self.key, self.follower.step, self.follower.value()))
+
+    def end_attempt(self, ending: Ending, interrupted: bool) -> Outcome | None:
+        """Records the attempt. Returns None if it came to nothing because the run was `interrupted`.
+
+        Raises `FolderGone` if the results folder left meanwhile, since the attempt then says nothing about the run.
+        """
+        try:
+            self._check_in_place()
+            outcome = self._interpret(ending, interrupted)
+            outcome = outcome and self._complete(outcome, ending)
+        finally:
+            self.follower.close()
+            self.journal.close()
+        failures = self._spent.failures + (outcome is not None and outcome.end == "failed")
+        self._spent = Spent(failures, *self._totals(ending))
+        if outcome is None or outcome.end in ("failed", "stopped"):
+            self.folder.write_spent(self._spent)
+        if outcome is not None and outcome.failure is None:
+            return self.folder.write_outcome(outcome)
+        return outcome
+
+    def close(self, outcome: Outcome | None) -> None:
+        """Sends the run's last event: `Finished`, or `Deferred` if there is no outcome."""
+        if outcome is None:
+            self.release(Deferred(self.key))
+        elif outcome.end == "failed":
+            self.release(Finished(self.key, replace(outcome, metrics=curves_until_failure(self.task, self.folder))))
+        else:
+            self.release(Finished(self.key, self._tidy(outcome)))
+
+    def release(self, event: SlotEvent) -> None:
+        """The claim goes first, since the event may bring the run to another slot at once."""
+        self._claims.release(self.key)
+        self._emit(event)
+
+    def _ready_folder(self) -> None:
+        folder, self._spent = self.folder, Spent()
+        if folder.path.exists():
+            (folder.path / reports.RELAYED).unlink(missing_ok=True)  # from a worker that was lost, with its work
+            for path in folder.damaged_files():
+                self.notify(f"Warning: {path} is damaged, so the run trains without it. Nothing else is needed.")
+                path.replace(path.with_name(f"{path.name}.damaged"))
+            self._spent = folder.spent()
+        folder.create()
+        self._lineage.inherit()
+
+    def _check_in_place(self) -> None:
+        try:
+            self._claims.watch.check()
+        except FolderGone as gone:
+            self.folder.follow(gone.moved_to)
+            raise
+
+    def _interpret(self, ending: Ending, interrupted: bool) -> Outcome | None:
+        outcome: Outcome | None = ending.reply.value if ending.reply else None
+        if outcome is not None and self.backend.REPORTS_INTERRUPTION:
+            return outcome
+        if interrupted:
+            return None
+        if outcome is not None and outcome.failure is None and not ending.timed_out:
+            return outcome
+        if shutil.disk_usage(self.folder.path).free < LEAST_FREE_BYTES:  # the cause of its failure, or of lost output
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+        if ending.code == 0 and not ending.timed_out and (exited := self.backend.outcome_of_exit()):
+            return exited
+        failure = outcome.failure if outcome and not ending.timed_out else None
+        tail = self.folder.tail()
+        return Outcome("failed", failure=replace(failure or explain(ending, self.task.timeout, tail), tail=tail))
+
+    def _complete(self, outcome: Outcome, ending: Ending) -> Outcome:
+        """Adds what only the slot knows."""
+        task, known = self.task, self._provenance
+        code, mixed = self.journal.summary()
+        provenance = replace(
+            known,
+            engine=outcome.provenance.engine,
+            versions={**known.versions, **outcome.provenance.versions},
+            code=code,
+            mixed=mixed,
+            commit=task.checkout.commit,
+            dirty=task.checkout.dirty,
+        )
+        seconds, cpu_seconds = self._totals(ending)
+        return replace(
+            outcome,
+            attempts=self._spent.failures + 1,
+            seconds=seconds,
+            cpu_seconds=cpu_seconds,
+            stopped_at=task.stop_at if outcome.end == "stopped" else None,
+            generation=task.generation,
+            provenance=provenance if outcome.end == "failed" else self._lineage.conclude(provenance),
+        )
+
+    def _totals(self, ending: Ending) -> tuple[float, float]:
+        return self._spent.seconds + ending.seconds, self._spent.cpu_seconds + ending.cpu_seconds
+
+    def _tidy(self, outcome: Outcome) -> Outcome:
+        if outcome.end != "stopped":
+            (self.folder.path / code_journal.FILE).unlink(missing_ok=True)
+        outcome = self.backend.tidy(self.task, self.folder, outcome)
+        if self.folder.path.name == self.key:
+            return outcome
+        home = RunFolder.of(self.task.results, self.key)
+        home.replace_with(self.folder)
+        return home.outcome() or outcome  # long curves are read from where the folder is now
+
+
+def curves_until_failure(task: Task, folder: RunFolder) -> Mapping[str, Curve]:
+    """A race has judged the run by the curves of its early look, so those stay, and only later points are added."""
+    curves = live.curves_so_far(task.run, folder.path, task.source)
+    for name, seen in parents.stored_curves(folder).items():
+        later = [point for point in points_of(curves.get(name, Curve())) if point.step > seen.steps[-1]]
+        curves[name] = to_curve(points_of(seen) + later, seen.order, seen.start)
+    return curves
+
+
+def deserves_retry(outcome: Outcome | None) -> bool:
+    """A run that ended well without a score would only do so again."""
+    return outcome is not None and outcome.failure is not None and outcome.failure.reason != "no score"
