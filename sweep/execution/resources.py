@@ -32,14 +32,6 @@ def default_workers(threads: int, device: str, runs_per_gpu: int) -> int:
     return max(1, cores // threads)
 
 
-def default_gpu_stacks(card_bytes: int, free_card_bytes: int) -> tuple[int, int]:
-    """The most runs in a stack, and the workers over all visible GPUs, from a probe's figures for one run and card."""
-    from sweep.agents.stacks.sharing import card_plan
-
-    plan = card_plan(card_bytes, free_card_bytes)
-    return plan.stack, max(1, len(visible_gpus())) * plan.workers
-
-
 def environment(task: Task, slot: int) -> dict[str, str]:
     """The variables under which that slot loads its libraries and trains."""
     variables = dict.fromkeys(THREAD_VARIABLES, str(task.threads))

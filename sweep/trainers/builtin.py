@@ -13,9 +13,9 @@ from typing import TYPE_CHECKING, NamedTuple, cast
 from sweep.agents import checkpoint
 from sweep.agents.catalog import AgentError, find_agent
 from sweep.agents.stacks import sharing
-from sweep.analysis.curves import LoggedSteps, Point, to_curve
+from sweep.analysis.curves import LoggedSteps, Point
 from sweep.files import DRAFT_SUFFIX
-from sweep.model import Outcome, Provenance, Run
+from sweep.model import Curve, Outcome, Provenance, Run
 from sweep.storage.folders import LOG, RunFolder
 from sweep.trainers import parents, reports, user_code
 from sweep.trainers.base import Notify
@@ -190,7 +190,7 @@ class _Recorder:
         if trained.end == "interrupted":
             return None
         log(f"Trained on the {trained.engine} engine.")
-        metrics = {name: to_curve(_points(points)) for name, points in trained.metrics.items()}
+        metrics = {name: _curve(points) for name, points in trained.metrics.items()}
         provenance = Provenance(versions=loaded_versions(LIBRARIES), engine=trained.engine)
         return Outcome(trained.end, metrics, provenance=provenance)
 
@@ -209,6 +209,12 @@ def _enter(task: Task) -> list[int]:
     signal.signal(signal.SIGTERM, lambda number, _: asked.append(number))
     os.chdir(task.here)
     return asked
+
+
+def _curve(points: "Points") -> Curve:
+    """Counts are kept even if all are 1, since a training curve without them is known as an older release's."""
+    steps, values, *counts = zip(*points, strict=True)
+    return Curve(steps, values, counts[0] if counts else ())
 
 
 def _points(points: "Points") -> list[Point]:
