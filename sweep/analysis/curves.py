@@ -5,7 +5,8 @@ import math
 from array import array
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import groupby, pairwise
+from functools import partial
+from itertools import pairwise
 from operator import sub, truediv
 from typing import NamedTuple
 
@@ -46,9 +47,8 @@ def outline_in(metrics: Mapping[str, Curve], metric: str) -> Outline:
     return metrics.outline(metric) if isinstance(metrics, LazyCurves) else outline_of(metrics[metric])
 
 
-def points_of(curve: Curve, first: int = 0) -> list[Point]:
-    """Its points, from the one at index `first` on."""
-    return list(map(Point, curve.steps[first:], curve.values[first:], curve.counts[first:] or [1] * len(curve.steps)))
+def points_of(curve: Curve) -> list[Point]:
+    return list(map(Point, curve.steps, curve.values, curve.counts or [1] * len(curve.steps)))
 
 
 def to_curve(points: Iterable[Point], order: StepOrder = "forward", start: float | None = None) -> Curve:
@@ -114,14 +114,17 @@ def window_mean(curve: Curve, window: float) -> float:
     start, end = start_of(curve), curve.steps[-1]
     if _is_evenly_spaced(curve):
         return step_weighted_mean(curve, window, start)
-    first = bisect_left(
-        curve.steps, True, key=lambda step: window == 1 or (end - step) / (end - start) < window - 1e-12
-    )
-    inside = points_of(curve, min(first, len(curve.steps) - 1))
+    steps, counts = curve.steps, curve.counts or (1,) * len(curve.steps)
+    first = bisect_left(steps, True, key=lambda step: window == 1 or (end - step) / (end - start) < window - 1e-12)
+    first, stretch_of = min(first, len(steps) - 1), partial(part_of, start=start, end=end, parts=STRETCHES)
     means, edges = [], [end - (end - start) * window]
-    for stretch, members in groupby(inside, lambda point: part_of(point.step, start, end, STRETCHES)):
-        means.append(merged(list(members)).value)
+    while first < len(steps):
+        stretch = stretch_of(steps[first])
+        stop = bisect_right(steps, stretch, first, key=stretch_of)
+        values, episodes = curve.values[first:stop], counts[first:stop]
+        means.append(weighted_mean(values, episodes, sum(episodes)) if len(values) > 1 else values[0])
         edges.append(start + (end - start) * stretch / STRETCHES)  # it stands for any empty stretches before it too
+        first = stop
     return weighted_mean(means, [after - before for before, after in pairwise(edges)], edges[-1] - edges[0] or 1)
 
 
