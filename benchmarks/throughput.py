@@ -1,7 +1,8 @@
 """How fast do we train, beside Stable-Baselines3 (torch) and SBX (JAX)?
 
-    python benchmarks/throughput.py                    # both parts
+    python benchmarks/throughput.py                    # every part
     python benchmarks/throughput.py --part steps       # CPU time per step of the whole training loop, on one core
+    python benchmarks/throughput.py --part stacks      # the same for a stack of 32 runs, per run
     python benchmarks/throughput.py --part sweep       # a 20-run sweep from command to exit, on two cores
 
 SBX needs `pip install sbx-rl`, here or in the environment whose Python is given as --sbx-python. Linux only.
@@ -16,9 +17,9 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, redirect_stdout
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib import import_module
 from itertools import product
 from pathlib import Path
@@ -27,6 +28,8 @@ from typing import Any
 os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1", JAX_PLATFORMS="cpu")
 
 SIDES = ("fused", "torch", "sb3", "sbx")
+STACK, STACK_SIDES = 32, ("stack", "torch", "sb3")
+EXAMPLES = Path(__file__).resolve().parents[1] / "examples"
 REPEATS = 3
 LEARNING_STARTS = 100  # the default of every side
 
@@ -39,6 +42,7 @@ class Case:
     steps: int  # that are timed; the fused engine takes `longer` times as many, so that each side gets seconds
     longer: int
     targets: dict[str, float]  # the speed-up aimed at, over each rival
+    ours: str | None = None  # the agent that we train, where it is a variant of the rivals'
 
 
 def _network(width: int, batch_size: int) -> dict[str, Any]:
@@ -61,6 +65,13 @@ CASES |= {  # where `auto` turns to torch
     f"ddpg-{width}-256{suffix}": Case("ddpg", "Pendulum-v1", _network(width, 256) | extra, steps, 1, {})
     for width, steps in ((512, 200), (1024, 100), (2048, 30))
     for suffix, extra in (("", {}), ("-tanh", _NO_DEAD_UNITS))
+}
+STACKED = {
+    "ddpg-64-64": replace(CASES["ddpg-64-64"], targets={"sb3": 10}),
+    "ddpg-64-256": replace(CASES["ddpg-64-256"], targets={"sb3": 5}),
+    "layer-norm-sac-64-64": Case(
+        "sac", "Pendulum-v1", _network(64, 64), 300, 1, {"sb3": 5}, "layer_norm_sac.py:LayerNormSAC"
+    ),
 }
 
 SWEEP_GRID = {"learning_rate": [1e-4, 1e-3], "tau": [0.001, 0.005]}
@@ -101,24 +112,33 @@ def warm_rival(library: str, case: Case) -> tuple[Callable[[], float], float]:
     return measure, first - learned * measure() if library == "sbx" else 0.0
 
 
-def warm_ours(engine: str, case: Case) -> tuple[Callable[[], float], float]:
-    """Times a whole run: building it, training, an episode of evaluation, and saving the policy."""
+def warm_ours(side: str, case: Case) -> tuple[Callable[[], float], float]:
+    """Times a whole run, or a whole stack: building it, training, an episode of evaluation, and saving the policy."""
     from sweep.agents.environments.sources import FASTER
-    from sweep.agents.training import Job, preload, train
+    from sweep.agents.training import Job, preload, train, train_stack
 
     FASTER.clear()  # every side steps Gymnasium's own environment, so that only the trainers differ
-    steps = case.steps * (case.longer if engine == "fused" else 1)
+    steps, runs = case.steps * (case.longer if side == "fused" else 1), STACK if side == "stack" else 1
     total = steps + (case.agent != "ppo") * LEARNING_STARTS
 
-    def job(folder: Path) -> Job:
-        return Job(case.agent, case.params, case.env, 0, total, {"count": 1, "episodes": 1}, folder, folder, engine)
+    def job(folder: Path, seed: int = 0) -> Job:
+        params = case.params | {"learning_rate": case.params["learning_rate"] * (1 - seed / 100)}
+        engine, evaluation = "fused" if side == "fused" else "torch", {"count": 1, "episodes": 1}
+        return Job(case.ours or case.agent, params, case.env, seed, total, evaluation, folder, EXAMPLES, engine)
+
+    def ended(_: int, result: Any) -> None:
+        if getattr(result, "end", None) != "finished":
+            raise RuntimeError(f"{case} {result}")
 
     def run() -> None:
         with tempfile.TemporaryDirectory() as folder:
-            if (end := train(job(Path(folder)), lambda: False, lambda _: None).end) != "finished":
-                raise RuntimeError(f"{case} {end}")
+            jobs = [job(Path(folder, str(seed)), seed) for seed in range(runs)]
+            if side == "stack":
+                train_stack(jobs, lambda _: False, lambda *_: None, ended, print)
+            else:
+                ended(0, train(jobs[0], lambda: False, lambda _: None))
 
-    return lambda: cpu_seconds(run) / steps, cpu_seconds(lambda: preload(job(Path()), lambda _: None))
+    return lambda: cpu_seconds(run) / (steps * runs), cpu_seconds(lambda: preload(job(Path()), lambda _: None))
 
 
 def serve(side: str) -> None:
@@ -128,7 +148,7 @@ def serve(side: str) -> None:
     for name in map(str.strip, sys.stdin):
         with redirect_stdout(sys.stderr):
             if name not in warmed:
-                warmed[name] = (warm_ours if side in ("fused", "torch") else warm_rival)(side, CASES[name])
+                warmed[name] = (warm_rival if side in ("sb3", "sbx") else warm_ours)(side, (STACKED | CASES)[name])
             measure, compiling = warmed[name]
             answer = [measure(), compiling]
         print(json.dumps(answer), flush=True)
@@ -142,7 +162,7 @@ def ask(side: str, server: "subprocess.Popen[str]", name: str) -> list[float]:
     return list(json.loads(answer))
 
 
-def compare_steps(sides: list[str], names: list[str], sbx_python: str) -> None:
+def compare_steps(sides: Sequence[str], cases: dict[str, Case], sbx_python: str) -> None:
     """The sides take turns within each repeat, so that a busy spell on the machine slows them all alike."""
     with ExitStack() as stack:
         empty_cache = {"NUMBA_CACHE_DIR": stack.enter_context(tempfile.TemporaryDirectory())}
@@ -151,21 +171,23 @@ def compare_steps(sides: list[str], names: list[str], sbx_python: str) -> None:
             command = [sbx_python if side == "sbx" else sys.executable, __file__, "--serve", side]
             pipes: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
             servers[side] = stack.enter_context(subprocess.Popen(command, env=os.environ | empty_cache, **pipes))
-        print(f"CPU µs per step, medians of {REPEATS}; in brackets, the fused engine's speed-up and its target\n")
+        ours, name = ("stack", f"a stack of {STACK}") if "stack" in sides else ("fused", "the fused engine")
+        print(f"CPU µs per run and step, medians of {REPEATS}; in brackets, the speed-up of {name} and its target\n")
         print(f"| agent-width-batch | {' | '.join(sides)} | compiling, CPU s |\n|{'---|' * (len(sides) + 2)}")
-        for name in names:
+        for name, case in cases.items():
             repeats = [{side: ask(side, servers[side], name) for side in sides} for _ in range(REPEATS)]
             step = {side: statistics.median(repeat[side][0] for repeat in repeats) for side in sides}
-            cells = [_cell(step[side], step.get("fused"), side, CASES[name]) for side in sides]
+            cells = [_cell(step[side], None if side == ours else step.get(ours), side, case) for side in sides]
             compiling = ", ".join(f"{side} {repeats[0][side][1]:.1f}" for side in sides if side in ("fused", "sbx"))
             print(f"| {name} | {' | '.join(cells)} | {compiling} |", flush=True)
-    print("\nThe fused engine starts from an empty cache, and a row reuses what the rows above it compiled.")
+    if "fused" in sides:
+        print("\nThe fused engine starts from an empty cache, and a row reuses what the rows above it compiled.\n")
 
 
-def _cell(seconds: float, fused: float | None, side: str, case: Case) -> str:
-    if side == "fused" or fused is None:
+def _cell(seconds: float, ours: float | None, side: str, case: Case) -> str:
+    if ours is None:
         return f"{seconds * 1e6:.0f}"
-    ratio, target = seconds / fused, case.targets.get(side)
+    ratio, target = seconds / ours, case.targets.get(side)
     verdict = "" if target is None else f", {'meets' if ratio >= target else 'MISSES'} {target}×"
     return f"{seconds * 1e6:.0f} ({ratio:.1f}×{verdict})"
 
@@ -235,7 +257,7 @@ def compare_sweeps(sides: list[str]) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--part", choices=["steps", "sweep"], help="default: both")
+    parser.add_argument("--part", choices=["steps", "stacks", "sweep"], help="default: all")
     parser.add_argument("--sides", nargs="+", choices=SIDES, default=list(SIDES))
     parser.add_argument("--cases", nargs="+", choices=CASES, default=USUAL)
     parser.add_argument("--sbx-python", default=sys.executable)
@@ -247,9 +269,11 @@ def main() -> None:
     elif arguments.optuna:
         optuna_sweep(arguments.optuna)
     else:
-        if arguments.part != "sweep":
-            compare_steps(arguments.sides, arguments.cases, arguments.sbx_python)
-        if arguments.part != "steps":
+        if arguments.part in (None, "steps"):
+            compare_steps(arguments.sides, {name: CASES[name] for name in arguments.cases}, arguments.sbx_python)
+        if arguments.part in (None, "stacks"):
+            compare_steps(STACK_SIDES, STACKED, arguments.sbx_python)
+        if arguments.part in (None, "sweep"):
             compare_sweeps(arguments.sides)
 
 

@@ -10,8 +10,6 @@ from sweep.agents.engine import Weights
 from sweep.agents.environments.spaces import Spaces
 from sweep.agents.weights import encoder_for
 
-NARROW = 4  # outputs; batched products are slow for a result with so few columns
-
 
 class Layer(nn.Module):
     def __init__(self, weights: Weights, name: str) -> None:
@@ -22,8 +20,6 @@ class Layer(nn.Module):
 
 def stacked_linear(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
     """`F.linear` in the form that is fastest under `vmap`, which would otherwise copy the product to add the bias."""
-    if len(weight) <= NARROW:
-        return (weight @ x.T).T + bias
     return (x @ weight.T).add_(bias)
 
 

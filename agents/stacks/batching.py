@@ -6,7 +6,7 @@ and takes one ordinary backward pass for the whole stack.
 
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import partial
 from typing import Any
 
@@ -16,12 +16,12 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from sweep.agents.algorithms.agent import Agent
-from sweep.agents.algorithms.networks import Network, stacked_linear
+from sweep.agents.algorithms.networks import Layer, Network, stacked_linear
 from sweep.agents.algorithms.saving import AGENT, Saved, arrays_of, check_layout, layout_of, policy_weights, upgraded
 from sweep.agents.algorithms.stepping import Followed, OneRun, Optimizer
 from sweep.agents.configs.custom import CustomConfig
 from sweep.agents.stacks.inspecting import Unstackable, held
-from sweep.agents.stacks.optimizers import stack_optimizers
+from sweep.agents.stacks.optimizers import per_row, stack_optimizers
 
 LR_SCALE, CLIP_SCALE, UPDATES = range(3)  # the columns of `scales`
 
@@ -97,6 +97,8 @@ class StackedAgent(OneRun):
                         continue
                     if id(tensor) not in stacked:
                         rows = torch.stack([vars(module)[kind][name].detach() for module in modules])
+                        if name == "weight" and isinstance(modules[0], Layer | nn.Linear):
+                            rows = rows.mT.contiguous().mT  # the order in which batched products are fastest
                         stacked[id(tensor)] = rows.to(self.device).requires_grad_(tensor.requires_grad)
                     self.places.append((vars(modules[0])[kind], name))
                     self.inputs.append(stacked[id(tensor)])
@@ -138,21 +140,14 @@ class StackedAgent(OneRun):
 
         self.scales = scales
         dims = (0, None if scales is None else 0, *[0] * len(arguments))
-        with self._arithmetic():
+        with self._running_users_code() if self.custom else nullcontext():
             return torch.vmap(one_run, dims)(self.inputs, scales, *arguments)
 
     @contextmanager
-    def _arithmetic(self) -> Iterator[None]:
-        torch.set_flush_denormal(True)  # the moments of unused weights decay into denormal floats, which are slow
-        try:
-            if not self.custom:
-                yield
-                return
-            with warnings.catch_warnings(), self.device:
-                warnings.filterwarnings("ignore", "There is a performance drop")  # vmap loops over such an operation
-                yield
-        finally:
-            torch.set_flush_denormal(False)
+    def _running_users_code(self) -> Iterator[None]:
+        with warnings.catch_warnings(), self.device:  # the tensors that it makes are on the stack's device
+            warnings.filterwarnings("ignore", "There is a performance drop")  # vmap loops over such an operation
+            yield
 
     def updates(self) -> Tensor:
         return self.own_scales[UPDATES]
@@ -174,7 +169,7 @@ class StackedAgent(OneRun):
 
     def _move_each(self, taus: Tensor) -> None:
         for old, new in zip(*self.followed, strict=True):
-            old.lerp_(new, _per_row(taus, old))
+            old.lerp_(new, per_row(taus, old))
 
     @torch.no_grad()
     def stop_if(self, condition: Tensor) -> None:
@@ -184,13 +179,13 @@ class StackedAgent(OneRun):
         """A stopped run computes on with the others, and `undo_stopped` then brings it back to this moment."""
         self.at_stop = self.at_stop or [torch.empty_like(tensor) for tensor in self.tensors]
         for kept, tensor in zip(self.at_stop, self.tensors, strict=True):
-            torch.where(_per_row(self.stopped, kept), kept, tensor, out=kept)
+            torch.where(per_row(self.stopped, kept), kept, tensor, out=kept)
         self.stopped |= conditions.flatten().bool()
 
     @torch.no_grad()
     def undo_stopped(self) -> None:
         for kept, tensor in zip(self.at_stop, self.tensors, strict=False):
-            tensor.copy_(torch.where(_per_row(self.stopped, kept), kept, tensor))
+            tensor.copy_(torch.where(per_row(self.stopped, kept), kept, tensor))
         self.stopped.zero_()
 
     @contextmanager
@@ -228,7 +223,3 @@ class StackedAgent(OneRun):
         for name, tensor in self._named().items():  # an optimiser that has taken no step has saved nothing
             tensor[row] = torch.tensor(saved[name]) if name in saved else 0
         self.counts[row] = saved["updates"]
-
-
-def _per_row(values: Tensor, like: Tensor) -> Tensor:
-    return values.view(-1, *[1] * (like.dim() - 1))

@@ -1,4 +1,4 @@
-"""On a GPU, a function of tensors is recorded once as a CUDA graph. Replaying that costs one launch and no Python."""
+"""A function of tensors is recorded once, as a CUDA graph or a CPU's trace, and from then on replayed."""
 
 import sys
 from collections.abc import Callable, Hashable, Sequence
@@ -8,27 +8,27 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
+from sweep.agents.stacks.tracing import Trace
 
-class _Recording(NamedTuple):
-    graph: "torch.cuda.CUDAGraph | None"  # None for a function that can't be recorded
+
+class _Recorded(NamedTuple):
+    graph: "torch.cuda.CUDAGraph | Trace | None"  # None for a function that can't be recorded
     inputs: list[Tensor]
     result: Any
 
 
 class Graphs:
-    """`rehearsing` gives a context that undoes what a function does. On a CPU, functions are simply called."""
+    """`rehearsing` gives a context that undoes what a function does."""
 
     def __init__(self, device: torch.device, rehearsing: Callable[[], AbstractContextManager[None]]) -> None:
         self.device, self.rehearsing = device, rehearsing
-        self.recordings: dict[Hashable, _Recording] = {}
+        self.recordings: dict[Hashable, _Recorded] = {}
 
     def call(self, name: Hashable, function: Callable[..., Any], *inputs: Tensor) -> Any:
         """`function(*inputs)` on the device. The next call with this name and these shapes overwrites the result.
 
         Under one name, the function must always do the same operations on the same tensors.
         """
-        if self.device.type == "cpu":
-            return function(*inputs)
         key = (name, *(each.shape for each in inputs))
         if key not in self.recordings:
             self.recordings[key] = self._record(function, inputs)
@@ -40,19 +40,21 @@ class Graphs:
         graph.replay()
         return result
 
-    def _record(self, function: Callable[..., Any], inputs: Sequence[Tensor]) -> _Recording:
+    def _record(self, function: Callable[..., Any], inputs: Sequence[Tensor]) -> _Recorded:
         places = [torch.empty(each.shape, dtype=each.dtype, device=self.device).copy_(each) for each in inputs]
+        if self.device.type == "cpu":
+            with self.rehearsing():
+                trace = Trace(function, places)
+            return _Recorded(trace, places, trace.result)
         with self.rehearsing():  # libraries allocate and compile on first use, which a graph can't hold
             waits = _waits_for_the_card(function, places)
         if waits:
             print(f"The update is not replayed as a CUDA graph, because {waits}", file=sys.stderr, flush=True)
-            with self.rehearsing():
-                function(*places)
-            return _Recording(None, places, None)
+            return _Recorded(None, places, None)
         graph = torch.cuda.CUDAGraph()
         with torch.cuda.graph(graph, stream=torch.cuda.current_stream(self.device)):
             result = function(*places)
-        return _Recording(graph, places, result)
+        return _Recorded(graph, places, result)
 
 
 def _waits_for_the_card(function: Callable[..., Any], inputs: Sequence[Tensor]) -> str | None:

@@ -1,6 +1,7 @@
 """Torch's optimisers for a whole stack. Each works on one flat row per run, with that run's own settings."""
 
 from collections.abc import Callable, Sequence
+from itertools import accumulate
 from typing import Any, ClassVar
 
 import torch
@@ -10,6 +11,8 @@ from sweep.agents.algorithms.stepping import Optimizer
 from sweep.agents.stacks.inspecting import Unstackable
 
 Number = Any  # a float that all runs share, or a column with each run's own
+
+TINY = 1e-36
 
 
 class StackedOptimizer:
@@ -24,8 +27,8 @@ class StackedOptimizer:
         for name in (*self.switches, "maximize"):
             if any(group.get(name) for group in self.groups):
                 raise Unstackable(f"its optimiser has {name} set")
-        self.sizes = [parameter[0].numel() for parameter in parameters]
-        self.state = {name: parameters[0].new_zeros(len(optimizers), sum(self.sizes)) for name in self.moments}
+        self.starts = [0, *accumulate(parameter[0].numel() for parameter in parameters)]
+        self.state = {name: parameters[0].new_zeros(len(optimizers), self.starts[-1]) for name in self.moments}
         self.steps = parameters[0].new_zeros(len(optimizers), 1, dtype=torch.float64)
         self.rate, self.decay = self.column([each.rates[0] for each in optimizers]), self.setting("weight_decay")
         self.decoupled = bool(self.groups[0].get("decoupled_weight_decay"))
@@ -54,7 +57,7 @@ class StackedOptimizer:
         """No run's loss depends on another's parameters, so the gradient of the sum is each run's own."""
         gradients = torch.autograd.grad(losses, self.parameters, torch.ones_like(losses))
         with torch.no_grad():
-            gradient, rate = _flat(gradients), self.rate * lr_scale
+            gradient, rate = self.flat(gradients), self.rate * lr_scale
             if self.limit is not None:
                 scale = self.limit / (torch.linalg.vector_norm(gradient, dim=1, keepdim=True) + 1e-6)
                 gradient.mul_(scale.clamp_(max=1.0))
@@ -63,17 +66,30 @@ class StackedOptimizer:
             self.steps += 1
             direction, factor = self.direction(gradient)
             size = rate * factor
-            for parameter, part in zip(self.parameters, torch.split(direction, self.sizes, 1), strict=True):
-                parameter.view(part.shape).addcmul_(part, size, value=-1)
+            for parameter, part in zip(self.parameters, self.parts(direction), strict=True):
+                parameter.addcmul_(part, per_row(size, part), value=-1)
 
     def decay_weights(self, gradient: Tensor, rate: Tensor) -> None:
-        for parameter, part in zip(self.parameters, torch.split(gradient, self.sizes, 1), strict=True):
+        for parameter, part in zip(self.parameters, self.parts(gradient), strict=True):
             if self.decoupled:
-                parameter.view(part.shape).mul_(1 - rate * self.decay)
+                parameter.mul_(per_row(1 - rate * self.decay, part))
             elif isinstance(self.decay, Tensor):
-                part.addcmul_(parameter.view(part.shape), self.decay)
+                part.addcmul_(parameter, per_row(self.decay, part))
             else:
-                part.add_(parameter.view(part.shape), alpha=self.decay)
+                part.add_(parameter, alpha=self.decay)
+
+    def parts(self, flat: Tensor) -> list[Tensor]:
+        """A view for each parameter, with its shape and its order in memory."""
+        return [
+            flat.as_strided(parameter.shape, (flat.stride(0), *parameter.stride()[1:]), start)
+            for parameter, start in zip(self.parameters, self.starts, strict=False)
+        ]
+
+    def flat(self, gradients: Sequence[Tensor]) -> Tensor:
+        flat = gradients[0].new_empty(len(self.steps), self.starts[-1])
+        for part, gradient in zip(self.parts(flat), gradients, strict=True):
+            part.copy_(gradient)
+        return flat
 
     def tensors(self) -> list[Tensor]:
         return [self.steps, *self.state.values()]
@@ -82,8 +98,7 @@ class StackedOptimizer:
         """Views of the state, under the names that `Optimizer.save` gives it."""
         named = {f"{index}.step": self.steps[:, 0] for index in range(len(self.parameters))}
         for name, flat in self.state.items():
-            for index, part in enumerate(torch.split(flat, self.sizes, 1)):
-                named[f"{index}.{name}"] = part.view(self.parameters[index].shape)
+            named |= {f"{index}.{name}": part for index, part in enumerate(self.parts(flat))}
         return named
 
 
@@ -101,7 +116,7 @@ class StackedAdam(StackedOptimizer):
         root = second.sqrt()
         mean.lerp_(gradient, self.gains[0])
         square.lerp_(gradient.square_(), self.gains[1])
-        deviation = torch.sqrt(square, out=gradient).add_(self.eps * root)
+        deviation = _root(square, out=gradient).add_(self.eps * root)
         return torch.div(mean, deviation, out=gradient), root / first
 
 
@@ -113,7 +128,7 @@ class StackedRMSprop(StackedOptimizer):
 
     def direction(self, gradient: Tensor) -> tuple[Tensor, Number]:
         square = self.state["square_avg"].lerp_(gradient.square(), self.gain)
-        return gradient.div_(square.sqrt().add_(self.eps)), 1.0
+        return gradient.div_(_root(square).add_(self.eps)), 1.0
 
 
 class StackedSGD(StackedOptimizer):
@@ -144,10 +159,11 @@ def stack_optimizers(optimizers: Sequence[Optimizer], parameters: list[Tensor]) 
     return KINDS[kind](optimizers, parameters)
 
 
-def _flat(tensors: Sequence[Tensor]) -> Tensor:
-    """One row per run. Copying each part to its place also transposes it, where `cat` would copy it twice."""
-    sizes = [tensor[0].numel() for tensor in tensors]
-    flat = tensors[0].new_empty(len(tensors[0]), sum(sizes))
-    for part, tensor in zip(torch.split(flat, sizes, 1), tensors, strict=True):
-        part.view(tensor.shape).copy_(tensor)
-    return flat
+def per_row(values: Tensor, like: Tensor) -> Tensor:
+    """One value for each run, shaped to broadcast against `like`."""
+    return values.view(-1, *[1] * (like.dim() - 1))
+
+
+def _root(squares: Tensor, out: Tensor | None = None) -> Tensor:
+    """A dead unit's squares are 0, whose root takes a CPU twenty times as long. TINY's vanishes beside any epsilon."""
+    return torch.sqrt(squares, out=out) if squares.is_cuda else torch.clamp(squares, min=TINY, out=out).sqrt_()
