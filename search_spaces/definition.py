@@ -29,6 +29,7 @@ class Group(SimpleKeys):
 
     name: str
     here: Path
+    imported: bool = False  # its runs were trained elsewhere, so it has no trainer
     envs: tuple[str | None, ...]  # (None,) without an environment
     seeds: tuple[int, ...]
     evaluation: Mapping[str, int]  # only what differs from the defaults
@@ -47,7 +48,7 @@ class Group(SimpleKeys):
 
     @property
     def builtin(self) -> bool:
-        return self.function is None and self.command is None
+        return not self.imported and self.function is None and self.command is None
 
     @property
     def params(self) -> dict[str, Any]:

@@ -13,11 +13,13 @@ from sweep.search_spaces.settings import Change, Keys, Setting
 from sweep.search_spaces.structure import EvaluationKeys, FileKeys, Search, SimpleKeys
 
 
-def build_group(name: str, node: Node, here: Path, problems: list[Problem]) -> Group:
+def build_group(name: str, node: Node, here: Path, problems: list[Problem], imported: bool = False) -> Group:
     """Returns the group whose checked keys, with those of its file, are in `node`. Faults go to `problems`."""
     keys = FileKeys.read(node)
     keys = replace(keys, agent=keys.agent and agent_name(keys.agent))
-    reader = AxisReader(node, keys.function is None and keys.command is None, keys.command is not None, problems)
+    reader = AxisReader(
+        node, not imported and keys.function is None and keys.command is None, keys.command is not None, problems
+    )
     base, axes, include = reader.fixed(node.at("params")), reader.axes(), reader.entries("include")
     search = keys.search
     if search and search.space != "default":
@@ -31,6 +33,7 @@ def build_group(name: str, node: Node, here: Path, problems: list[Problem]) -> G
         **{each.name: getattr(keys, each.name) for each in fields(SimpleKeys)},
         name=name,
         here=here,
+        imported=imported,
         envs=keys.env or (None,),
         seeds=keys.seeds if isinstance(keys.seeds, tuple) else tuple(range(count_seeds(node))),
         evaluation=_evaluation(node.at("evaluation")),

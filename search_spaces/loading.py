@@ -27,16 +27,19 @@ def load(
     sets: Sequence[str] = (),
     min_seeds: int | None = None,
     here: Path | None = None,
+    imported: bool = False,
 ) -> Definition:
     """Raises `Refused` only if nothing can be read or a limit is passed; other faults are in the result's `problems`.
 
-    Paths are relative to `here`: by default the file's folder, or the working folder for a mapping.
+    Paths are relative to `here`: by default the file's folder, or the working folder for a mapping. The document of
+    `imported` results has no trainer, and says only how to score and group them.
     """
     problems: list[Problem] = []
     path = source if isinstance(source, Path) else None
     folder = path.parent if path else here or Path()
     here = (here or folder).resolve()
     root = _read(source, problems)
+    root = root.without("function") if imported else root  # format 1 gave them a stand-in
     edits = parse_edits(list(sets), problems)
     root = apply_edits(root, [edit for edit in edits if edit.steps == ("extends",)], problems)
     extended = extend(root, path, folder, problems)
@@ -48,7 +51,7 @@ def load(
     problems += rules.check_name(name, root.at("name").place, "The name")
     if min_seeds is not None:
         root = _with_min_seeds(root, min_seeds)
-    groups = _build_groups(root, here, problems)
+    groups = _build_groups(root, here, imported, problems)
     problems += [problem for group in groups for problem in rules.check_continuation(group, name)]
     unmatchable, unmatched = matching.check_matches(groups)
     doubts = [warning for group in groups for rule in (rules.doubtful_words, misplaced_keys) for warning in rule(group)]
@@ -97,12 +100,15 @@ def _with_min_seeds(root: Node, least: int) -> Node:
     return root.updated({"groups": groups.updated({name: groups.at(name).updated(raised[name]) for name in raised})})
 
 
-def _build_groups(root: Node, here: Path, problems: list[Problem]) -> tuple[Group, ...]:
+def _build_groups(root: Node, here: Path, imported: bool, problems: list[Problem]) -> tuple[Group, ...]:
     layers = _layers(root)
     _refuse_if_too_large(root, layers, problems)
     groups = []
     for name, layer in layers.items():
         problems += rules.check_name(name, layer.place, "The group name")
+        if imported:
+            groups.append(build_group(name, layer, here, problems, imported=True))
+            continue
         faults = list(rules.check_trainer(layer))
         problems += faults
         trainers = [layer.at(key) for key in TRAINERS]

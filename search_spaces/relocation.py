@@ -21,7 +21,14 @@ def relocate(root: Node, folders: Mapping[str, Path], here: Path) -> Node:
     }
     if not offsets:
         return root
-    moved = _rewrite(root, "", offsets)
+    layers = [root, *root.at("groups").fields.values()]
+    # To a function or a command, `agent` is a hyperparameter like any other.
+    own_code = all(
+        any(each.has(key) for each in (root, layer) for key in ("function", "command"))
+        for layer in layers[1:] or layers
+    )
+    agents = not own_code or any(layer.has("agent") for layer in layers)
+    moved = _rewrite(root, "", offsets, agents)
     if root.has("cwd"):
         return moved
     top = _with_cwd(moved, offsets, inherits_ours=False)
@@ -41,17 +48,17 @@ def _with_cwd(layer: Node, offsets: Mapping[str, str], inherits_ours: bool) -> N
     return layer.updated({"cwd": command.holding(None)}) if inherits_ours else layer
 
 
-def _rewrite(node: Node, key: str, offsets: Mapping[str, str]) -> Node:
+def _rewrite(node: Node, key: str, offsets: Mapping[str, str], agents: bool) -> Node:
     """`key` is the nearest key above `node` that says what its text means."""
     if isinstance(node.value, list):
-        return replace(node, value=[_rewrite(item, _key_of_items(key), offsets) for item in node.items])
+        return replace(node, value=[_rewrite(item, _key_of_items(key), offsets, agents) for item in node.items])
     if isinstance(node.value, dict):
         fields = {}
         for name, item in node.fields.items():
             inner = key if (key, name) == ("agent", "choices") else name
-            fields[_text(name, key, offsets.get(item.place.file))] = _rewrite(item, inner, offsets)
+            fields[_text(name, key, offsets.get(item.place.file))] = _rewrite(item, inner, offsets, agents)
         return replace(node, value=fields)
-    if isinstance(node.value, str):
+    if isinstance(node.value, str) and (agents or key != "agent"):
         return replace(node, value=_text(node.value, key, offsets.get(node.place.file)))
     return node
 

@@ -140,17 +140,18 @@ class Resources(Section):
     timeout: Duration | None = key("The longest that a run may take: seconds, or a time such as 30m.")
     retries: Natural = key("Further attempts after a failure.", 1)
     device: Device = key("Where runs train.", "cpu")
-    runs_per_gpu: Count = key("Runs that share a card.", 1)
+    runs_per_gpu: Count | None = key("Runs, or stacks, that share a card. Default: one run, or as many stacks as pay.")
     engine: Annotated[Literal["auto", "fused", "torch"], WORD] = key("What computes a built-in agent.", "auto")
     cluster: Cluster | None = key("SLURM jobs for the Dask executor.")
     stack: Count | None = key("Up to this many runs train as one batched computation.")
+    end_state_mb: Natural = key("The most megabytes that a finished agent keeps for continue_from.", 25)
 
 
 @dataclass(frozen=True, kw_only=True)
 class SimpleKeys(Section):
     """The keys that need no further work. A key declared here is also an attribute of `Group`."""
 
-    agent: Agent | None = key("A built-in agent, or your own as file.py:Class or module:Class.")
+    agent: Agent | None = key("A built-in agent, or your own as file.py:Class.")
     function: Text | None = key("Your function, as file.py:name or module:name.")
     command: Annotated[str, text(if_list="Write the command on one line.")] | None = key(
         "Your command, with {placeholders}."

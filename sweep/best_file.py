@@ -1,4 +1,4 @@
-"""A configuration of a sweep, written as a sweep file of its own."""
+"""A sweep's best configurations, written as a sweep file of their own."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -17,26 +17,43 @@ KEPT = ("function", "command", "args", "cwd", "unseeded", "env", "steps", "evalu
 
 
 def as_sweep_file(plan: Plan, group: GroupPlan, configs: Sequence[str], folder: Path) -> str:
-    """The text of a file in `folder` that trains the configuration just as the sweep did."""
+    """The text of a file in `folder` that trains the configurations just as the sweep did."""
     if plan.record.imported:
         raise Refused(
             f"{plan.name} was imported, so how to train its leader is unknown. `sweep best` shows its values."
         )
-    entry, written = group.entries[configs[0]], group.group.source.plain()
-    trainer = {"agent": entry.config.trainer.name} if group.group.builtin else {}
+    entries, written = [group.entries[config] for config in configs], group.group.source.plain()
+    overrides = [_overrides(entry, group.group.steps) for entry in entries]
     seeds = group.group.seeds
     document = {
         "name": f"{plan.name}-best",
-        **trainer,
+        **({"agent": entries[0].config.trainer.name} if group.group.builtin else {}),
         **{key: written[key] for key in KEPT if written.get(key) is not None},
+        **({"continue_from": group.group.continue_from} if group.group.continue_from else {}),
         "seeds": len(seeds) if seeds == tuple(range(len(seeds))) else list(seeds),
-        "params": {name: value for name, value in entry.candidate.params.items() if name in entry.config.params},
-        "overrides": _overrides(entry, group.group.steps),
+        **({"configs": _configs(entries)} if entries[1:] else {"params": _params(entries[0])}),
+        "overrides": overrides[0] if all(each == overrides[0] for each in overrides) else written.get("overrides", []),
     }
     here = plan.definition.here.resolve()
     if folder.resolve() != here:
         document = _moved(document, here, folder.resolve())
-    return dump({key: value for key, value in document.items() if value not in ({}, [])})
+    text = dump({key: value for key, value in document.items() if value not in ({}, [])})
+    hint = "To train for longer from where the runs ended, raise steps and set"
+    return f"{text}# {hint}\n# continue_from: {plan.name}\n"
+
+
+def _params(entry: Entry) -> dict[str, Any]:
+    return {name: value for name, value in entry.candidate.params.items() if name in entry.config.params}
+
+
+def _configs(entries: Sequence[Entry]) -> list[dict[str, Any]]:
+    several_agents = len({entry.config.trainer.name for entry in entries}) > 1
+    return [
+        ({"label": entry.config.label} if entry.config.label else {})
+        | ({"agent": entry.config.trainer.name} if several_agents else {})
+        | _params(entry)
+        for entry in entries
+    ]
 
 
 def _overrides(entry: Entry, steps: int | None) -> list[dict[str, Any]]:

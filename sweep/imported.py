@@ -26,13 +26,12 @@ def store(
     stored = target.sweeps().get(name)
     if stored and not stored.imported:
         raise Refused(f"{target.results} already has a sweep called {name}. Choose another name with --name.")
-    # Nothing is ever trained, but a sweep file needs a trainer.
-    document = stored.document if stored else {"name": name, "function": "imported:runs"}
+    document = stored.document if stored else {"name": name}
     runs = [Run(TRAINER, row.params, row.params, row.env, row.seed, row.steps, owner=name) for row in rows]
     configs = {run.key: Config(TRAINER, run.params, run.identity).key for run in runs}
     labels = {configs[run.key]: row.label for run, row in zip(runs, rows, strict=True) if row.label}
     members = [(group, run.key) for run, row in zip(runs, rows, strict=True) for group in row.groups]
-    definition = load(_with_layout(document, labels, members), sets=sets)
+    definition = load(_with_layout(document, labels, members), sets=sets, imported=True)
     if definition.problems:
         raise Refused(definition.problems)
     with writing(target, name):

@@ -3,9 +3,10 @@
 import re
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from sweep.agents.catalog import AGENTS
+from sweep.agents.catalog import AGENTS, AgentError, AgentSpec, find_agent, is_custom
 from sweep.agents.configs.base import AgentConfig
 from sweep.model import Config, Run, Trainer
 from sweep.search_spaces.definition import Group
@@ -49,8 +50,14 @@ class Validator:
         """`agents` are all that the group compares: a name that only some of them have applies to those."""
         self._sweep = sweep
         self._group = group
-        self._agents = [name for name in agents if name in AGENTS]
-        self._names = {name for agent in self._agents for name in AGENTS[agent].config.model_fields}
+        self.specs: dict[str, AgentSpec] = {}  # of the agents that can be found
+        self._errors: dict[str, AgentError] = {}
+        for name in agents if group.builtin else ():
+            try:
+                self.specs[name] = find_agent(name, group.here)
+            except AgentError as error:
+                self._errors[name] = error
+        self._names = {name for spec in self.specs.values() for name in spec.config.model_fields}
 
     def entry(self, candidate: Candidate) -> Entry:
         """Raises `Refused` with everything that is wrong with the candidate."""
@@ -67,7 +74,9 @@ class Validator:
 
     def _run(self, config: Config, env: str | None, steps: int | None) -> Run:
         group = self._group
-        shared = group.builtin and not agent_config(config).user_files(env)
+        shared = (
+            group.builtin and config.trainer.name in AGENTS and not agent_config(config, group.here).user_files(env)
+        )
         owner = None if shared else self._sweep
         evaluation = group.evaluation if group.builtin else {}
         return Run(config.trainer, config.params, config.identity, env, 0, steps, evaluation, group.version, owner)
@@ -80,7 +89,7 @@ class Validator:
             trainer = Trainer("command", group.command, group.args, group.cwd)
             return Config(trainer, candidate.params, candidate.params, candidate.label)
         agent = agent_of(group, candidate)
-        if agent not in AGENTS:
+        if agent not in self.specs:
             problems.extend(self._unknown_agent(candidate, agent))
             return None
         parsed = self._parse(agent, candidate, problems)
@@ -92,10 +101,15 @@ class Validator:
     def _parse(self, agent: str, candidate: Candidate, problems: list[Problem]) -> AgentConfig | None:
         from pydantic import ValidationError
 
-        model = AGENTS[agent].config
+        model = self.specs[agent].config
         for name in candidate.params.keys() - self._names - {"agent"}:
-            owners = listed(self._agents or [agent])
-            cure = did_you_mean(name, self._names) or f" `sweep init --agent {agent} --output -` lists them."
+            owners = listed(self.specs)
+            listing = (
+                "Declare it in the class."
+                if is_custom(agent)
+                else f"`sweep init --agent {agent} --output -` lists them."
+            )
+            cure = did_you_mean(name, self._names) or f" {listing}"
             problems.append(problem_at(candidate.name_place(name), f"is not a hyperparameter of {owners}.{cure}"))
         try:
             return model.model_validate({k: v for k, v in candidate.params.items() if k in model.model_fields})
@@ -124,8 +138,9 @@ class Validator:
     def _unknown_agent(self, candidate: Candidate, agent: str) -> Iterator[Problem]:
         if agent:  # a missing one is a fault of structure, and has been reported
             place = candidate.place("agent") if "agent" in candidate.params else self._group.place("agent")
-            cure = did_you_mean(agent, AGENTS) or f" The agents are {listed(AGENTS, 'and')}."
-            yield problem_at(place, f"is {shown(agent)}, which is not an agent.{cure}")
+            cure = did_you_mean(agent, AGENTS) or f" The agents are {listed(AGENTS, 'and')}, or your own file.py:Class."
+            reason = f"can't be used. {self._errors[agent]}" if is_custom(agent) else f"is not an agent.{cure}"
+            yield problem_at(place, f"is {shown(agent)}, which {reason}")
 
     def _content(self, parsed: AgentConfig, candidate: Candidate, problems: list[Problem]) -> dict[str, str]:
         try:
@@ -139,8 +154,8 @@ def agent_of(group: Group, candidate: Candidate) -> str:
     return str(candidate.params.get("agent", group.agent) or "")
 
 
-def agent_config(of: Config | Run) -> AgentConfig:
-    return AGENTS[of.trainer.name].config.model_validate(of.params)
+def agent_config(of: Config | Run, here: Path) -> AgentConfig:
+    return find_agent(of.trainer.name, here).config.model_validate(of.params)
 
 
 def flatten(params: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:

@@ -75,12 +75,12 @@ def plan(
     """Check a sweep, and show what would run and for how long."""
     from sweep.coordinator.executors import Placement, local_workers
     from sweep.planning.advice import forecast
-    from sweep.planning.probing import Findings, probe
+    from sweep.planning.probing import probe
     from sweep.planning.survey import survey
 
     opened = open_sweep(sweep, results, storage, group, min_seeds, sets)
-    findings = Findings() if opened.record.imported else probe(opened, Placement().is_remote(opened))
-    workers = local_workers(opened, workers)
+    findings = probe(opened, Placement().is_remote(opened))
+    workers = local_workers(opened, findings, workers)
     found = forecast(opened, survey(opened), findings, workers)
     if json:
         totals = {"configs": found.configs, "runs": found.runs, "done": found.done, "warnings": found.warnings}

@@ -10,6 +10,7 @@ from typing import Any, Literal
 from sweep.execution.executor import Executor
 from sweep.execution.resources import default_workers
 from sweep.planning.plan import Plan
+from sweep.planning.probing import Findings
 from sweep.search_spaces.problems import Refused
 from sweep.trainers.kinds import backend
 
@@ -37,21 +38,21 @@ class Placement:
             raise Refused('Running on Dask needs it installed: run pip install ".[dask]" in the rl-sweep clone.')
 
 
-def local_workers(plan: Plan, asked: int | None = None) -> int:
-    """Where groups differ, the fewest that any of them allows."""
-    settings = [group.group.resources for group in plan.groups]
-    return asked or min(r.workers or default_workers(r.threads, r.device, r.runs_per_gpu) for r in settings)
+def local_workers(plan: Plan, findings: Findings, asked: int | None = None) -> int:
+    resources = plan.definition.resources
+    per_card = resources.runs_per_gpu or (1 if findings.imports else findings.agents.stacks_per_card)
+    return asked or resources.workers or default_workers(resources.threads, resources.device, per_card)
 
 
-def start(plan: Plan, placement: Placement) -> Executor:
+def start(plan: Plan, placement: Placement, findings: Findings) -> Executor:
     if placement.executor == "dask" or placement.is_remote(plan):
-        return _start_dask(plan, placement)
+        return _start_dask(plan, placement, findings)
     from sweep.execution.local import LocalExecutor
 
-    return LocalExecutor(local_workers(plan, placement.workers))
+    return LocalExecutor(local_workers(plan, findings, placement.workers))
 
 
-def _start_dask(plan: Plan, placement: Placement) -> Executor:
+def _start_dask(plan: Plan, placement: Placement, findings: Findings) -> Executor:
     from sweep.execution.cluster import clients, parcels
     from sweep.execution.cluster.executor import DaskExecutor
 
@@ -62,10 +63,9 @@ def _start_dask(plan: Plan, placement: Placement) -> Executor:
         elif placement.scheduler is not None:
             client = clients.connect(placement.scheduler, cleanup)
         elif cluster is not None:
-            threads = max(group.group.resources.threads for group in plan.groups)
-            client = clients.start_slurm(cluster, threads, results, cleanup)
+            client = clients.start_slurm(cluster, plan.definition.resources.threads, results, cleanup)
         else:
-            client = clients.start_local(local_workers(plan, placement.workers), cleanup)
+            client = clients.start_local(local_workers(plan, findings, placement.workers), cleanup)
         code = parcels.pack_code(set(_user_files(plan)), plan.definition.here)
         executor = DaskExecutor(client, results, code)
         executor.own(cleanup.pop_all())

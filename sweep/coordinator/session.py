@@ -81,7 +81,7 @@ def train_sweep(plan: Plan, options: RunOptions, display: ProgressDisplay) -> Co
         if findings is None:
             schedule.advance()  # it trains nothing, but logs the decisions
             return _conclude(plan, schedule, view, display, None)
-        loop = Loop(plan, schedule, findings, executors.start(plan, options.placement), view, display)
+        loop = Loop(plan, schedule, findings, executors.start(plan, options.placement, findings), view, display)
         loop.run(deadline)
         if loop.signals:
             _leave(plan, schedule, view, display)

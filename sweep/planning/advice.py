@@ -7,13 +7,12 @@ from statistics import fmean
 
 import psutil
 
+from sweep.agent_warnings import without_effect
 from sweep.model import GroupResults, Round, RunResult, SweepResults
 from sweep.planning.groups import GroupPlan
 from sweep.planning.plan import Plan
-from sweep.planning.probing import Findings
+from sweep.planning.probing import Findings, agent_tasks
 from sweep.planning.survey import distinct_runs
-from sweep.search_spaces.problems import listed, shown
-from sweep.validation import agent_config
 
 HAS_RESULT = ("done", "diverged", "stopped")
 
@@ -44,11 +43,15 @@ def forecast(plan: Plan, results: SweepResults, findings: Findings, workers: int
     runs = [result for result in distinct_runs(results.groups).values() if result.phase == "tune"]
     unknown_runs = sum(seen.runs_to_come for seen in results.groups)
     unknown_configs = sum(seen.configs_to_come for seen in results.groups)
-    warnings = [str(warning) for warning in plan.definition.warnings]
+    warnings = plan.warnings
     for group in plan.groups:
         title = f"{group.name}: " if len(plan.definition.groups) > 1 else ""
-        warnings += map(str, group.warnings)
-        warnings += [title + text for text in (*_without_effect(group), *_memory(group, findings, workers))]
+        checks = (
+            without_effect(group.group, group.samples),
+            _stacks(plan, group, findings),
+            _memory(group, findings, workers),
+        )
+        warnings += [title + text for check in checks for text in check]
     return Forecast(
         configs=len({config.key for seen in results.groups for config in seen.configs}) + unknown_configs,
         runs=len(runs) + unknown_runs,
@@ -82,35 +85,21 @@ def _seconds(runs: list[RunResult], unknown: int, workers: int) -> float | None:
     return max(sum(costs) / workers, *costs, 0.0)
 
 
-def _without_effect(group: GroupPlan) -> Iterator[str]:
-    if not group.group.builtin:
-        return
-    written: defaultdict[str, list[str | None]] = defaultdict(list)  # for each use: why it has no effect, if so
-    too_large: defaultdict[str, set[str]] = defaultdict(set)
-    for entry in group.samples:
-        for run in entry.runs.values():
-            config = agent_config(run)
-            reasons = config.inactive() | dict(config.warnings(run.steps or 0))
-            for name in entry.candidate.params.keys() & run.params.keys():
-                written[name].append(reasons.get(name))
-            for name, reason in config.warnings(run.steps or 0):
-                if name == "buffer_size":  # harmless, unless several such sizes are being compared
-                    too_large[reason].add(shown(run.params[name]))
-                elif name not in entry.candidate.params:
-                    yield f"{name}, at its default of {shown(run.params[name])}: {reason}."
-    for name, uses in sorted(written.items()):
-        if name != "buffer_size" and all(uses):
-            yield f"{name} has no effect, since {uses[0]}."
-    for reason, sizes in too_large.items():
-        if len(sizes) > 1:
-            values = listed(sorted(sizes, key=float), "and")
-            yield f"buffer_size {values} all train alike, since {reason}. Compare sizes below the run's steps."
+def _stacks(plan: Plan, group: GroupPlan, findings: Findings) -> Iterator[str]:
+    if not group.group.builtin and (group.group.resources.stack or 1) > 1:
+        yield "resources.stack has no effect, since only agents are stacked, and not functions or commands."
+    for task in agent_tasks(plan, group) if group.group.builtin else ():
+        if task.stack_size > 1 and (reason := findings.agents.why_alone(task)):
+            yield f"{task.run.trainer.name} trains alone, and not in a stack, because {reason}."
 
 
 def _memory(group: GroupPlan, findings: Findings, workers: int) -> Iterator[str]:
-    needed, present = findings.memory.get(group.name, 0) * workers, psutil.virtual_memory().total
+    needed, present = (
+        findings.memory.get(group.name, 0) * workers * (group.group.resources.stack or 1),
+        psutil.virtual_memory().total,
+    )
     if needed > 0.8 * present:
         yield (
             f"The replay buffers of {workers} workers need {needed / 2**30:.1f} GiB, and this machine has "
-            f"{present / 2**30:.1f} GiB of memory. Lower buffer_size or resources.workers."
+            f"{present / 2**30:.1f} GiB of memory. Lower buffer_size, resources.workers or resources.stack."
         )

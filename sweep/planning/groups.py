@@ -7,9 +7,9 @@ from dataclasses import fields, replace
 from functools import cached_property
 from typing import Any
 
-from sweep.agents.catalog import AGENTS
+from sweep.agent_warnings import unmatched_defaults
+from sweep.agents.catalog import AgentError, find_agent
 from sweep.model import Params, Scoring, digest
-from sweep.planning.defaults import unmatched_defaults
 from sweep.search_spaces import expansion
 from sweep.search_spaces.definition import Group
 from sweep.search_spaces.expansion import Candidate
@@ -189,14 +189,19 @@ class GroupPlan:
             settings = (group.envs, group.seeds, steps, group.unseeded, group.cwd, self.source)
             for path, message in command.check(group.command, group.args, names, *settings):
                 yield Problem(group.place(*path), message)
-        for agent in (AGENTS[name] for name in self.agents if group.builtin and name in AGENTS):
+        for agent in self._validator.specs.values():
             if (metric := group.score.metric) not in agent.metrics:
                 cure = did_you_mean(metric, agent.metrics) or f" It records {listed(agent.metrics, 'and')}."
                 yield problem_at(group.place("score", "metric"), f"is {metric}, which {agent.name} lacks.{cure}")
 
     def _race_problems(self) -> Iterator[Problem]:
         group = self.group
-        if group.search and self.space == {} and group.search.space == "default" and group.agent in AGENTS:
+        if (
+            group.search
+            and self.space == {}
+            and group.search.space == "default"
+            and group.agent in self._validator.specs
+        ):
             yield problem_at(group.place("search", "space"), f"is default, but {group.agent} has nothing to search.")
         elif group.search and not self.problems and not self.samples:
             yield problem_at(
@@ -214,5 +219,7 @@ def _space(group: Group) -> Mapping[str, Dimension] | None:
         return None
     if group.search.space != "default":
         return group.search.space
-    default = AGENTS[str(group.agent)].space if group.agent in AGENTS else {}
-    return parse_space(default) if default else {}
+    with suppress(AgentError):
+        if default := find_agent(str(group.agent), group.here).space:
+            return parse_space(default)
+    return {}

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from sweep.model import Run
 from sweep.planning import parents
 from sweep.planning.groups import GroupPlan
 from sweep.search_spaces.definition import Definition
@@ -53,6 +54,11 @@ class Plan:
     def problems(self) -> list[Problem]:
         return [*self.definition.problems, *(problem for group in self.groups for problem in group.problems)]
 
+    def folder_of_code(self, run: Run) -> Path:
+        """A parent's paths are relative to its own sweep's file."""
+        owner = self.store.sweeps().get(run.owner) if run.owner and run.owner != self.name else None
+        return folder_of(owner, self.store.results) if owner else self.definition.here
+
     @property
     def warnings(self) -> list[str]:
         """What the sweep file says that is probably not meant."""
@@ -80,9 +86,7 @@ def make_plan(selection: Selection) -> Plan:
 def make_stored_plan(store: Store, name: str, children: tuple[str, ...] = ()) -> Plan:
     """The sweep as it was last run, even if a file here has the same name."""
     stored = store.sweeps()[name]
-    return _plan(
-        Selection(name), load(stored.document, here=folder_of(stored, store.results)), store, stored, {}, children
-    )
+    return _plan(Selection(name), _load_stored(stored, store), store, stored, {}, children)
 
 
 def make_file_plan(store: Store, name: str) -> Plan | None:
@@ -148,7 +152,7 @@ def _find(selection: Selection, shipped: dict[str, Shipped]) -> tuple[Definition
         return definition, store, _claim_name(definition, file, store)
     name, store = str(selection.sweep), open_store(selection.results, selection.storage)
     if stored := store.sweeps().get(name):
-        definition = load(stored.document, here=folder_of(stored, store.results), **edits)
+        definition = _load_stored(stored, store, **edits)
         if name in presets() and stored.document != load(presets()[name]).document:
             warning = f"{name} is the sweep as it was last run here, which differs from the preset."
             cure = f"For the preset itself: sweep presets {name} > {name}.yaml"
@@ -160,6 +164,10 @@ def _find(selection: Selection, shipped: dict[str, Shipped]) -> tuple[Definition
     known = [*store.sweeps(), *presets(), *(path.name for path in Path().glob("*.y*ml"))]
     cure = did_you_mean(name, known) or " `sweep status` lists the stored sweeps, and `sweep presets` the presets."
     raise Refused(f"{name} is not a file, a sweep stored in {store.results}, or a preset.{cure}")
+
+
+def _load_stored(stored: StoredSweep, store: Store, **edits: Any) -> Definition:
+    return load(stored.document, here=folder_of(stored, store.results), imported=stored.imported, **edits)
 
 
 def folder_of(stored: StoredSweep, results: Path) -> Path:

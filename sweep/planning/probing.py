@@ -7,14 +7,14 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from sweep.agents.catalog import AGENTS
-from sweep.agents.environments.options import EnvOptions
 from sweep.execution.resources import visible_gpus
 from sweep.execution.slot import Slot
-from sweep.model import Failure, Run, Trainer, digest
+from sweep.model import Failure, Run, Trainer
 from sweep.planning.groups import GroupPlan
 from sweep.planning.plan import Plan
 from sweep.search_spaces.problems import Problem, Refused, problem_at
 from sweep.trainers import builtin, imports
+from sweep.trainers.agent_trials import UNSEEN_CARD_STACK, AgentTrials, representatives
 from sweep.trainers.task import Imports, Task
 
 
@@ -23,13 +23,13 @@ class Findings:
     problems: list[Problem] = field(default_factory=list)
     imports: dict[str, Imports] = field(default_factory=dict)  # by the function's reference
     memory: dict[str, int] = field(default_factory=dict)  # by group: the bytes of its largest replay
-    engines: dict[str, str | None] = field(default_factory=dict)  # by the kind of run
+    agents: AgentTrials = field(default_factory=AgentTrials)
 
     def inform(self, task: Task) -> Task:
-        """The task, with what its slot can load ahead of it."""
-        if task.run.trainer.kind == "agent":
-            return replace(task, likely_engine=self.engines.get(_kind(task.run, task.engine, task.device)))
-        return replace(task, imports=self.imports.get(task.run.trainer.name, Imports()))
+        """The task, with what its slot can load ahead of it and the stack that it may join."""
+        if task.run.trainer.name in self.imports:
+            return replace(task, imports=self.imports[task.run.trainer.name])
+        return self.agents.inform(task) if task.source is None else task
 
 
 def refuse_if_faulty(plan: Plan) -> None:
@@ -52,7 +52,7 @@ def base_task(plan: Plan, group: GroupPlan, run: Run) -> Task:
     return Task(
         run,
         plan.store.results,
-        plan.definition.here,
+        plan.folder_of_code(run),
         threads=resources.threads,
         timeout=resources.timeout,
         retries=resources.retries,
@@ -61,6 +61,8 @@ def base_task(plan: Plan, group: GroupPlan, run: Run) -> Task:
         source=group.source,
         metric=group.scoring.metric,
         shipped=plan.shipped.get(run.trainer.name),
+        stack_size=resources.stack or (UNSEEN_CARD_STACK if resources.device.startswith("cuda") else 1),
+        end_state_bytes=resources.end_state_mb * 10**6,
     )
 
 
@@ -70,7 +72,7 @@ def _probe(plan: Plan, gpus: bool) -> Findings:
         for reference, group in {group.group.function: group for group in reversed(plan.groups)}.items():
             if reference is not None:
                 _probe_function(plan, group, reference, slot, findings)
-        _probe_environments(plan, slot, findings, gpus)
+        _probe_agents(plan, slot, findings, gpus)
     return findings
 
 
@@ -95,47 +97,29 @@ def _probe_function(plan: Plan, group: GroupPlan, reference: str, slot: Slot, fi
         findings.imports[reference] = answer
 
 
-def _probe_environments(plan: Plan, slot: Slot, findings: Findings, gpus: bool) -> None:
-    cases = [(group, kind, run) for group in plan.groups if group.group.builtin for kind, run in _kinds_of_run(group)]
-    tasks = {kind: base_task(plan, group, run) for group, kind, run in cases}
-    if not tasks:
-        return
-    if not gpus:
-        tasks = {kind: replace(task, device="cpu") for kind, task in tasks.items()}
-    answers = slot.ask(partial(builtin.probe, tasks), next(iter(tasks.values())))
-    for group, kind, run in cases:
-        envs = group.group.envs
-        place = group.group.place("env", envs.index(run.env)) if len(envs) > 1 else group.group.place("env")
+def _probe_agents(plan: Plan, slot: Slot, findings: Findings, gpus: bool) -> None:
+    cases = {group: representatives(agent_tasks(plan, group)) for group in plan.groups if group.group.builtin}
+    tasks = {
+        name: task if gpus else replace(task, device="cpu") for each in cases.values() for name, task in each.items()
+    }
+    answers = slot.ask(partial(builtin.probe, tasks), next(iter(tasks.values()))) if tasks else {}
+    for group, name, task in ((each, *case) for each in cases for case in cases[each].items()):
+        written = group.group
         if isinstance(answers, Failure):
             message = f"An environment could not be tried: {answers.message}\n{answers.tail}".strip()
-            findings.problems.append(Problem(group.group.place("env"), message))
+            findings.problems.append(Problem(written.place("env"), message))
             continue
-        problem, memory, engine = answers[kind][:3]
-        if tasks[kind].device == group.group.resources.device:
-            findings.engines[kind.partition("/")[0]] = engine
-        findings.memory[group.name] = max(memory, findings.memory.get(group.name, 0))
-        if problem:
-            findings.problems.append(Problem(place, problem))
+        found = answers[name] if tasks[name] == task else answers[name]._replace(engine=None)
+        findings.agents.add(task, found, size_to_card=written.resources.stack is None)
+        findings.memory[group.name] = max(found.memory_bytes, findings.memory.get(group.name, 0))
+        if found.problem:
+            index = [written.envs.index(task.run.env)] if len(written.envs) > 1 else []
+            findings.problems.append(Problem(written.place("env", *index), found.problem))
 
 
-def _kinds_of_run(group: GroupPlan) -> Iterator[tuple[str, Run]]:
-    """One run for each way in which an agent meets an environment: the one with the largest replay."""
-    runs = [run for entry in group.samples for run in entry.runs.values()] or list(_default_runs(group))
-    resources = group.group.resources
-    largest = {}
-    for run in sorted(runs, key=_replay_size):
-        if run.env and run.steps:
-            largest[_kind(run, resources.engine, resources.device)] = run
-    return ((f"{kind}/{_replay_size(run)}", run) for kind, run in largest.items())
-
-
-def _kind(run: Run, engine: str, device: str) -> str:
-    options = {name: run.params.get(name) for name in (*EnvOptions.model_fields, "teacher")}
-    return digest([run.trainer.name, run.env, options, engine, device])
-
-
-def _replay_size(run: Run) -> int:
-    return int(min(run.params.get("buffer_size", 0), run.steps or 0))
+def agent_tasks(plan: Plan, group: GroupPlan) -> list[Task]:
+    runs = [run for entry in group.samples for run in entry.runs.values()] or _default_runs(group)
+    return [base_task(plan, group, run) for run in runs if run.env and run.steps]
 
 
 def _default_runs(group: GroupPlan) -> Iterator[Run]:

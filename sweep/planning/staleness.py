@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import cache
 
-from sweep.agents.catalog import AGENTS
+from sweep.agents.catalog import find_agent
 from sweep.model import Run, RunResult
 from sweep.planning.plan import Plan
 from sweep.report.wording import listed
@@ -19,6 +19,7 @@ class CurrentCode:
         self._plan = plan
         self._fingerprints: dict[object, str | None] = {}
         self._digest = cache(lambda name: file_digest(plan.definition.here / name))
+        self._revision = cache(lambda agent: find_agent(agent, plan.definition.here).revision)
 
     def fingerprint(self, run: Run, config: str) -> str | None:
         """Of the files that the run names."""
@@ -41,8 +42,8 @@ class CurrentCode:
         if changed:
             return f"a change to {listed(changed, 3)}"
         if made.fingerprint and self.fingerprint(run, config) not in (None, made.fingerprint):
-            return f"a change to the code of {'your environment' if builtin else run.trainer.name}"
-        if builtin and (made.revision or 0) < AGENTS[run.trainer.name].revision:
+            return f"a change to the code of {'your agent or environment' if builtin else run.trainer.name}"
+        if builtin and (made.revision or 0) < self._revision(run.trainer.name):
             return f"a fix to the agent {run.trainer.name}"
         return None
 

@@ -12,6 +12,7 @@ import sweep
 from tests.cli.training import called, calls, finish, write_function
 from tests.driver import wait_for
 
+FORMAT_1 = {"end", "metrics", "value", "failure", "attempts", "seconds", "source", "provenance"}
 THREE = "seeds: 1\nresources: {workers: 1, retries: 0}\ngrid: {x: [1, 2, 3]}"
 SCRIPT = """
     import pathlib, sys
@@ -166,7 +167,7 @@ def test_output_that_the_last_release_read_is_read_again_and_its_scores_stand_if
     with contextlib.closing(sqlite3.connect(cli.results / "sweep.db")) as database, database:
         for key, text in database.execute("SELECT key, outcome FROM sweep_runs").fetchall():
             older = json.loads(text) | {"metrics": {"return": {"steps": [5], "values": [1]}}}
-            del older["reader"]
+            older = {name: value for name, value in older.items() if name in FORMAT_1}
             database.execute("UPDATE sweep_runs SET outcome = ? WHERE key = ?", (json.dumps(older), key))
     (cli.results / cli.export("grid.yaml")[1]["dir"] / "output.log").unlink()
     assert run(cli)[0] == [55, 1]

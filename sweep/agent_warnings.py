@@ -1,12 +1,13 @@
-"""Warns where an `exclude` or a `when` would have matched, had the file spelled out an agent's default."""
+"""Warnings that take an agent's defaults to see: matches that miss a default, and settings that can have no effect."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
 from sweep.search_spaces.definition import Group
 from sweep.search_spaces.expansion import matched_on
-from sweep.search_spaces.problems import Problem, problem_at, shown
+from sweep.search_spaces.problems import Problem, listed, problem_at, shown
 from sweep.search_spaces.settings import Match
 from sweep.validation import Entry, agent_config
 
@@ -34,7 +35,9 @@ def _warnings(group: Group, match: Match, entries: Sequence[Entry], effect: str)
         values = matched_on(group, entry.candidate) | defaults
         if not defaults or not any(match.holds(values | {"env": env}) for env in group.envs):
             continue
-        if defaults.keys().isdisjoint(agent_config(entry.config).inactive()):  # an unused default is no one's choice
+        if defaults.keys().isdisjoint(
+            agent_config(entry.config, group.here).inactive()
+        ):  # an unused default is no one's choice
             for name, value in defaults.items():
                 yield problem_at(
                     match.place.inside(name),
@@ -47,3 +50,27 @@ def _warnings(group: Group, match: Match, entries: Sequence[Entry], effect: str)
 def _defaults_named(match: Match, entry: Entry) -> dict[str, Any]:
     unset = [keys[0] for keys in match.allowed if keys[0] not in entry.candidate.params]
     return {name: entry.config.params[name] for name in unset if name in entry.config.params}
+
+
+def without_effect(group: Group, entries: Sequence[Entry]) -> Iterator[str]:
+    """Yields a warning for each setting of the entries that can't change what the agent does."""
+    written: defaultdict[str, list[str | None]] = defaultdict(list)  # for each use: why it has no effect, if so
+    too_large: defaultdict[str, set[str]] = defaultdict(set)
+    for entry in entries if group.builtin else ():
+        for run in entry.runs.values():
+            config = agent_config(run, group.here)
+            reasons = config.inactive() | dict(config.warnings(run.steps or 0))
+            for name in entry.candidate.params.keys() & run.params.keys():
+                written[name].append(reasons.get(name))
+            for name, reason in config.warnings(run.steps or 0):
+                if name == "buffer_size":  # harmless, unless several such sizes are being compared
+                    too_large[reason].add(shown(run.params[name]))
+                elif name not in entry.candidate.params:
+                    yield f"{name}, at its default of {shown(run.params[name])}: {reason}."
+    for name, uses in sorted(written.items()):
+        if name != "buffer_size" and all(uses):
+            yield f"{name} has no effect, since {uses[0]}."
+    for reason, sizes in too_large.items():
+        if len(sizes) > 1:
+            values = listed(sorted(sizes, key=float), "and")
+            yield f"buffer_size {values} all train alike, since {reason}. Compare sizes below the run's steps."
