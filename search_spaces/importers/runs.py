@@ -43,7 +43,7 @@ class ImportedRun:
     groups: tuple[str, ...] = ()
 
 
-class _Reader:
+class _RowReader:
     """Reads cells by column, each distinct one once, and blames the line of one that is unclear."""
 
     def __init__(self, table: Table) -> None:
@@ -72,7 +72,7 @@ class _Reader:
 
 def read_runs(table: Table, wanted: Columns, note: Note) -> list[ImportedRun]:
     ours = _OUR_EXPORT.issubset(table.columns)
-    columns, reader = _resolved(table, wanted, note), _Reader(table)
+    columns, reader = _resolved(table, wanted, note), _RowReader(table)
     assert columns.seed and columns.score
     by_config: defaultdict[tuple[str, ...], list[Line]] = defaultdict(list)
     for row in _finished(table, reader, note) if ours else table.rows:
@@ -100,14 +100,14 @@ def read_runs(table: Table, wanted: Columns, note: Note) -> list[ImportedRun]:
     return runs
 
 
-def _as_exported(run: ImportedRun, row: Line, reader: _Reader) -> ImportedRun:
+def _as_exported(run: ImportedRun, row: Line, reader: _RowReader) -> ImportedRun:
     steps = reader.read("whole", row, "steps") if reader.text(row, "steps") else None
     groups = reader.read("value", row, "groups")
     names = tuple(map(str, groups if isinstance(groups, list) else [groups or "main"]))
     return replace(run, label=unmarked(reader.text(row, "label")) or None, steps=steps, groups=names)
 
 
-def _labelled(run: ImportedRun, row: Line, columns: Columns, reader: _Reader) -> ImportedRun:
+def _labelled(run: ImportedRun, row: Line, columns: Columns, reader: _RowReader) -> ImportedRun:
     """Under the name that the table has for its configuration, if one column holds that."""
     if len(columns.config) != 1 or not (text := reader.text(row, columns.config[0])):
         return run
@@ -145,12 +145,12 @@ def _resolved(table: Table, wanted: Columns, note: Note) -> Columns:
 
 def _one_run_each(table: Table, config: Sequence[str], seed: str | None) -> bool:
     """Whether these columns set the seeds apart too, as a column of times or losses would."""
-    reader = _Reader(table)
+    reader = _RowReader(table)
     pairs = {(tuple(reader.text(row, column) for column in config), reader.text(row, seed)) for row in table.rows}
     return len({config for config, _ in pairs}) == len(pairs) and len({seed for _, seed in pairs}) > 1
 
 
-def _finished(table: Table, reader: _Reader, note: Note) -> list[Line]:
+def _finished(table: Table, reader: _RowReader, note: Note) -> list[Line]:
     current = [row for row in table.rows if reader.text(row, "groups") != "[]"]
     if len(current) < len(table.rows):
         note("Runs that edits left behind belong to no group, and are left out.")
@@ -168,7 +168,7 @@ def _params(
     table: Table,
     columns: Columns,
     by_config: dict[tuple[str, ...], list[Line]],
-    reader: _Reader,
+    reader: _RowReader,
     ours: bool,
     note: Note,
 ) -> dict[tuple[str, ...], dict[str, Any]]:
@@ -206,7 +206,7 @@ def _name(column: str) -> str:
 
 
 def _measured(
-    table: Table, rows: Sequence[Line], columns: Columns, reader: _Reader, ours: bool
+    table: Table, rows: Sequence[Line], columns: Columns, reader: _RowReader, ours: bool
 ) -> tuple[tuple[tuple[float, float], ...], float | None]:
     """One run's curve and score."""
     assert columns.score
@@ -232,7 +232,7 @@ def _measured(
     return tuple(points), reader.score(rows[0], columns.score) if own_curve or not points else None
 
 
-def _refuse_if_two_runs(table: Table, row: Line, other: Line, columns: Columns, reader: _Reader) -> None:
+def _refuse_if_two_runs(table: Table, row: Line, other: Line, columns: Columns, reader: _RowReader) -> None:
     """Two rows at one step are two episodes, unless a column such as `algo` or `lr` may be telling two runs apart."""
     for column in table.columns:
         differs = column not in (columns.score, columns.step) and reader.text(row, column) != reader.text(other, column)

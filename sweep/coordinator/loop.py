@@ -13,7 +13,7 @@ from sweep.execution.executor import Executor
 from sweep.execution.stacking import stacked
 from sweep.planning.plan import Plan
 from sweep.planning.probing import Findings
-from sweep.report.progress import Pace, ProgressDisplay, Tally
+from sweep.report.progress import ProgressDisplay, RunProgress, Tally
 from sweep.storage.faults import KEPT, STORAGE_FAULTS, departure, explain_fault
 from sweep.views import StudyView
 
@@ -41,7 +41,7 @@ class Loop:
         self._view = view
         self._display = display
         self._backlog = Backlog(trusted=schedule.only_retries)
-        self._running: dict[str, Pace] = {}
+        self._running: dict[str, RunProgress] = {}
         self._published: object = {}
 
     def run(self, deadline: float = inf) -> None:
@@ -89,13 +89,13 @@ class Loop:
         """Records the new outcomes, and shows the progress to `status`, the studies and the terminal."""
         schedule = self._schedule
         schedule.save()
-        if (latest := {key: pace.latest for key, pace in self._running.items()}) != self._published:
+        if (latest := {key: run.latest for key, run in self._running.items()}) != self._published:
             self._plan.store.mark(self._plan.name, running=latest)
             self._published = latest
         long_ago = time.monotonic() - SHOWN_AS_RUNNING_AFTER
-        running = frozenset(key for key, pace in self._running.items() if pace.began < long_ago)
+        running = frozenset(key for key, run in self._running.items() if run.began < long_ago)
         self._view.refresh((self.ended, running), lambda: schedule.results(running))
-        total, partial = self.ended + schedule.remaining, sum(pace.share for pace in self._running.values())
+        total, partial = self.ended + schedule.remaining, sum(run.share for run in self._running.values())
         self._display.show(Tally(total, self.ended, len(schedule.failures), len(self._running), partial))
 
     def _receive(self, wait: float) -> None:
@@ -110,7 +110,7 @@ class Loop:
             self._running.pop(event.key, None)
         match event:
             case Started(key) if task := self._schedule.tasks.get(key):
-                self._running[key] = Pace(task.stop_at or task.run.steps)
+                self._running[key] = RunProgress(task.stop_at or task.run.steps)
             case Advanced(key, step, value) if key in self._running:
                 self._running[key].note(step, value)
             case Withdrawn(key):

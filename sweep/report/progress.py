@@ -24,7 +24,7 @@ class Tally:
         return self.ended + self.partial
 
 
-class Pace:
+class RunProgress:
     """How far one running run has come. `steps` is where it will end, if that is known."""
 
     def __init__(self, steps: int | None) -> None:

@@ -113,6 +113,7 @@ def test_a_mistyped_metric_trains_nothing_and_one_that_was_never_written_trains_
     assert run(cli, set="score.metric=success") == ([-1, -2, -3], "")
 
 
+@pytest.mark.slow
 def test_a_script_that_never_wrote_the_metric_is_not_told_to_mend_score(cli):
     cli.write(
         "grid.yaml", "command: echo SPS 900\nseeds: 1\nscore: {from: stdout, pattern: 'episodic_return=(?P<value>.*)'}"
@@ -122,6 +123,7 @@ def test_a_script_that_never_wrote_the_metric_is_not_told_to_mend_score(cli):
     assert "Mend `score`" in cli("run", "grid.yaml", "--set", "score.pattern='SPS=(?P<value>.*)'", code=1).output
 
 
+@pytest.mark.slow
 def test_a_search_with_another_score_trains_what_the_new_promotions_need(cli):
     body = "run.report(1, run.params['x'] + run.seed / 100, other=-run.params['x'] + run.seed / 100)"
     write_function(cli, body, "confirm: 0\nsearch: {budget: 12, sampler: random, space: {x: {low: 0.0, high: 1.0}}}")
@@ -142,6 +144,7 @@ EPISODES = """
 """
 
 
+@pytest.mark.slow
 def test_a_race_that_the_last_release_decided_says_that_a_corrected_score_changes_it(cli, monkeypatch, capsys):
     write_function(cli, EPISODES, "race: true\nseeds: 2\ngrid: {x: [flaky, 300, 280, 100]}")
     with monkeypatch.context() as old:
@@ -157,6 +160,7 @@ def test_a_race_that_the_last_release_decided_says_that_a_corrected_score_change
     assert len(cli.export("grid.yaml", "--all")) == before + 1
 
 
+@pytest.mark.slow
 def test_output_that_the_last_release_read_is_read_again_and_its_scores_stand_if_the_output_is_gone(cli):
     pattern = r"(?P<step>\d+):(?P<value>\d+)"
     cli.write(

@@ -58,6 +58,7 @@ def test_a_failure_that_repeats_changes_nothing_and_one_that_is_mended_opens_an_
     assert (log_of(cli)[:-1], proposals_in(log_of(cli))) == (first, proposals_in(first))
 
 
+@pytest.mark.slow
 def test_a_search_that_format_1_left_half_done_finishes_as_it_would_have(cli):
     write_function(cli, BODY, SEARCH)
     whole, proposals = run(cli).runs(), proposals_in(log_of(cli))

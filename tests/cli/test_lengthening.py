@@ -26,6 +26,7 @@ def steps_trained(cli):
     return len((cli.folder / "steps.txt").read_text())
 
 
+@pytest.mark.slow
 def test_the_best_few_go_on_from_their_ends_and_outlive_their_parents_sweep(cli):
     write_function(cli, BODY, "steps: 4\nseeds: 1\ngrid: {x: [0.123456789, 2, 3, 0.1]}")
     parents = run(cli, "grid.yaml").runs()

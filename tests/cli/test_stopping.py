@@ -1,5 +1,7 @@
 """`sweep stop` and `sweep status` from another terminal, while a sweep runs and after."""
 
+import pytest
+
 from tests.cli.training import called, finish, states, write_function
 from tests.driver import wait_for
 
@@ -17,6 +19,7 @@ def running(cli):
     return [run for run in cli.json("status", "grid.yaml")["running"] if run["step"] == 4]
 
 
+@pytest.mark.slow
 def test_a_running_run_is_seen_and_stopped_and_goes_on_after_undo(cli):
     write_function(cli, BODY, GRID)
     process = cli.start("run", "grid.yaml")
