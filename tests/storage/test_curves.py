@@ -14,6 +14,7 @@ from sqlalchemy import func, select, update
 import sweep
 from sweep import merging
 from sweep.analysis.scores import judge
+from sweep.cli import upkeep
 from sweep.model import Curve, CurveMissing, Outcome, Scoring
 from sweep.planning.plan import open_store
 from sweep.storage import columns, tables
@@ -160,7 +161,7 @@ def test_the_run_folder_alone_restores_every_curve(results):
     assert sweep.load(SWEEP).runs(metric="m7")[0]["curve"] == expected
 
 
-def test_merging_a_database_alone_names_the_curves_that_its_folder_then_brings(results, tmp_path):
+def test_merging_a_database_alone_names_the_curves_that_its_folder_then_brings(results, tmp_path, capsys):
     def merge(*source):
         warnings = []
         with contextlib.closing(open_store(*source)) as theirs, contextlib.closing(open_store(new, None)) as ours:
@@ -170,7 +171,9 @@ def test_merging_a_database_alone_names_the_curves_that_its_folder_then_brings(r
     new = tmp_path / "new"
     assert "came without its curves of m1, m2, m3 and 16 others" in merge(new, f"sqlite:///{results}/sweep.db")
     assert sweep.load(SWEEP, results=new).runs(curves=True) == sweep.load(SWEEP).runs(curves=True)
-    assert "'m1' can't be read" in sweep.load(SWEEP, results=new, set="score.metric=m1").summary(1000)
+    upkeep.status("long", sets=["score.metric=m1"], results=new)
+    printed = capsys.readouterr().out
+    assert ("'m1' can't be read" in printed, "Mend `score`" in printed) == (True, False)
     with pytest.raises(sweep.Refused, match="'m1' can't be read"):
         sweep.load(SWEEP, results=new).runs(metric="m1")
     assert merge(results, None) == ""
