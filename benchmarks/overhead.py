@@ -2,7 +2,8 @@
 
     python benchmarks/overhead.py [--large 10000]
 
-The marginal cost is the difference between two sizes, so it leaves start-up out.
+The marginal cost is the difference between two sizes, so it leaves start-up out. CPU time covers every process, and
+is the figure to trust on a busy machine.
 """
 
 import argparse
@@ -11,7 +12,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import psutil
@@ -42,18 +43,24 @@ sys.exit(any(worker.exitcode for worker in workers))
 @dataclass(frozen=True)
 class Cost:
     seconds: float
+    cpu_seconds: float
     megabytes: float  # the first process's peak
     again: float = 0.0  # seconds to run the finished sweep again
 
 
+def children_cpu() -> float:
+    times = os.times()
+    return times.children_user + times.children_system
+
+
 def measure(command: list[str], folder: str) -> Cost:
-    began, peak = time.perf_counter(), 0
+    began, cpu, peak = time.perf_counter(), children_cpu(), 0
     process = psutil.Popen(command, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     while process.poll() is None:
         peak = max(peak, process.memory_info().rss)
         time.sleep(0.02)
     assert process.returncode == 0, command
-    return Cost(time.perf_counter() - began, peak / 1e6)
+    return Cost(time.perf_counter() - began, children_cpu() - cpu, peak / 1e6)
 
 
 def ours(runs: int, function: str = EMPTY, seeds: int = 5, again: bool = False) -> Cost:
@@ -64,7 +71,7 @@ def ours(runs: int, function: str = EMPTY, seeds: int = 5, again: bool = False) 
         )
         command = [sys.executable, "-m", "sweep", "run", "grid.yaml", "--workers", "2"]
         cost = measure(command, folder)
-        return Cost(cost.seconds, cost.megabytes, measure(command, folder).seconds) if again else cost
+        return replace(cost, again=measure(command, folder).seconds) if again else cost
 
 
 def optuna(runs: int) -> Cost:
@@ -84,12 +91,12 @@ def main() -> None:
         "rl-sweep, one seed and a 20-point curve": lambda runs: ours(runs, CURVE, seeds=1),
         "rl-sweep, five seeds, torch loaded": lambda runs: ours(runs, TORCH),
     }
-    print(f"Marginal wall time per run, from {few} to {many} runs, on {os.cpu_count()} cores")
+    print(f"Marginal wall and CPU time per run, from {few} to {many} runs, on {os.cpu_count()} cores")
     for name, case in cases.items():
-        small, large = case(few).seconds, case(many).seconds
-        print(
-            f"  {name:42}{(large - small) / (many - few) * 1000:6.1f} ms   ({small:.1f} s, {large:.1f} s)", flush=True
-        )
+        small, large = case(few), case(many)
+        wall = (large.seconds - small.seconds) / (many - few) * 1000
+        cpu = (large.cpu_seconds - small.cpu_seconds) / (many - few) * 1000
+        print(f"  {name:42}{wall:6.1f} ms {cpu:6.1f} ms   ({small.seconds:.1f} s, {large.seconds:.1f} s)", flush=True)
     for runs in (arguments.large // 10, arguments.large) if arguments.large else ():
         cost = ours(runs, again=True)
         print(

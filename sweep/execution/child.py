@@ -13,11 +13,12 @@ import traceback
 import weakref
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import Path
 from typing import IO, Any, NoReturn
 
 from sweep.execution.linux import LIBC
-from sweep.trainers.user_code import INSTALLED
+from sweep.trainers.user_code import is_users
 
 OUR_FRAMES = (str(Path(__file__).parent), str(Path(__file__).parents[1] / "trainers"), "<frozen importlib")
 
@@ -66,12 +67,12 @@ class Channel:
 def live(target: Callable[[Send], object], channel: Channel) -> NoReturn:
     code = 1
     try:
-        pid, preloaded = os.getpid(), set(sys.modules)
+        pid, last_preloaded = os.getpid(), next(reversed(sys.modules))
         _disown_finalizers()
         answer = _call(lambda: target(channel.send))
         if os.getpid() == pid:  # and not a fork of the user's that returned
             channel.write(answer)
-        _shut_down(preloaded)
+        _shut_down(last_preloaded)
         code = int(answer.error is not None)
     finally:
         os._exit(code)
@@ -101,13 +102,14 @@ def _call(target: Callable[[], object]) -> Reply:
         return Reply(error=describe(error))
 
 
-def _shut_down(preloaded: set[str]) -> None:
+def _shut_down(last_preloaded: str) -> None:
     """The interpreter's own exit would spend a third of a second on unloading torch."""
     threading._shutdown()  # type: ignore[attr-defined]
     atexit._run_exitfuncs()
     _flush()
-    for name, module in reversed(list(sys.modules.items())):
-        if name not in preloaded and _is_users(module):
+    # Only the run's own modules are looked at: touching one of the slot's would copy its page of memory.
+    for name in list(takewhile(lambda name: name != last_preloaded, reversed(sys.modules))):
+        if _is_users(module := sys.modules.get(name)):
             _release(vars(module))
     gc.collect()
     _flush()
@@ -115,7 +117,7 @@ def _shut_down(preloaded: set[str]) -> None:
 
 def _is_users(module: object) -> bool:
     file = getattr(module, "__dict__", {}).get("__file__")
-    return isinstance(file, str) and not file.startswith(INSTALLED)
+    return isinstance(file, str) and is_users(file)
 
 
 def _release(namespace: dict[str, Any]) -> None:

@@ -48,12 +48,13 @@ class ClaimedRun:
             return False
         self.folder = self.task.folder()
         self._lineage = Lineage(self.task, self.folder, self.notify)
-        earlier = self.folder.outcome()
+        begun = self.folder.path.exists()
+        earlier = self.folder.outcome() if begun else None
         if earlier is not None and self.task.is_met_by(earlier):
             self.close(earlier)
             return False
         try:
-            self._ready_folder()
+            self._ready_folder(begun)
         except NotCopied as error:
             self.close(Outcome("failed", failure=Failure("exception", str(error))))
             return False
@@ -112,9 +113,9 @@ class ClaimedRun:
         self._claims.release(self.key)
         self._emit(event)
 
-    def _ready_folder(self) -> None:
+    def _ready_folder(self, begun: bool) -> None:
         folder, self._spent = self.folder, Spent()
-        if folder.path.exists():
+        if begun:
             (folder.path / reports.RELAYED).unlink(missing_ok=True)  # from a worker that was lost, with its work
             for path in folder.damaged_files():
                 self.notify(f"Warning: {path} is damaged, so the run trains without it. Nothing else is needed.")

@@ -2,6 +2,7 @@
 
 import contextlib
 import mmap
+import signal
 import tempfile
 import time
 from collections.abc import Sequence
@@ -12,7 +13,7 @@ from typing import NamedTuple
 
 from sweep.execution.child import Reply, Send, describe
 from sweep.execution.claimed import ClaimedRun, deserves_retry
-from sweep.execution.endings import Ending, explain
+from sweep.execution.endings import Ending, explain, killed_by
 from sweep.execution.events import Unstacked
 from sweep.execution.supervisor import Supervisor, Watch
 from sweep.model import Outcome
@@ -22,6 +23,7 @@ from sweep.trainers import builtin, code_journal, reports
 
 SECONDS_PER_SAVE = 1.0  # the runs write their checkpoints one after another
 STUCK_AFTER = 30.0  # seconds without a step, while a run is waiting to leave
+STOOD_STILL = "It stood still, as it does when one run hangs."
 
 
 class _Left(NamedTuple):
@@ -89,7 +91,10 @@ class StackWatch(Watch):
         self._moved_at = time.monotonic()
         member = self._members.pop(message.member)
         run = member.run
-        self._log(run, self._output.tail(lines=200, size=20_000))
+        self._copy_output(run)
+        if message.reply == Reply() and not member.timed_out:  # it has saved itself and left
+            self._let_go(member, STOOD_STILL if self.given_up else killed_by(signal.SIGTERM).message)
+            return
         ending = Ending(0, message.reply, member.timed_out, member.seconds, member.cpu_seconds)
         outcome = run.end_attempt(ending, self._supervisor.interrupts(run.key))
         if deserves_retry(outcome) and run.task.retries:
@@ -139,19 +144,25 @@ class StackWatch(Watch):
         self._shared_at, self._shared_cpu = now, cpu
 
     def _disband(self, ending: Ending) -> None:
-        """Lets go of the runs that the child left unfinished. None is known to be at fault, so none uses a retry."""
+        """Lets go of the runs that the child left unfinished."""
         self._share()
-        tail = self._output.tail(lines=200, size=20_000)
-        why = "It stood still." if self.given_up else explain(ending, None, tail).message
         for member in self._members.values():
-            run = member.run
-            run.end_attempt(Ending(ending.code, None, False, member.seconds, member.cpu_seconds), interrupted=True)
-            if self._supervisor.interrupts(run.key):
-                run.close(None)
-                continue
-            self._log(run, f"{tail}\nIts stack failed, so it is tried again alone. {why}".lstrip())
-            self._notify(f"A stack of {len(self._asked)} runs failed, so they are tried again one by one. {why}")
-            run.release(Unstacked(run.key, run.task.retries))
+            self._copy_output(member.run)
+            self._let_go(member, STOOD_STILL if self.given_up else explain(ending, None, self._output.tail()).message)
+
+    def _let_go(self, member: _Member, why: str) -> None:
+        """The run has no outcome. It is not known to be at fault, so it uses up no retry."""
+        run = member.run
+        run.end_attempt(Ending(0, None, False, member.seconds, member.cpu_seconds), interrupted=True)
+        if self._supervisor.interrupts(run.key):
+            run.close(None)
+            return
+        self._log(run, f"Its stack failed, so it is tried again alone. {why}")
+        self._notify(f"A stack of {len(self._asked)} runs failed, so they are tried again one by one. {why}")
+        run.release(Unstacked(run.key, run.task.retries))
+
+    def _copy_output(self, run: ClaimedRun) -> None:
+        self._log(run, self._output.tail(lines=200, size=20_000))
 
     def _log(self, run: ClaimedRun, text: str) -> None:
         if text:

@@ -78,7 +78,7 @@ def begin_attempt(task: Task, dir: Path) -> reports.JournalFeed:
 def train(task: Task, dir: Path, notify: Notify) -> Outcome | None:
     from sweep.agents import training
 
-    asked, recorder = _enter(task), _Recorder(task, dir, notify)
+    asked, recorder = _enter(task), _AgentRecorder(task, dir, notify)
     print(recorder.heading())
     trained = training.train(_job(task, dir), lambda: bool(asked), recorder.reached, recorder.measured)
     return recorder.outcome(trained, print)
@@ -97,7 +97,7 @@ def train_stack(
     """
     from sweep.agents import training
 
-    asked, recorders = _enter(runs[0][0]), [_Recorder(task, dir, notify) for task, dir in runs]
+    asked, recorders = _enter(runs[0][0]), [_AgentRecorder(task, dir, notify) for task, dir in runs]
 
     def end(index: int, result: "Trained | Exception") -> None:
         recorder = recorders[index]
@@ -158,7 +158,7 @@ def stack_key(task: Task) -> str | sharing.Alone:
     return sharing.stack_key(cast("Job", SimpleNamespace(**fields, engine=task.engine, device=task.device)))
 
 
-class _Recorder:
+class _AgentRecorder:
     """Writes what one agent tells of itself into its folder. A stack has too many runs to keep their files open."""
 
     def __init__(self, task: Task, dir: Path, notify: Notify) -> None:

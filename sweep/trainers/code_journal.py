@@ -10,12 +10,13 @@ from typing import Any
 
 from sweep.analysis.curves import LoggedSteps, starting_step
 from sweep.trainers.parents import RECORDS
+from sweep.trainers.reports import JOURNAL
 from sweep.trainers.task import Task
 from sweep.trainers.user_code import digests, is_users
 
 FILE = ".code.jsonl"
 # What an attempt leaves behind that no later attempt can resume from.
-_NOT_STATE = {*RECORDS, ".earlier", "args.json", "wandb", "wandb-config.yaml"}
+_NOT_STATE = {*RECORDS, JOURNAL, ".earlier", "args.json", "wandb", "wandb-config.yaml"}
 
 
 @dataclass

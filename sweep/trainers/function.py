@@ -88,7 +88,7 @@ def prepare(task: Task, notify: Notify) -> Provenance:
 
 
 def inherit(task: Task, parent: RunFolder, dir: Path) -> bool:
-    parents.copy(parent, dir)
+    parents.copy(parent, dir, reports.JOURNAL)
     return code_journal.has_state(dir)
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from sweep.analysis.curves import Point, merged
 from sweep.model import Curve, Run
+from sweep.storage.folders import RunFolder
 from sweep.trainers import parents, reports, sources
 from sweep.trainers.following import Feed
 from sweep.trainers.sources import MOST_METRICS, Source
@@ -23,7 +24,9 @@ def curves_so_far(run: Run, folder: Path, source: Source | None) -> dict[str, Cu
     own = reports.read(folder / reports.JOURNAL) if source is None else sources.read_so_far(source, folder)
     own = reports.read(folder / reports.RELAYED, own)
     inherited = parents.curves_of(run, folder)
-    return parents.continued(inherited, own) if own else inherited
+    if own:
+        return parents.continued(inherited, own)
+    return parents.stored_curves(RunFolder(folder)) or inherited  # it may have finished this moment
 
 
 class Follower:

@@ -10,11 +10,11 @@ from pathlib import Path
 from sweep.analysis.curves import LoggedSteps, points_of, start_of, starting_step, to_curve
 from sweep.model import Curve, CurveMissing, Run
 from sweep.storage.folders import LOG, OUTCOME, SPENT, STOPPED, RunFolder
-from sweep.trainers.reports import JOURNAL, RELAYED
+from sweep.trainers.reports import RELAYED
 
 UNUSED = ".from-start"
 # Our own records of a run. They describe that run alone, so they are never copied to another.
-RECORDS = (OUTCOME, STOPPED, SPENT, LOG, f"curves.{'?' * 16}.zip", JOURNAL, RELAYED, ".code.jsonl", UNUSED)
+RECORDS = (OUTCOME, STOPPED, SPENT, LOG, f"curves.{'?' * 16}.zip", RELAYED, ".code.jsonl", UNUSED)
 
 
 def folder_of(run: Run, dir: Path) -> RunFolder | None:
@@ -45,12 +45,12 @@ def is_unused(dir: Path) -> bool:
     return (dir / UNUSED).exists()
 
 
-def copy(parent: RunFolder, dir: Path) -> None:
-    """Copies all but our records, with modes and times. A link into the parent's folder then leads into the copy."""
+def copy(parent: RunFolder, dir: Path, *without: str) -> None:
+    """Copies all but our records and `without`. A link into the parent's folder then leads into the copy."""
     real = parent.path.resolve()
 
     def left_out(folder: str, names: list[str]) -> list[str]:
-        ours = RECORDS if Path(folder) == parent.path else ()
+        ours = (*RECORDS, *without) if Path(folder) == parent.path else ()
         return [n for n in names if any(fnmatch(n, record) for record in ours) or _is_special(Path(folder, n))]
 
     shutil.copytree(parent.path, dir, symlinks=True, ignore=left_out, dirs_exist_ok=True)

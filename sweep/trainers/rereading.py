@@ -6,6 +6,7 @@ from functools import cached_property
 from pathlib import Path
 
 from sweep.model import Curve, Failure, Outcome, Run
+from sweep.storage.curves import StoredCurves
 from sweep.storage.folders import RunFolder
 from sweep.trainers import script
 from sweep.trainers.live import curves_so_far
@@ -34,8 +35,9 @@ class CurvesSoFar(Mapping[str, Curve]):
     source: Source | None
 
     @cached_property
-    def _curves(self) -> dict[str, Curve]:
-        return curves_so_far(self.run, RunFolder.of(self.results, self.run.key).path, self.source)
+    def _curves(self) -> Mapping[str, Curve]:
+        """Packed, since a report may hold those of hundreds of runs."""
+        return StoredCurves.of(curves_so_far(self.run, RunFolder.of(self.results, self.run.key).path, self.source))
 
     def __getitem__(self, metric: str) -> Curve:
         return self._curves[metric]

@@ -184,7 +184,8 @@ def score_files(source: Source, dir: Path) -> list[Path]:
     # A link such as latest/ must not count a file twice.
     distinct = {path.resolve(): path for path in sorted(found) if _EARLIER not in path.relative_to(dir).parts}
     named = "*" if source.kind == "jsonl" else _FILES[source.kind]  # runs/* may match a checkpoint too
-    return [path for path in distinct.values() if path.is_file() and path.match(named) and path != dir / LOG]
+    ours = {dir / name for name in parents.RECORDS}
+    return [path for path in distinct.values() if path.is_file() and path.match(named) and path not in ours]
 
 
 class _Metrics:

@@ -37,10 +37,18 @@ def is_users(file: str, package: str = "") -> bool:
 def file_digest(file: Path) -> str | None:
     """None if it can't be read."""
     try:
-        with file.open("rb") as stream:
-            return hashlib.file_digest(stream, "sha256").hexdigest()[:16]
+        return _sha256(file).hex()[:16]
     except (OSError, ValueError):
         return None
+
+
+def _sha256(file: Path) -> bytes:
+    """Not hashlib.file_digest, whose buffer of 256 KB costs a newly forked run half a millisecond."""
+    digest = hashlib.sha256()
+    with file.open("rb", buffering=0) as stream:
+        while chunk := stream.read(1 << 16):
+            digest.update(chunk)
+    return digest.digest()
 
 
 def digests(files: Iterable[Path], here: Path) -> dict[str, str]:
@@ -65,11 +73,7 @@ def locate(reference: str, here: Path) -> Path | None:
 
 
 def fingerprint(files: Iterable[Path]) -> str | None:
-    parts = []
-    for file in files:
-        if file.is_file():
-            with file.open("rb") as stream:
-                parts.append(hashlib.file_digest(stream, "sha256").digest())
+    parts = [_sha256(file) for file in files if file.is_file()]
     return hashlib.sha256(b"".join(parts)).hexdigest()[:32] if parts else None
 
 
@@ -105,7 +109,7 @@ def import_function(reference: str, here: Path, shipped: Shipped | None) -> Call
     if shipped is not None:
         return _unship(shipped)
     sys.path.insert(0, str(here))
-    importlib.invalidate_caches()
+    sys.path_importer_cache.pop(str(here), None)  # the slot may have listed the folder long ago
     loaded = _import_file(here / module) if module.endswith(".py") else importlib.import_module(module)
     function = reduce(getattr, name.split("."), loaded)
     if not callable(function):

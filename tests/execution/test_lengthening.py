@@ -95,6 +95,16 @@ def test_a_run_that_starts_again_or_has_lost_its_parent_says_so(bench):
         assert words in bench.folder(child).log.read_text()
 
 
+def test_a_script_that_resumes_under_changed_code_is_mixed(bench):
+    bench.write("failing.py", f"{SCRIPT}\n    sys.exit(1)")
+    command = f"{sys.executable} failing.py {{dir}} {{steps}}"
+    task = bench.task("command", command, steps=2, source=Source("jsonl"), retries=0)
+    bench.train(task)
+    bench.write("failing.py", SCRIPT.replace("int(sys.argv[2])", "4"))
+    [outcome] = bench.train(task)
+    assert (outcome.metrics["return"].steps, outcome.provenance.mixed) == ((1, 2, 3, 4), True)
+
+
 def test_a_change_of_code_between_parent_and_child_makes_the_child_mixed(bench):
     parent = bench.task("function", "train.py:train", steps=1)
     bench.train(parent)

@@ -36,6 +36,10 @@ ENV = """
     class Crashing(Toy):
         def fault(self):
             os.abort()
+
+    class Hanging(Toy):
+        def fault(self):
+            time.sleep(600)
 """
 AGENT = """
     import os
@@ -136,3 +140,11 @@ def test_a_stack_survives_a_crash_a_timeout_another_sweep_and_ctrl_c(bench, agen
     bench.wait(Advanced, endless[1], lambda event: event.step > 0)
     bench.stop()
     assert all((bench.folder(task).path / "checkpoint.zip").exists() for task in endless)
+
+
+@pytest.mark.slow
+def test_a_run_that_hangs_times_out_and_the_others_of_its_stack_finish(bench, agent):
+    hanging, sound = agent(0, "Hanging", timeout=2, retries=0), agent(1, retries=0)
+    outcomes = bench.train(hanging, sound)
+    assert [(each.end, each.attempts) for each in outcomes] == [("failed", 1), ("finished", 1)]
+    assert outcomes[0].failure.reason == "timeout"
