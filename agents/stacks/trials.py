@@ -74,6 +74,7 @@ def try_alone(agent: Any, rows: int) -> int:
         kept.append(tensor.numel() * tensor.element_size())
         return tensor.detach()
 
+    _check_optimizers(agent)
     with _changing_only_tensors(agent):
         count_outputs(agent)
         for count in COUNTS:
@@ -81,6 +82,21 @@ def try_alone(agent: Any, rows: int) -> int:
         with torch.autograd.graph.saved_tensors_hooks(note, lambda tensor: tensor):
             _step(agent, 0, batch_size(agent, rows))
     return sum(kept)
+
+
+def _check_optimizers(agent: Agent) -> None:
+    trained = {parameter for optimizer in agent._optimizers for parameter in optimizer.parameters}
+    followed = {parameter for pair in agent._followed for network in pair for parameter in network.parameters()}
+    if (trained | followed) - set(agent.parameters()):
+        raise AgentError(
+            "it has an optimiser or a target for a network that is no longer an attribute. "
+            "Keep a list of networks in an nn.ModuleList. To replace one of our networks, override its method, such as make_critic."
+        )
+    for name, parameter in agent.named_parameters():
+        if parameter.requires_grad and parameter not in trained:
+            raise AgentError(
+                f"no optimiser trains self.{name}. Pass it to add_optimizer, or fix it with requires_grad_(False)."
+            )
 
 
 def _step(agent: Any, count: int, size: int) -> None:

@@ -144,3 +144,16 @@ class Fragile(Walk):
             raise OSError("snapped")
         place, reward, *rest = super().step(action)
         return place, reward + random.random() + np.random.random(), *rest
+
+
+class Lottery(gym.Env):
+    """One step. Action 0 pays 0.3, and action 1 pays 0 or 1 with equal chances."""
+
+    observation_space, action_space = Discrete(1), Discrete(2)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        return 0, {}
+
+    def step(self, action):
+        return 0, float(self.np_random.integers(2)) if action else 0.3, True, False, {}
