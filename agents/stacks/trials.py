@@ -90,7 +90,7 @@ def _check_optimizers(agent: Agent) -> None:
     if (trained | followed) - set(agent.parameters()):
         raise AgentError(
             "it has an optimiser or a target for a network that is no longer an attribute. "
-            "Keep a list of networks in an nn.ModuleList. To replace one of our networks, override its method, such as make_critic."
+            "Keep a list of networks in an nn.ModuleList, and replace one of ours through its make_ method."
         )
     for name, parameter in agent.named_parameters():
         if parameter.requires_grad and parameter not in trained:

@@ -1,5 +1,6 @@
 """A user's agent gets all that ours have: seeds, resumption, stacks and policies."""
 
+import re
 import shutil
 import subprocess
 import sys
@@ -154,3 +155,19 @@ def test_a_checkpoint_of_other_networks_is_not_resumed(stacked, tmp_path):
     job = replace(job, here=tmp_path / "after")
     trained = Stacked([job]).results[0] if stacked else run(job)
     assert (trained.end, trained.resumed) == ("finished", False)
+
+
+@pytest.mark.slow
+def test_the_manuals_agents_train_and_play_from_the_command_line(cli):
+    page = (HERE.parents[1] / "docs/your-agent.md").read_text(encoding="utf-8")
+    classes = [code for code in re.findall(r"```python\n(.*?)```", page, re.DOTALL) if "class " in code]
+    cli.write("huber.py", "from typing import Literal\n" + "\n".join(classes))
+    cli.write("huber.yaml", re.findall(r"```yml\n(.*?)```", page, re.DOTALL)[0])
+    for name, like in (("Mine", "sac"), ("AdvantageWeighted", "ppo")):
+        found = probe(custom_job(cli.folder, f"{cli.folder}/huber.py:{name}", like, stack=2))
+        assert (found.problem, found.alone) == (None, None)
+    cli("run", "huber.yaml", "--set=steps=104", "--set=seeds=1", "--set=evaluation={count: 1, episodes: 1}")
+    runs = cli.export("huber")
+    assert sorted(run["params"].get("kappa", 0) for run in runs) == [0, 0.5, 5]
+    key = next(run["key"] for run in runs if "kappa" in run["params"])
+    assert cli.json("evaluate", key, "--episodes", 1)["agent"] == "huber.py:HuberTD3"
