@@ -7,6 +7,7 @@ from typing import Any
 
 import gymnasium as gym
 
+from sweep.agents.declarations import AgentError
 from sweep.agents.environments.checking import Checked
 from sweep.agents.environments.errors import EnvError, missing_extra
 from sweep.agents.environments.families import extra_of_module
@@ -45,7 +46,7 @@ def explained(what: str) -> Iterator[None]:
     """Whatever goes wrong inside becomes an EnvError that begins with `what`."""
     try:
         yield
-    except EnvError:
+    except (EnvError, AgentError):
         raise
     except Exception as error:
         cause: BaseException | None = error
