@@ -76,3 +76,10 @@ class Unstacked:
 SlotEvent = Event | Measured | Unstacked  # the executor deals with the last two itself
 Departure = Finished | Deferred | Unstacked  # a slot's last event of a run
 Emit = Callable[[SlotEvent], None]
+
+
+def announced(event: Departure, withdrawn: bool) -> Finished | Deferred | Withdrawn:
+    """What the coordinator is told when a run leaves its slot. After `Deferred`, the executor queues it again."""
+    if isinstance(event, Finished):
+        return event
+    return Withdrawn(event.key) if withdrawn else Deferred(event.key)

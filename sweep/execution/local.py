@@ -3,6 +3,7 @@
 import threading
 from collections import deque
 from collections.abc import Sequence
+from functools import partial
 from queue import SimpleQueue
 
 from joblib import Parallel, delayed
@@ -13,11 +14,11 @@ from sweep.execution.events import (
     Deferred,
     Departure,
     Event,
-    Finished,
     Measured,
     SlotEvent,
     Unstacked,
     Withdrawn,
+    announced,
 )
 from sweep.execution.slot import Slot
 from sweep.execution.stacking import requeued
@@ -36,6 +37,7 @@ class LocalExecutor:
         self._queue: deque[tuple[Task, ...]] = deque()
         self._held: dict[str, tuple[Task, Slot]] = {}
         self._withdrawn: set[str] = set()
+        self._resting: set[Slot] = set()  # those that have just deferred a run
         self._slots = [Slot(index) for index in range(workers)]
         self._stopping = threading.Event()
         pool = Parallel(n_jobs=workers, backend="threading", batch_size=1, pre_dispatch="all")
@@ -69,25 +71,24 @@ class LocalExecutor:
         return not self._pool.is_alive()
 
     def _work(self, slot: Slot) -> None:
-        deferred: list[Deferred] = []
-
-        def pass_on(event: SlotEvent) -> None:
-            if isinstance(event, Departure):
-                deferred.extend([event] if isinstance(event, Deferred) else [])
-                self._let_go(event)
-            elif not isinstance(event, Measured):
-                self.events.put(event)
-
         try:
             while tasks := self._take(slot):
-                deferred.clear()
-                slot.run(tasks, pass_on)
-                if deferred:
+                slot.run(tasks, partial(self._pass_on, slot))
+                if slot in self._resting:
+                    self._resting.remove(slot)
                     self._stopping.wait(PAUSE)
         except Exception as error:
             self.events.put(Broken(f"A worker can't go on: {describe(error)}."))
         finally:
             slot.close()
+
+    def _pass_on(self, slot: Slot, event: SlotEvent) -> None:
+        if isinstance(event, Deferred):
+            self._resting.add(slot)
+        if isinstance(event, Departure):
+            self._let_go(event)
+        elif not isinstance(event, Measured):
+            self.events.put(event)
 
     def _take(self, slot: Slot) -> tuple[Task, ...]:
         """The next task, or nothing once the executor is stopping."""
@@ -102,14 +103,10 @@ class LocalExecutor:
         key = event.key
         with self._changed:
             task, _ = self._held.pop(key)
-            if isinstance(event, Finished):
-                self.events.put(event)
-            elif key in self._withdrawn:
-                self.events.put(Withdrawn(key))
-            else:
-                self.events.put(Deferred(key))
-                # A search may be waiting for a run that left its stack, so that goes first.
-                self._queue.insert(0 if isinstance(event, Unstacked) else len(self._queue), (requeued(task, event),))
-                if isinstance(event, Unstacked):
-                    self._changed.notify()
+            self.events.put(told := announced(event, key in self._withdrawn))
             self._withdrawn.discard(key)
+            if isinstance(told, Deferred) and isinstance(event, Unstacked):  # it has had its turn, so it goes first
+                self._queue.appendleft((requeued(task, event),))
+                self._changed.notify()
+            elif isinstance(told, Deferred):
+                self._queue.append((task,))

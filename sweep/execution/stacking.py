@@ -4,7 +4,7 @@ import math
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
 
-from sweep.execution.events import Deferred, Unstacked
+from sweep.execution.events import Departure, Unstacked
 from sweep.trainers.task import Task
 
 
@@ -26,7 +26,7 @@ def stacked(tasks: Sequence[Task], workers: int) -> list[tuple[Task, ...]]:
     return [tuple(tasks[place] for place in stack) for stack in stacks]
 
 
-def requeued(task: Task, event: Deferred | Unstacked) -> Task:
+def requeued(task: Task, event: Departure) -> Task:
     """The task for a run's next turn. One that had to leave its stack joins no other."""
     return replace(task, retries=event.retries, stack_key=None) if isinstance(event, Unstacked) else task
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from sweep.execution.events import Advanced, Deferred, Finished, Withdrawn
+from sweep.execution.events import Advanced, Deferred, Finished, Started, Withdrawn
 from sweep.execution.stacking import stacked
 from sweep.model import Run, Trainer
 from sweep.storage.claims import claim
@@ -118,7 +118,7 @@ def test_each_run_of_a_stack_ends_in_its_own_way(bench, agent, start):
 
 
 @pytest.mark.slow
-def test_a_stack_survives_a_crash_a_timeout_another_sweep_and_ctrl_c(bench, agent):
+def test_a_stack_survives_a_crash_a_hang_a_timeout_another_sweep_and_ctrl_c(bench, agent):
     sound, crashing = agent(0, retries=0, end_state_bytes=0), agent(1, "Crashing", retries=0)
     outcomes = bench.train(sound, crashing)
     assert [(each.end, each.attempts) for each in outcomes] == [("finished", 1), ("failed", 1)]
@@ -135,6 +135,9 @@ def test_a_stack_survives_a_crash_a_timeout_another_sweep_and_ctrl_c(bench, agen
     assert sum("kept no end state" in text for text in bench.notices()) == 1
     assert bench.wait(Finished, taken).outcome.end == "finished"
 
+    outcomes = bench.train(agent(7, "Hanging", timeout=2, retries=0), agent(8, retries=0))
+    assert [(each.failure and each.failure.reason, each.attempts) for each in outcomes] == [("timeout", 1), (None, 1)]
+
     endless = [agent(seed, steps=ENDLESS) for seed in (5, 6)]
     bench.executor.submit(endless)
     bench.wait(Advanced, endless[1], lambda event: event.step > 0)
@@ -143,8 +146,15 @@ def test_a_stack_survives_a_crash_a_timeout_another_sweep_and_ctrl_c(bench, agen
 
 
 @pytest.mark.slow
-def test_a_run_that_hangs_times_out_and_the_others_of_its_stack_finish(bench, agent):
-    hanging, sound = agent(0, "Hanging", timeout=2, retries=0), agent(1, retries=0)
-    outcomes = bench.train(hanging, sound)
-    assert [(each.end, each.attempts) for each in outcomes] == [("failed", 1), ("finished", 1)]
-    assert outcomes[0].failure.reason == "timeout"
+@pytest.mark.parametrize("start", ["apart"], indirect=True)
+def test_a_lost_worker_costs_only_the_unfinished_runs_of_its_stack(bench, agent, start, dask):
+    start()
+    short, endless = agent(0), agent(1, steps=ENDLESS)
+    bench.executor.submit([short, endless])
+    bench.wait(Finished, short)
+    bench.wait(Started, endless)
+    dask.workers[0].kill()
+    bench.wait(Deferred, endless)
+    dask.add_worker(hidden=bench.here)
+    bench.wait(Started, endless)
+    assert bench.seen.count(Started(short.run.key)) == 1

@@ -27,11 +27,11 @@ from sweep.execution.events import (
     Deferred,
     Departure,
     Event,
-    Finished,
     Measured,
     Notice,
     Started,
     Withdrawn,
+    announced,
 )
 from sweep.execution.stacking import requeued, stacked
 from sweep.search_spaces.problems import Refused
@@ -180,15 +180,10 @@ class DaskExecutor:
             self._let_go(shipment.tasks.pop(key), Deferred(key))
 
     def _let_go(self, task: Task, event: Departure) -> None:
-        key = task.run.key
-        if isinstance(event, Finished):
-            self.events.put(event)
-        elif key in self._withdrawn:
-            self.events.put(Withdrawn(key))
-        else:
-            self.events.put(Deferred(key))
+        self.events.put(told := announced(event, event.key in self._withdrawn))
+        self._withdrawn.discard(event.key)
+        if isinstance(told, Deferred):
             self._deferred.append(requeued(task, event))
-        self._withdrawn.discard(key)
 
     def _withdraw(self, key: str) -> None:
         shipment = next((each for each in self._shipments.values() if key in each.tasks), None)
