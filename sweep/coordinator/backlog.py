@@ -37,11 +37,10 @@ class Backlog:
         if not self._stacks or len(self._flying) >= workers + (LOOKAHEAD if self._trusted else 0):
             return None
         index = 0
-        if not self._trusted and self._scouts and len(self._first) >= max(2, workers) and any(self._first.values()):
-            index = round(self._scouts.popleft() * (len(self._stacks) - 1))
+        if not self._trusted and self._scouts:
+            if len(self._first) >= max(2, workers) and any(self._first.values()):
+                index = round(self._scouts.popleft() * (len(self._stacks) - 1))
             self._first[self._stacks[index][0].run.key] = None
-        elif not self._trusted and self._scouts:
-            self._first[self._stacks[0][0].run.key] = None
         stack = self._stacks[index]
         del self._stacks[index]
         self._flying[number := next(self._numbers)] = {task.run.key for task in stack}

@@ -49,6 +49,10 @@ class Schedule:
         return any(course.awaited is not None or self._owed(course) for course in self._courses.values())
 
     @property
+    def has_stops(self) -> bool:
+        return any(self._known.is_stopped(wanted) for course in self._courses.values() for wanted in course.wanted)
+
+    @property
     def only_retries(self) -> bool:
         """Whether some runs have worked and the rest are only being tried again, so that their failing is no news."""
         tuning = [(c.group, w) for c in self._courses.values() for w in c.wanted if w.run.phase == "tune"]

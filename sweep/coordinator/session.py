@@ -71,6 +71,10 @@ def train_sweep(plan: Plan, options: RunOptions, display: ProgressDisplay) -> Co
             display.say("Going on with the unfinished rerun. To begin another, first run once without --rerun.")
         schedule = Schedule(plan, rerun, options.confirming)
         changes = [f"{text} The race goes on, and every run stays stored." for text in schedule.changed_promotions]
+        if rerun and schedule.has_stops:
+            changes.append(
+                "A rerun leaves out what `sweep stop` has stopped. `sweep stop RUN --undo` takes a stop back."
+            )
         for warning in (*plan.warnings, *changes):
             display.say(f"Warning: {warning}")
         findings = findings or (probe(plan, remote) if schedule.has_work else None)
