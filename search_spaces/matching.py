@@ -94,6 +94,9 @@ class _Values:
             alone = replace(match, allowed={keys: options})
             if keys[0] not in self.given:
                 yield place, _Mismatch(True, problem_at(place, self._unknown(keys[0])))
+            elif parent := self._switched_off_by(match, keys):
+                predicate = f"matches no run, since {'.'.join(keys)} is not searched for that {parent}. Leave one out."
+                yield place, _Mismatch(False, problem_at(place, predicate))
             elif not self._can_hold(alone, keys):
                 predicate = f"is {shown(options[0])}, which matches no run.{self._cure(keys, options[0])}"
                 yield place, _Mismatch(False, problem_at(place, predicate))
@@ -109,6 +112,16 @@ class _Values:
                 yield when.place, _Mismatch(False, problem_at(when.place, predicate + self._cure(keys, when.plain())))
             else:
                 yield when.place, None
+
+    def _switched_off_by(self, match: Match, keys: Keys) -> str | None:
+        """The name, if any, whose values in the match fail the condition under which `keys` gets a value at all."""
+        if keys not in self._space or any(setting.keys == keys for setting in self._group.settings()):
+            return None
+        for parent, options in self._space[keys].when.items():
+            asked = replace(match, allowed={k: v for k, v in match.allowed.items() if k == self._keys(parent)})
+            if not any(asked.holds(_nested(self._keys(parent), option)) for option in options):
+                return parent
+        return None
 
     def _keys(self, name: str) -> Keys:
         return split_name(name, self._group.command is not None)
@@ -151,6 +164,8 @@ class _Values:
         dimension = self._space.get(keys)
         if dimension is None or dimension.choices is not None:
             return did_you_mean(str(wanted), self._texts(keys))
+        if isinstance(wanted, str) and wanted.replace(".", "").isdigit():
+            return " Without its quotes it would be a number."
         steps = f" in steps of {dimension.step}" if dimension.step else ""
         return (
             f" {'.'.join(keys)} is drawn from {dimension.low} to {dimension.high}{steps}, and a match compares exact "

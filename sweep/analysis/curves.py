@@ -14,6 +14,7 @@ from sweep.model import Curve, LazyCurves, Outline, StepOrder
 
 STRETCHES = 10  # episodes are averaged within each tenth of a run
 MOST_RESTARTS = 1000
+MOST_SMALL_FALLS = 3  # more of them mean that parallel workers wrote the log
 
 
 class Point(NamedTuple):
@@ -139,12 +140,14 @@ def step_weighted_mean(curve: Curve, window: float, start: float = 0.0) -> float
 
 
 def _is_evenly_spaced(curve: Curve) -> bool:
-    """Whether each episode took the same number of steps, to within a hundredth."""
+    """Whether each episode took the same number of steps, to within a hundredth. A final evaluation may come early."""
     gaps = list(map(sub, curve.steps[1:], curve.steps))
     if curve.counts:
         gaps = list(map(truediv, gaps, curve.counts[1:]))
     if len(gaps) == 1 and len(set(curve.counts)) > 1:
         return False
+    if len(gaps) > 3 and gaps[-1] < gaps[-2]:
+        gaps.pop()
     return not gaps or min(gaps) >= 0.99 * max(gaps)
 
 
@@ -160,11 +163,15 @@ def find_restarts(steps: Iterable[tuple[int, float]], span: float) -> tuple[Step
 
     Parallel workers log a little out of order, which means nothing. A counter has restarted when it falls by over a
     tenth of the span, or by over a hundredth to its first step, and then climbs again. A log that falls and does not
-    climb, or that falls all the time, is `unordered`.
+    climb, or that falls all the time, is `unordered`. A smaller fall is a restart too if the log is otherwise in
+    order, and then climbs three times before it passes where it was, as after a resumption from a checkpoint.
     """
     restarts: list[Restart] = []
     first = previous = 0.0
     count, climbs = 0, True
+    small: list[
+        tuple[Restart, float, list[float]]
+    ] = []  # each small fall, the step before it, and the steps behind that
     for count, (position, step) in enumerate(steps):
         if not count:
             first = previous = step
@@ -173,11 +180,17 @@ def find_restarts(steps: Iterable[tuple[int, float]], span: float) -> tuple[Step
                 return "unordered", []
             restarts.append(Restart(position, step))
             climbs = False
+        elif step < previous and len(small) <= MOST_SMALL_FALLS:
+            small.append((Restart(position, step), previous, []))
         elif step > previous:
             climbs = True
+            if small and step <= small[-1][1] and len(small[-1][2]) < 3:
+                small[-1][2].append(step)
         previous = step
     if not climbs or len(restarts) > max(1, count / 4):
         return "unordered", []
+    if len(small) <= MOST_SMALL_FALLS:
+        restarts = sorted([*restarts, *(fall for fall, _, behind in small if len(behind) == 3)])
     return ("restarted" if restarts else "forward"), restarts
 
 

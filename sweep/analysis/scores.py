@@ -13,7 +13,7 @@ from sweep.model import Curve, CurveMissing, Failure, LazyCurves, Outcome, Outli
 # Raised when a correction changes scores. A race keeps the revision that it ran under, so that it can be replayed.
 # Revision 1 weighted every curve as evaluations are weighted.
 REVISION = 2
-_RETURN = re.compile("return|rew|score")
+_RETURN = re.compile(r"((ep|episode|episodic|eval|test|train|total|mean|avg)[_.])*(return|reward|rew|score)s?(_mean)?")
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ def similar_metric(wanted: str, recorded: Collection[str]) -> str | None:
     prefix, _, last = wanted.lower().rpartition("/")
     names = {name.lower().rpartition("/")[2]: name for name in sorted(recorded, key=lambda n: n.startswith(prefix))}
     close = difflib.get_close_matches(last, names, n=1, cutoff=0.75)
-    synonyms = [name for name in names if _RETURN.search(name) and _RETURN.search(last)]
+    synonyms = [name for name in names if _RETURN.fullmatch(name) and _RETURN.fullmatch(last)]
     return next((names[name] for name in (*close, *synonyms)), None)
 
 

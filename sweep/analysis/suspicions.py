@@ -2,12 +2,13 @@
 
 import math
 import statistics
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
+from operator import sub
 
 from sweep.analysis.curves import starting_step
-from sweep.analysis.stability import curve_to_draw, outline
+from sweep.analysis.stability import curve_of, curve_to_draw, outline
 from sweep.model import GroupResults, Outline, RunResult
 
 COMPLETE = 0.9  # a curve that covers less of its run's steps ends well before them
@@ -29,43 +30,57 @@ def short_runs(group: GroupResults) -> list[ShortRun]:
     if all(curve.points == 1 and curve.first <= 1 for _, curve in curves):  # one final value, at no real step
         return []
     usual = _usual_ends(curves)
-    found = [
-        ShortRun(result, curve.last, expected)
-        for result, curve in curves
-        if (expected := result.run.steps or usual.get(result.run.env))
-        and _reach(curve, result.run.steps) < COMPLETE * expected
-    ]
-    # Without `steps`, a configuration that is short on all its seeds probably has a length of its own.
-    seeds, short = Counter(result.config for result, _ in curves), Counter(each.result.config for each in found)
-    return [
-        each
-        for each in found
-        if each.result.run.steps or not 1 < short[each.result.config] == seeds[each.result.config]
-    ]
+    whole = {
+        (r.config, r.run.env) for r, curve in curves if curve.last >= 0.98 * usual.get(r.run.env, (math.inf, 0))[0]
+    }
+    found = []
+    for result, curve in curves:
+        end, together = usual.get(result.run.env, (None, 0))
+        expected = _expected_end(result, curve, end, together, (result.config, result.run.env) in whole)
+        if expected and _reach(curve, result.run.steps) < COMPLETE * expected:
+            # The last episode may be unfinished, and as long as the longest before it.
+            steps = curve_of(result, group.scoring.metric).steps
+            if _reach(curve, result.run.steps, max(map(sub, steps[1:], steps), default=0)) < COMPLETE * expected:
+                found.append(ShortRun(result, curve.last, expected))
+    return found
+
+
+def _expected_end(
+    result: RunResult, curve: Outline, usual: float | None, together: int, a_seed_is_whole: bool
+) -> float | None:
+    """`usual` is the step at which `together` runs end, half of them or more."""
+    steps = result.run.steps
+    if curve.order == "numbered":
+        # It may count log calls, whose number depends on the configuration, or episodes, whose number varies.
+        counts_steps = bool(steps and usual and COMPLETE * steps <= usual <= steps / COMPLETE)
+        return usual if counts_steps or (a_seed_is_whole and together > 1) else None
+    lengths = (value for value in result.run.params.values() if type(value) in (int, float))
+    has_own_length = any(COMPLETE * length <= curve.last <= length / COMPLETE for length in lengths)
+    return steps or (None if has_own_length and not a_seed_is_whole else usual)
 
 
 def _must_reach_the_end(result: RunResult, curve: Outline, group: GroupResults) -> bool:
     """A built-in agent always does, and a script may stop once it has reached the threshold."""
     solved = group.scoring.reduce == "steps_to" and not result.censored
-    counts_steps = bool(curve.points) and curve.order in ("forward", "unordered")
-    return result.run.trainer.kind != "agent" and counts_steps and not solved
+    return result.run.trainer.kind != "agent" and bool(curve.points) and curve.order != "restarted" and not solved
 
 
-def _reach(curve: Outline, steps: int | None) -> float:
+def _reach(curve: Outline, steps: int | None, gap: float | None = None) -> float:
     """How far the run may have trained: to just before its next point. A counter that began past `steps` is offset."""
     start = starting_step(curve.first, curve.last, curve.points) if curve.start is None else curve.start
-    gap = (curve.last - curve.first) / (curve.points - 1) if curve.points > 1 else 0
+    if gap is None:
+        gap = (curve.last - curve.first) / (curve.points - 1) if curve.points > 1 else 0
     return curve.last + 0.99 * gap - (start if steps and start >= steps else 0)
 
 
-def _usual_ends(curves: Sequence[tuple[RunResult, Outline]]) -> dict[str | None, float]:
-    """For each environment on which half of the curves or more end together, the step at which they do."""
+def _usual_ends(curves: Sequence[tuple[RunResult, Outline]]) -> dict[str | None, tuple[float, int]]:
+    """For each environment on which half of the curves or more end together, that step and their number."""
     ends = defaultdict(list)
     for result, curve in curves:
         ends[result.run.env].append(curve.last)
     middles = {env: statistics.median_high(steps) for env, steps in ends.items()}
     together = {env: sum(abs(step - middles[env]) <= middles[env] / 50 for step in ends[env]) for env in ends}
-    return {env: middles[env] for env in ends if 2 * together[env] >= len(ends[env])}
+    return {env: (middles[env], together[env]) for env in ends if 2 * together[env] >= len(ends[env])}
 
 
 def equal_configs(group: GroupResults) -> list[list[str]]:
@@ -84,12 +99,9 @@ def equal_configs(group: GroupResults) -> list[list[str]]:
             sets.append([key])
         else:
             alike.append(key)
-    return [
-        keys
-        for sets in by_first_run.values()
-        for keys in sets
-        if len(keys) > 1 and _is_telling(min((runs[key] for key in keys), key=len), group, len(keys) == len(measured))
-    ]
+    equal = [keys for sets in by_first_run.values() for keys in sets if len(keys) > 1]
+    everywhere = sum(map(len, equal)) == len(measured)
+    return [keys for keys in equal if _is_telling(min((runs[key] for key in keys), key=len), group, everywhere)]
 
 
 def _measurements(result: RunResult, metric: str) -> Hashable:
@@ -105,8 +117,11 @@ def _agree(one: Mapping[Slot, Hashable], other: Mapping[Slot, Hashable]) -> bool
     return all(other[slot] == numbers for slot, numbers in one.items() if slot in other)
 
 
-def _is_telling(runs: Sequence[RunResult], group: GroupResults, all_equal: bool) -> bool:
-    """Two agents that never learn both score -200, and two that solve a task both score 1. That is no surprise."""
+def _is_telling(runs: Sequence[RunResult], group: GroupResults, everywhere: bool) -> bool:
+    """Two agents that never learn both score -200, and two that solve a task both score 1. That is no surprise.
+
+    It is one if `everywhere`, which means that every configuration has an equal.
+    """
     values: set[float] = set()
     for curve in (curve_to_draw(run, name) for run in runs for name in _compared(run, group.scoring.metric)):
         values.update(value if value == value else math.nan for value in curve.values)  # a set tells NaNs apart
@@ -115,4 +130,5 @@ def _is_telling(runs: Sequence[RunResult], group: GroupResults, all_equal: bool)
     values = values or {run.score for run in runs if run.score is not None}
     if runs[0].run.trainer.kind == "agent":
         return len(values) > 2
-    return all_equal or len(values) > 2 or any(float(f"{value:.5g}") != value for value in values)
+    repeated = everywhere and (len(values) > 1 or len(runs) > 1)
+    return repeated or len(values) > 2 or any(float(f"{value:.5g}") != value for value in values)

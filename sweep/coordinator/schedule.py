@@ -42,7 +42,9 @@ class Schedule:
                 raise Refused(f"The group {group.name} has runs left to train, so it has no leader yet. {cure}")
         self._courses = {group: self._chart(group, may_propose=False) for group in plan.groups}
         changes = (courses.changed_promotions(g, self._logs.get(g.scope, ()), self._known) for g in plan.groups)
-        self.changed_promotions = [] if confirming else list(filter(None, changes))
+        self.notices = [
+            f"{text} The race goes on, and every run stays stored." for text in changes if text and not confirming
+        ]
 
     @property
     def has_work(self) -> bool:
@@ -104,7 +106,9 @@ class Schedule:
             self._joined = {}
 
     def results(self, running: frozenset[str] = frozenset()) -> SweepResults:
-        return gather(self._plan, [course.results(self._known, running) for course in self._courses.values()])
+        return gather(
+            self._plan, [course.results(self._known, running) for course in self._courses.values()], self.notices
+        )
 
     def _chart(self, group: GroupPlan, may_propose: bool) -> Course:
         log, known = self._logs.get(group.scope, ()), self._known

@@ -70,7 +70,7 @@ def train_sweep(plan: Plan, options: RunOptions, display: ProgressDisplay) -> Co
         if rerun and rerun.token == store.activity(plan.name).generation:
             display.say("Going on with the unfinished rerun. To begin another, first run once without --rerun.")
         schedule = Schedule(plan, rerun, options.confirming)
-        changes = [f"{text} The race goes on, and every run stays stored." for text in schedule.changed_promotions]
+        changes = list(schedule.notices)
         if rerun and schedule.has_stops:
             changes.append(
                 "A rerun leaves out what `sweep stop` has stopped. `sweep stop RUN --undo` takes a stop back."
@@ -109,6 +109,7 @@ def _conclude(
     results = schedule.results()
     try:
         schedule.save()
+        plan.store.keep_scores(plan.name, [group.scoring for group in plan.groups])
         if not halted and not schedule.failures:
             plan.store.mark(plan.name, generation=None)
         for warning in view.finish(results):

@@ -1,5 +1,6 @@
 """How a supervised process ended, and what that means in words."""
 
+import re
 import signal
 from dataclasses import dataclass
 
@@ -26,7 +27,8 @@ def explain(ending: Ending, timeout: float | None, tail: str) -> Failure:
         return killed_by(-ending.code)
     if ending.reply:  # an agent that saved itself and left
         return killed_by(signal.SIGTERM)
-    last_line = tail.strip().rpartition("\n")[2][:300]
+    lines = re.sub(r"\x1b\[[0-9;]*m", "", tail).strip().splitlines()
+    last_line = next((line for line in reversed(lines) if not line.startswith("wandb:")), "")[:300]  # its farewell
     return Failure("exit", f"Exited with code {ending.code}: {last_line}".removesuffix(": "))
 
 

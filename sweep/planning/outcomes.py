@@ -98,6 +98,9 @@ class KnownRuns:
             return None
         result = self.result(group, wanted)
         changed = bool((self._rerun or result.failure) and self._code.change(result))
+        if changed and result.failure and not self._rerun:  # only a change that may bring the missing metric counts
+            printed = group.source is not None and group.source.pattern is not None
+            changed = result.failure.unwritten if printed else self._code.names(group.scoring.metric, result)
         return duty_of(
             result, self._rerun, self._code.fingerprint(run, wanted.config) if self._rerun else None, changed
         )

@@ -1,5 +1,6 @@
 """Which results were made by other code than the sweep has now."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import cache
@@ -46,6 +47,14 @@ class CurrentCode:
         if builtin and (made.revision or 0) < self._revision(run.trainer.name):
             return f"a fix to the agent {run.trainer.name}"
         return None
+
+    def names(self, metric: str, result: RunResult) -> bool:
+        """Whether a file that the run used now has the metric's name in it, which a mistyped name never is."""
+        word = re.compile(rf"""["'/.]{re.escape(re.split("[/.]", metric)[-1])}["']|\b{re.escape(metric)}=""")
+        files = (
+            self._plan.definition.here / name for name in (result.outcome.provenance.code if result.outcome else ())
+        )
+        return any(file.is_file() and word.search(file.read_text(encoding="utf-8", errors="replace")) for file in files)
 
 
 def notices(plan: Plan, results: Iterable[RunResult]) -> Iterator[str]:

@@ -84,12 +84,14 @@ def _likely_cause(config: Config, values: Mapping[str, Sequence[object]]) -> str
     names = listed([printable(name) for name in values], 3) if values else "what sets them apart"
     kind = config.trainer.kind
     if kind == "imported":
-        return f"Their rows may be copies, or {names} may never have reached the code that trained them."
+        return "Their rows may be copies, or what sets them apart may never have reached the code that trained them."
     if kind == "agent":
         return (
             f"So {names} changed nothing here. The value may be past its limit, as a buffer larger than the run is, "
             "or your environment may ignore it. `sweep plan` lists the settings that can have no effect."
         )
+    if values.keys() & {"function", "command"}:
+        return f"Here {names} is only a hyperparameter. To compare trainers, give each a group of its own."
     cause = f"Most likely {names} never reaches the code."
     if kind == "function":
         return f"{cause} Check that the function reads it from run.params, under that name."
@@ -134,7 +136,7 @@ def _steps_that_went_back(group: GroupResults, labels: Labels) -> Iterator[str]:
     }
     for order, explanation in explanations.items():
         if runs := [r for r in group.runs if r.score is not None and outline(r, group.scoring.metric).order == order]:
-            which = f"{count(len(runs), 'run')}, such as {_name(runs[0], labels)}"
+            which = f"{len(runs):,} runs, such as " * (len(runs) > 1) + _name(runs[0], labels)
             yield f"The steps went back in {which}. {explanation} log one counter that keeps rising."
 
 

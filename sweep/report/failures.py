@@ -33,10 +33,12 @@ def _block(first: RunResult, failure: Failure, alike: int, total: int, results: 
     advice = "Run the same command again to retry."
     if failure.unwritten:
         advice = "Have the code write the metric, and then run again with --rerun-stale."
+        if "episodic_return" in failure.message:
+            advice += " CleanRL's scripts write it only under Gymnasium 0.29."
     elif failure.reason == "no score" and "--rerun" in failure.message:  # its files are gone, and it names the cure
         advice = ""
     elif first.outcome and first.outcome.end == "finished":
-        advice = "Mend `score`: the stored results are then read again, and nothing is trained."
+        advice = "Mend `score`, which trains nothing. If the code is at fault, mend that and add --rerun-stale."
     lines = [title, f"  {failure.message}", *tail, f"  Full output: sweep logs {key}{flags}"]
     lines += [f"  {advice}"] * bool(advice)
     return "\n".join(map(printable, lines))

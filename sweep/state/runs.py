@@ -64,9 +64,9 @@ def duty_of(result: RunResult, rerun: Rerun | None, fingerprint: str | None, cod
         generation = digest([rerun.token, fingerprint])[:8]
         return Duty(generation) if _is_unfinished(result) or (known and known.generation != generation) else None
     if known is not None and known.end != "failed":
-        # A mistyped `score` trains nothing. A run that never recorded its metric trains once the code has changed.
-        unwritten = result.failure is not None and result.failure.unwritten
-        if (code_changed or unwritten or known.provenance.mixed) if rerun else (code_changed and unwritten):
+        # Outside a rerun, `code_changed` is true only of a run that lacks its metric and may now record it.
+        never_scored = result.failure is not None and result.failure.unwritten
+        if code_changed or (rerun and (never_scored or known.provenance.mixed)):
             return Duty(digest([known.generation, known.seconds])[:8])
     return Duty() if _is_unfinished(result) else None
 

@@ -2,7 +2,9 @@
 
 import contextlib
 import json
+import os
 import sys
+import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -15,6 +17,7 @@ from sweep.trainers.task import Task
 from sweep.trainers.user_code import digests, is_users
 
 FILE = ".code.jsonl"
+_READ_STATE = "read"
 # What an attempt leaves behind that no later attempt can resume from.
 _NOT_STATE = {*RECORDS, JOURNAL, ".earlier", "args.json", "wandb", "wandb-config.yaml"}
 
@@ -22,6 +25,7 @@ _NOT_STATE = {*RECORDS, JOURNAL, ".earlier", "args.json", "wandb", "wandb-config
 @dataclass
 class _Attempt:
     found_state: bool  # earlier attempts had left files in the folder
+    read_state: bool = False  # it opened one of them to read it
     code: dict[str, str] = field(default_factory=dict)
 
 
@@ -32,6 +36,7 @@ class CodeJournal:
         """`logged` gives the steps of each attempt so far, latest first. It is called only if the code has changed."""
         self.dir = dir
         self._logged = logged
+        self._began = 0.0
         self._file = (dir / FILE).open("a+b", buffering=0)
         if self._file.tell() and len(self._contributing()) == 1:
             note_fresh_start(dir)
@@ -41,7 +46,15 @@ class CodeJournal:
 
     def begin_attempt(self, code: Mapping[str, str]) -> None:
         """`code` is what is known to be used before the attempt starts."""
+        self._began = time.time()
         self._file.write(_entry(has_state(self.dir)) + _entry(code))
+
+    def note_opening(self, file: str) -> None:
+        """Called before the user's code opens a file to read it, which may be an earlier attempt's checkpoint."""
+        inside = os.path.abspath(file).removeprefix(f"{self.dir}{os.sep}")  # noqa: PTH100 - it is called often
+        is_state = not inside.startswith(os.sep) and inside.partition(os.sep)[0] not in _NOT_STATE
+        if is_state and (self.dir / inside).stat().st_mtime < self._began - 0.02:  # a file's clock lags a little
+            self._file.write(_entry(_READ_STATE))
 
     def note(self, code: Mapping[str, str]) -> None:
         self._file.write(_entry(code))
@@ -60,16 +73,19 @@ class CodeJournal:
             with contextlib.suppress(ValueError, IndexError, TypeError):  # a line that a kill cut short
                 if isinstance(entry := json.loads(line), bool):
                     attempts.append(_Attempt(entry))
+                elif entry == _READ_STATE:
+                    attempts[-1].read_state = True
                 elif entry is None:
                     del attempts[:-1]
                 else:
                     attempts[-1].code.update(entry)
-        if _differ(attempts) and not ((self.dir / FILE).exists() and resumed(self._logged(), attempts[-1].found_state)):
-            return attempts[-1:]
-        return attempts
+        if not _differ(attempts) or attempts[-1].read_state:
+            return attempts
+        went_on = (self.dir / FILE).exists() and resumed(self._logged(), attempts[-1].found_state)
+        return attempts if went_on else attempts[-1:]
 
 
-def _entry(entry: bool | Mapping[str, str]) -> bytes:
+def _entry(entry: bool | str | Mapping[str, str]) -> bytes:
     """A boolean begins an attempt, and says whether it found state. A mapping gives digests of its code."""
     return f"\n{json.dumps(entry, default=dict)}\n".encode()
 
@@ -86,6 +102,9 @@ def watch_imports(task: Task, journals: Sequence[CodeJournal]) -> None:
                 code = digests([path], task.here)
                 for journal in journals:
                     journal.note({} if path.is_relative_to(journal.dir) else code)
+        elif event == "open" and trainer.kind == "function" and str(args[1]).startswith("r"):
+            with contextlib.suppress(OSError, ValueError, TypeError):  # no such file, or a descriptor
+                journals[0].note_opening(os.fsdecode(args[0]))
 
     if task.run.owner is not None:  # any other run names no code of the user's
         sys.addaudithook(watch)

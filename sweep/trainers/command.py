@@ -131,13 +131,6 @@ def files(trainer: Trainer, here: Path) -> list[Path]:
     return [cwd / name for name in dict.fromkeys(names) if os.path.isfile(cwd / name)]  # noqa: PTH113 (any word may come)
 
 
-def modules(trainer: Trainer, here: Path) -> list[str]:
-    """What the command runs with `python -m`."""
-    return [
-        module for before, module in itertools.pairwise(_fixed_parts(trainer, here)[0]) if before == "-m" and module
-    ]
-
-
 def import_folders(trainer: Trainer, here: Path) -> list[Path]:
     """Where the command's Python may find the user's modules: the working folder, and then PYTHONPATH."""
     words, cwd = _fixed_parts(trainer, here)

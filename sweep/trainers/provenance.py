@@ -5,7 +5,7 @@ import os
 import platform
 import subprocess
 import sys
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from functools import cache
 from importlib import metadata
 from pathlib import Path
@@ -22,11 +22,7 @@ LIBRARIES = {
         *("torch", "jax", "flax", "optax", "tensorflow", "numpy"),
     )
 } | {"Box2D": ("box2d", "box2d-py"), "sbx": ("sbx-rl",)}
-# Gymnasium loads a simulator when an environment is made, so no script names it.
-_SIMULATORS = {"ale_py", "mujoco", "Box2D"}
-_LOADS = {"gymnasium": _SIMULATORS, "gym": _SIMULATORS} | {
-    name: {"gymnasium", "torch", *_SIMULATORS} for name in ("stable_baselines3", "sb3_contrib", "rl_zoo3", "tianshou")
-}
+_LOADS = dict.fromkeys(("stable_baselines3", "sb3_contrib", "rl_zoo3", "tianshou"), ("gymnasium", "torch"))
 
 
 @cache
@@ -39,15 +35,16 @@ def loaded_versions(known: Collection[str]) -> dict[str, str]:
     return _versions(name for name in LIBRARIES if name in sys.modules and name not in known)
 
 
-def script_versions(interpreter: Path | None, imported: Collection[str]) -> dict[str, str]:
-    """Of the RL libraries that a script imports, as the environment of its Python holds them."""
+def script_versions(interpreter: Path | None, imported: Collection[str], python_path: Sequence[Path]) -> dict[str, str]:
+    """Of the RL libraries that a script imports, as `python_path` or else its Python holds them."""
     ours = {"rl-sweep": versions()["rl-sweep"]}
     names = sorted({*imported, *(loaded for name in imported for loaded in _LOADS.get(name, ()))} & LIBRARIES.keys())
     if interpreter is None:
         return ours
+    ahead = _versions(names, list(map(str, python_path)))
     if interpreter.parent == Path(sys.executable).parent:
-        return versions(*names)
-    return ours | _installed_under(interpreter.parent.parent, tuple(names))
+        return versions(*names) | ahead
+    return ours | _installed_under(interpreter.parent.parent, tuple(names)) | ahead
 
 
 @cache

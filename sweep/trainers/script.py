@@ -26,8 +26,8 @@ def files(run: Run, here: Path) -> list[Path]:
 def prepare(task: Task, notify: Notify) -> Provenance:
     trainer, here = task.run.trainer, task.here
     named, folders = files(task.run, here), command.import_folders(trainer, here)
-    used, imported = script_imports.follow(named, command.modules(trainer, here), folders)
-    libraries = script_versions(command.interpreter(trainer, here), imported)
+    used, imported = script_imports.follow(trainer.name, named, folders, here)
+    libraries = script_versions(command.interpreter(trainer, here), imported, folders[1:])
     return Provenance(user_code.fingerprint(named), libraries, code=user_code.digests(used, here))
 
 

@@ -4,10 +4,12 @@ import ast
 import contextlib
 import os
 import re
+import sys
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from importlib.util import find_spec
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -24,13 +26,18 @@ class _Mentions(NamedTuple):
     files: tuple[str, ...] = ()
 
 
-def follow(scripts: Sequence[Path], modules: Sequence[str], folders: Sequence[Path]) -> tuple[list[Path], set[str]]:
-    """The user's files that the scripts and `-m` modules reach, and the top-level names of all that those import.
+def follow(command: str, scripts: Sequence[Path], folders: Sequence[Path], here: Path) -> tuple[list[Path], set[str]]:
+    """The user's files that a command and its `scripts` reach, and the top-level names of all that those import.
 
-    `folders` are searched for modules, after each script's own folder. The first is the working folder.
+    `folders` are searched for modules, after each script's own folder. The first is the working folder. A module that
+    is in none of them, and is not installed, is looked for in the folders under `here`.
     """
+    in_command = _in_shell(command.replace("{here}", str(here)))
+    modules = in_command.modules
+    scripts = [*scripts, *(path for name in in_command.files if (path := folders[0] / name).is_file())]
     roots = dict.fromkeys([*(script.parent for script in scripts), *folders])
-    started = (path for module in modules for path in _locate(f"{module}.__main__", folders[0], roots))
+    mains = [f"{module}.__main__" for module in modules]
+    started = (path for main in mains for path in _locate(main, folders[0], roots) or _search(main, here))
     files, names = list(dict.fromkeys([*scripts, *started])), {module.partition(".")[0] for module in modules}
     for file in files:  # it grows as imports are found
         mentions = _mentions(file, file.stat().st_mtime_ns, file.stat().st_size)
@@ -40,7 +47,7 @@ def follow(scripts: Sequence[Path], modules: Sequence[str], folders: Sequence[Pa
         roots |= dict.fromkeys(path.parent for path in found if path.is_file())
         for module in mentions.modules:
             names.add(module.partition(".")[0])
-            found += _locate(module, file, roots)
+            found += _locate(module, file, roots) or _search(module, here)
         files += [path for path in dict.fromkeys(found) if path.is_file() and path not in files][
             : MOST_FILES - len(files)
         ]
@@ -63,6 +70,31 @@ def _locate(module: str, importer: Path, roots: Iterable[Path]) -> list[Path]:
 
 
 @cache
+def _search(module: str, here: Path) -> list[Path]:
+    """A script or a shell may extend the search path in ways that can't be read, often by a folder such as src/."""
+    package = module.partition(".")[0]
+    if not package.isidentifier() or package in sys.modules or find_spec(package):
+        return []
+    return _locate(module, here, _folders_under(here))
+
+
+@cache
+def _folders_under(here: Path) -> list[Path]:
+    """Two levels down, without results, virtual environments and hidden folders."""
+
+    def inside(folder: Path) -> list[Path]:
+        folders = (path for path in islice(folder.glob("[!._]*"), 200) if path.is_dir())
+        return sorted(path for path in folders if not any((path / mark).exists() for mark in ("locks", "pyvenv.cfg")))
+
+    return [here, *inside(here), *(inner for folder in inside(here) for inner in inside(folder))]
+
+
+def _in_shell(text: str) -> _Mentions:
+    found = _IN_SHELL.findall(text)
+    return _Mentions(tuple(module for _, module in found if module), (), tuple(name for name, _ in found if name))
+
+
+@cache
 def _editable_root(package: str) -> tuple[Path, ...]:
     """The folder that holds a package which was installed with `pip install -e`."""
     with contextlib.suppress(ImportError, ValueError):
@@ -74,8 +106,7 @@ def _editable_root(package: str) -> tuple[Path, ...]:
 @cache
 def _mentions(file: Path, *_version: int) -> _Mentions:
     if file.suffix == ".sh":
-        found = _IN_SHELL.findall(file.read_text(encoding="utf-8", errors="replace"))
-        return _Mentions(tuple(module for _, module in found if module), (), tuple(name for name, _ in found if name))
+        return _in_shell(file.read_text(encoding="utf-8", errors="replace"))
     if file.suffix != ".py":
         return _Mentions()
     try:

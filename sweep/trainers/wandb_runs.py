@@ -45,17 +45,21 @@ def rows(path: Path, wanted: str, summaries: dict[str, float]) -> Iterator[dict[
     assigned: dict[str, float] = {}
     automatic: dict[str, float] = {}
     logged: set[str] = set()
+    spared: set[str] = set()
     finishing = False
     for record in _records(path):
         if record["type"] == "history":
             row = dict(numbers_in(record["history"].get("item", {})))
+            # A later `log` replaces an assigned value. But W&B holds a row back if it was logged with `step`, so the
+            # first row after the assignment may have been logged before it.
+            assigned = {n: value for n, value in assigned.items() if finishing or n not in row or n in spared}
             logged.update(row)
-            # A later `log` replaces an assigned value. But the row that `finish` flushes was logged before it.
-            assigned = {name: value for name, value in assigned.items() if finishing or name not in row}
+            spared.clear()
             yield row
         elif record["type"] == "summary":
             update = dict(numbers_in(record["summary"].get("update", {})))
             (automatic if "_step" in update else assigned).update(update)
+            spared |= update.keys() & logged if "_step" not in update else set()
             for removed in record["summary"].get("remove", ()):
                 assigned.pop(removed.get("key") or ".".join(removed.get("nested_key", ())), None)
         elif record["type"] == "telemetry":

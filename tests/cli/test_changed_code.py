@@ -104,11 +104,29 @@ def test_an_agent_that_resumes_on_a_changed_environment_is_mixed(cli):
     assert cli.json("run", "grid.yaml", "--rerun-stale")["warnings"] == []
 
 
+def test_a_function_that_loads_its_checkpoint_is_mixed_though_its_counter_starts_again(cli):
+    body = """
+        import helper
+        saved = run.dir / "checkpoint"
+        total = int(saved.read_text()) if saved.exists() else 0
+        for step in range(1, 4):
+            saved.write_text(str(total := total + helper.GAIN))
+            run.report(step, total)
+        assert helper.GAIN == 1
+    """
+    cli.write("helper.py", "GAIN = 100")
+    write_function(cli, body, "seeds: 1\nresources: {retries: 0}")
+    run(cli)
+    cli.write("helper.py", "GAIN = 1")
+    assert "1 result is mixed" in run(cli)[1]
+
+
 def test_a_mistyped_metric_trains_nothing_and_one_that_was_never_written_trains_once_the_code_has_it(cli):
     write_function(cli, "run.report(1, run.params['x'])", THREE)
     run(cli)
     write_function(cli, "run.report(1, run.params['x'], success=-run.params['x'])", THREE)
     assert "Did you mean score.metric: return?" in run(cli, set="score.metric=retrun")[1]
+    run(cli, set="score.metric=sucess_rate")
     assert len(calls(cli)) == 3
     assert run(cli, set="score.metric=success") == ([-1, -2, -3], "")
 
@@ -156,7 +174,7 @@ def test_a_race_that_the_last_release_decided_says_that_a_corrected_score_change
     results = sweep.run(cli.folder / "grid.yaml", results=cli.results)
     assert "A correction to how scores are worked out changes who is promoted" in capsys.readouterr().err
     assert [(call["params"]["x"], call["seed"]) for call in calls(cli)[before:]] == [(280, 1)]
-    assert (results.complete, results.report()["warnings"]) == (True, [])
+    assert (results.complete, len(results.report()["warnings"]), run(cli)[1]) == (True, 1, "")
     assert len(cli.export("grid.yaml", "--all")) == before + 1
 
 

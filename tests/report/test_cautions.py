@@ -43,7 +43,22 @@ def test_curves_that_may_end_early_are_not_named():
     assert warnings(group({"a": [ending_at(300, order="numbered")]})) == ""
     assert warnings(group({"a": [ending_at(300)]}, scoring=Scoring(reduce="steps_to", threshold=250))) == ""
     lengths = {"short": [ending_at(300, 1), ending_at(300, 2)], "long": [ending_at(1000, 3), ending_at(1000, 4)]}
-    assert warnings(without_steps(group(lengths))) == ""
+    assert "ends at step 300 of 1,000" in warnings(without_steps(group(lengths)))
+    own = [config(total=300), config(total=1000)]
+    runs = [result(each, seed, ending_at(each.params["total"], seed)) for each in own for seed in range(2)]
+    assert warnings(without_steps(GroupResults("main", (None,), tuple(own), tuple(runs)))) == ""
+    growing = Outcome("finished", {"return": Curve((*range(5, 500, 5), 750), tuple(range(100)))})
+    assert warnings(group({"a": [growing]})) == ""
+
+
+def test_a_log_without_steps_is_compared_with_the_others():
+    def of(*lengths):
+        outcomes = [ending_at(last, seed, order="numbered") for seed, last in enumerate(lengths)]
+        return warnings(group({"a": outcomes[:2], "b": outcomes[2:]}))
+
+    assert "ends at step 200 of 600" in of(600, 600, 600, 200)
+    assert "ends at step 200 of 1,000" in of(1000, 1000, 200, 200)
+    assert of(600, 600, 200, 200) == of(600, 500, 400, 200) == ""
 
 
 def compared(trainer, name, values, outcomes):
@@ -75,6 +90,8 @@ def test_a_tie_that_needs_no_explanation_is_not_reported():
     assert warnings(compared(Trainer("agent", "dqn"), "v", [1, 2], [[-200] * 10] * 3)) == ""
     assert warnings(group({"a": [0, 1, 1], "b": [0, 1, 1], "c": [0, 0, 1]})) == ""
     assert warnings(group({"a": [1.5, 2.5, 3.5], "b": [1.5, 2.5, 3.6]})) == ""
+    assert "a and b are equal" in warnings(group({"a": [1, 2], "b": [1, 2], "c": [3, 4], "d": [3, 4]}))
+    assert warnings(group({"a": [500], "b": [500]})) == ""
     assert "a and b are equal" in warnings(group({"a": [0.123456789], "b": [0.123456789, 2], "c": [3]}))
 
 

@@ -116,3 +116,9 @@ def test_a_groups_key_among_the_hyperparameters_is_warned_of(text, said):
 def test_no_preset_or_example_has_a_warning():
     for path in (*presets().values(), *REPOSITORY.glob("examples/*.yaml"), REPOSITORY / "grid.yaml"):
         assert all_warnings(load(path)) == [], path
+
+
+@pytest.mark.parametrize(("act", "said"), [("tanh", "k is not searched for that act"), ("relu", "")])
+def test_a_match_that_a_condition_rules_out(act, said):
+    space = "search: {space: {act: [relu, tanh], k: {choices: [1, 2], when: {act: relu}}}}\n"
+    assert_warns(f"{FUNCTION}{space}exclude: [{{act: {act}, k: 1}}]", said)

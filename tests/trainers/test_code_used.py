@@ -50,6 +50,8 @@ def prepared(here, command):
     [
         ("python scripts/train.py {args}", USED),
         ("bash go.sh", {"go.sh", *USED}),
+        ("bash -c 'cd . && python scripts/train.py'", USED),
+        ("bash -c 'PYTHONPATH=lib python -m nets.mlp'", {name for name in USED if name.startswith("lib")}),
         ("env PYTHONPATH=lib python -m nets.mlp", {name for name in USED if name.startswith("lib")}),
     ],
 )
@@ -69,6 +71,8 @@ def test_a_command_has_the_versions_of_its_own_python(tmp_path):
     (other / "bin/python").symlink_to(sys.executable)
     found = prepared(tmp_path, "venv/bin/python scripts/train.py").versions
     assert (found["python"], found["gymnasium"]) == ("3.9", "0.29.1")
+    ahead = f"env PYTHONPATH={info.parent} {sys.executable} scripts/train.py"
+    assert prepared(tmp_path, ahead).versions["gymnasium"] == "0.29.1"
     assert "python" not in prepared(tmp_path, "bash go.sh").versions
 
 

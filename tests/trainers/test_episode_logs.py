@@ -105,6 +105,11 @@ def test_a_late_start_of_evaluations_scores_as_one_from_zero(tmp_path):
     assert (score(late), score(late, 1)) == (48, pytest.approx(25.5))
 
 
+def test_a_final_evaluation_that_comes_early_keeps_the_weights_of_evaluations(tmp_path):
+    evaluations = [*((step, step / 100) for step in range(1000, 10_001, 1000)), (10_240, 200)]
+    assert score(curve_from("jsonl", tmp_path, evaluations)) == pytest.approx((784 * 100 + 240 * 200) / 1024)
+
+
 def test_every_episode_that_ends_at_one_step_counts(tmp_path):
     episodes = [(step, value) for step in range(800, 16_001, 800) for value in (100, 100, 100, 10)]
     assert score(curve_from("stdout", tmp_path, episodes)) == 77.5
@@ -122,6 +127,7 @@ def phase(first, last, value, gap=500):
         (phase(500, 6000, 5) + phase(500, 100_000, 100), "restarted", 100),  # a short phase of pretraining
         (phase(500, 9000, 5) + phase(5500, 10_000, 100), "restarted", 52.5),  # resumed from a checkpoint
         (phase(1, 30_000, 5, 1) + phase(1, 9000, 6, 1) + phase(1, 4000, 100, 1), "restarted", 100),
+        (phase(100, 10_000, 0, 100) + phase(9200, 10_000, 100, 100), "restarted", 9),
         (phase(500, 10_000, 5)[::-1], "unordered", 5),
         ([*phase(500, 10_000, 5), (0, 5)], "unordered", 5),
     ],
@@ -168,6 +174,9 @@ run.define_metric("val/*", summary="min,mean")
 run.summary["placeholder"] = -1
 for step in range(3):
     run.log({"tested": step, "top": 5 - step, "val/x": step, "placeholder": step, "plain": step, "e": {"r": step}})
+run.log({"held": 1}, step=5)
+run.log({"held": 2}, step=6)
+run.summary["held"] = 77
 run.log({"stepped": 1}, step=10)
 run.summary.update({"tested": 90, "e": {"r": 7}, "stepped": 33})
 """
@@ -178,6 +187,6 @@ def test_a_wandb_summary_that_the_script_asked_for_is_the_score(tmp_path):
     in_wandb(tmp_path, SUMMARIES)
     outcome = Outcome("finished", read(Source("wandb", metric="tested"), tmp_path)[0])
     expected = {"tested": 90, "top": 5, "top.max": 5, "val/x.mean": 1, "e.r": 7, "stepped": 33}
-    expected |= {"placeholder": 1.5, "plain": 1.5}
+    expected |= {"held": 77, "placeholder": 1.5, "plain": 1.5}
     assert {name: judge(outcome, Scoring(name, window=1)).score for name in expected} == expected
     assert "one of val/x.min, val/x.mean" in read(Source("wandb", metric="val/x"), tmp_path)[1].message
