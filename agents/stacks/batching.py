@@ -153,6 +153,8 @@ class StackedAgent(OneRun):
         return self.own_scales[UPDATES]
 
     def every(self, period: int) -> bool:
+        if self.scales is None:
+            raise Unstackable("it calls self.every outside its step")
         self.periods.add(period)
         return super().every(period)
 

@@ -1,6 +1,7 @@
 """A function of tensors is recorded once, as a CUDA graph or a CPU's trace, and from then on replayed."""
 
 import sys
+import warnings
 from collections.abc import Callable, Hashable, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, NamedTuple
@@ -47,19 +48,22 @@ class Graphs:
                 trace = Trace(function, places)
             return _Recorded(trace, places, trace.result)
         with self.rehearsing():  # libraries allocate and compile on first use, which a graph can't hold
-            waits = _waits_for_the_card(function, places)
-        if waits:
-            print(f"The update is not replayed as a CUDA graph, because {waits}", file=sys.stderr, flush=True)
-            return _Recorded(None, places, None)
-        graph = torch.cuda.CUDAGraph()
-        with torch.cuda.graph(graph, stream=torch.cuda.current_stream(self.device)):
-            result = function(*places)
-        return _Recorded(graph, places, result)
+            obstacle = _waits_for_the_card(function, places)
+        if not obstacle:
+            graph = torch.cuda.CUDAGraph()
+            try:
+                with torch.cuda.graph(graph, stream=torch.cuda.current_stream(self.device)):
+                    return _Recorded(graph, places, function(*places))
+            except RuntimeError as error:  # recording computes nothing, so the runs are as they were
+                obstacle = f"recording it failed: {str(error).splitlines()[0]}"
+        print(f"The update is not replayed as a CUDA graph, because {obstacle}", file=sys.stderr, flush=True)
+        return _Recorded(None, places, None)
 
 
 def _waits_for_the_card(function: Callable[..., Any], inputs: Sequence[Tensor]) -> str | None:
     """Runs the function. One that copies to or from the host, as `torch.tensor([1.0])` does, can't be recorded."""
-    torch.cuda.set_sync_debug_mode("error")
+    with warnings.catch_warnings(action="ignore"):  # that the mode is a prototype
+        torch.cuda.set_sync_debug_mode("error")
     try:
         function(*inputs)
     except RuntimeError as error:

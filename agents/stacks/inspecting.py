@@ -14,7 +14,8 @@ from sweep.agents.declarations import AgentError
 
 Held = dict[tuple[str, str], Any]  # by the module's name and the attribute's
 
-_ELSEWHERE = {"_parameters", "_buffers", "_modules", "config", "spaces", "_rng", "_run"}
+_REGISTRIES = {"_parameters", "_buffers", "_modules"}
+_OURS = {"config", "spaces", "_rng", "_run"}  # of the agent itself
 DEEPEST = 8  # levels of containers; it ends cycles
 
 
@@ -33,7 +34,7 @@ def held(agent: Agent) -> Held:
     found = {}
     for path, module in agent.named_modules():
         for name, value in vars(module).items():
-            if name not in _ELSEWHERE:
+            if name not in _REGISTRIES and (path or name not in _OURS):
                 value = list(value.values()) if name.endswith("hooks") and isinstance(value, dict) else value
                 found[path, name] = _described(value, known, f"self.{path}.{name}".replace("..", "."), DEEPEST)
     return found

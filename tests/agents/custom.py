@@ -51,6 +51,22 @@ class Leaky(sweep.DQN):
         return self.squeeze(super().critic_loss(batch, values, target))
 
 
+class Scaled(nn.Linear):
+    def __init__(self, config):
+        super().__init__(8, 3)
+        self.config = config
+
+    def forward(self, x):
+        return self.config.gamma * super().forward(x)
+
+
+class Normalized(sweep.DQN):
+    """A layer changes its buffers, and another reads the hyperparameters for itself."""
+
+    def make_network(self):
+        return nn.Sequential(nn.Linear(9, 8, bias=False), nn.BatchNorm1d(8), Scaled(self.config))
+
+
 class Dropping(sweep.DQN):
     def make_network(self):
         return nn.Sequential(nn.Linear(9, 8), nn.Dropout(0.5), nn.Linear(8, self.spaces.action_size))

@@ -56,12 +56,15 @@ def test_it_trains_in_a_stack_as_it_does_alone(agent, like, other, tmp_path):
     assert_as_alone(jobs[1], stacked.results[1])
 
 
-def test_numbers_that_cannot_be_stacked_are_never_taken_from_another_run(tmp_path):
-    owns = [{}, {"gamma": 0.5}, {"slope": 0.9}, {"scale": 2.0}]
-    jobs = [custom_job(tmp_path / str(index), "Leaky", params=own) for index, own in enumerate(owns)]
+@pytest.mark.parametrize(
+    ("agent", "others"),
+    [("Leaky", [{"gamma": 0.5}, {"slope": 0.9}, {"scale": 2.0}]), ("Normalized", [{"gamma": 0.5}])],
+)
+def test_numbers_that_cannot_be_stacked_are_never_taken_from_another_run(agent, others, tmp_path):
+    jobs = [custom_job(tmp_path / str(index), agent, params=own, steps=24) for index, own in enumerate([{}, *others])]
     stacked = Stacked(jobs)
     assert not stacked.alone
-    for index in (1, 2, 3):
+    for index in range(1, len(jobs)):
         assert_as_alone(jobs[index], stacked.results[index])
 
 

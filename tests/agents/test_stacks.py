@@ -69,7 +69,7 @@ def test_the_comparison_notices_a_small_difference(tmp_path):
         assert_as_alone(replace(job, params=job.params | {"tau": 0.28}), Stacked([job]).results[0])
 
 
-@pytest.mark.parametrize("case", ["td3", "ppo"])
+@pytest.mark.parametrize("case", ["td3", pytest.param("ppo", marks=pytest.mark.slow)])
 def test_checkpoints_move_between_stacks_and_lone_runs(case, tmp_path):
     jobs = jobs_of(case, tmp_path, steps=50)
     assert Stacked(jobs, polls={0: 21, 1: 24, 2: 17}).ends == ["interrupted"] * 3
@@ -82,7 +82,7 @@ def test_checkpoints_move_between_stacks_and_lone_runs(case, tmp_path):
         assert_as_alone(job, stacked.results[index])
 
 
-@pytest.mark.parametrize("helpers", [0, 2])
+@pytest.mark.parametrize("helpers", [pytest.param(0, marks=pytest.mark.slow), 2])
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 def test_a_run_that_ends_early_leaves_the_others_alone(helpers, tmp_path):
     def at_25(**values):
