@@ -8,12 +8,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from sweep.coordinator.executors import Placement
-from sweep.coordinator.session import Conclusion, RunOptions, limit_in_seconds, train_sweep
+from sweep.coordinator.session import Conclusion, RunOptions, train_sweep
 from sweep.model import SweepResults
 from sweep.planning.plan import Selection
 from sweep.planning.survey import count_states, open_plan, survey
 from sweep.report import best, cautions, documents, exports, failures, terminal
 from sweep.report.progress import ProgressDisplay
+from sweep.search_spaces import durations
 from sweep.search_spaces.problems import Refused
 
 if TYPE_CHECKING:
@@ -107,7 +108,7 @@ def run(
     if isinstance(rerun, str) and rerun != "stale":
         raise Refused(f'rerun is {rerun!r}; it must be True, False or "stale".')
     selection = _selection(sweep, results, storage, group, min_seeds, set)
-    limit = limit_in_seconds(time_limit, "time_limit")
+    limit = None if time_limit is None else durations.seconds(time_limit, "time_limit")
     return _train(selection, RunOptions(Placement(workers, executor, scheduler, client), rerun, limit), quiet)
 
 

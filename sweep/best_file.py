@@ -1,5 +1,6 @@
 """A sweep's best configurations, written as a sweep file of their own."""
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -37,6 +38,8 @@ def as_sweep_file(plan: Plan, group: GroupPlan, configs: Sequence[str], folder: 
     here = plan.definition.here.resolve()
     if folder.resolve() != here:
         document = _moved(document, here, folder.resolve())
+    if plan.definition.results:
+        document["results"] = os.path.relpath(plan.definition.results, folder.resolve())
     text = dump({key: value for key, value in document.items() if value not in ({}, [])})
     hint = "To train for longer from where the runs ended, raise steps and set"
     return f"{text}# {hint}\n# continue_from: {plan.name}\n"

@@ -55,7 +55,8 @@ def key_with_prefix(prefix: str, store: Store) -> str:
     filed = (path.stem for path in (store.results / "runs").glob(f"{prefix}*"))
     keys = sorted({*store.keys(prefix), *filed, *asked_for})
     if not keys:
-        raise Refused(f"No run in {store.results} has a key that begins with {prefix}.")
+        later = "A run that an edit has added is known only once `sweep run` has asked for it."
+        raise Refused(f"No run in {store.results} has a key that begins with {prefix}. {later}")
     if len(keys) > 1:
         examples = listed([key[: len(prefix) + 6] for key in keys[:3]], "and")
         raise Refused(f"{len(keys)} runs have a key that begins with {prefix}, such as {examples}. Give more of it.")

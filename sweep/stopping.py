@@ -8,6 +8,7 @@ from sweep.planning.plan import make_stored_plan
 from sweep.planning.survey import distinct_runs, survey
 from sweep.report.numbers import count
 from sweep.search_spaces.problems import Refused
+from sweep.state.runs import lineage
 from sweep.storage import stops
 from sweep.storage.locks import sweep_lock_name
 from sweep.storage.store import Store
@@ -23,29 +24,43 @@ def stop(store: Store, prefix: str, whole_config: bool, undo: bool) -> Iterator[
     key = key_with_prefix(prefix, store)
     configs = {name: members[key] for name in store.sweeps() if key in (members := store.members(name))}
     if not configs:
-        raise Refused(f"No sweep in {store.results} wants the run {key[:8]}, so there is nothing to stop.")
+        cure = "If the database was lost, `sweep run FILE` restores it without training what is stopped."
+        raise Refused(f"No sweep stored in {store.results} has asked for the run {key[:8]}. {cure}")
     runs = {name: _runs_of(store, name, config) if whole_config else [key] for name, config in configs.items()}
     config_stops = {stops.of_config(name, config) for name, config in configs.items()}
     if undo:
-        _undo(store, key, {k for keys in runs.values() for k in keys}, config_stops, whole_config)
+        _undo(
+            store,
+            key,
+            {k for name, keys in runs.items() for k in _with_parents(store, name, keys)},
+            config_stops,
+            whole_config,
+        )
         yield from (f"Took back the stop. If {name} is not running, go on with: sweep run {name}" for name in configs)
         return
     if not whole_config and _has_finished(store, key, list(configs)):
         cure = "To stop the runs that its configuration still has to train, add --config."
         raise Refused(f"The run {key[:8]} has finished, so there is nothing to stop. {cure}")
+    training = {each for name, keys in runs.items() for each in keys if _is_training(store, name, [each])}
     for name in config_stops if whole_config else [key]:
         stops.add(store.results, name)
     for name, keys in runs.items():
         _wait_for_end(store, name, keys)
         results = distinct_runs(survey(make_stored_plan(store, name)).groups)
-        stopped = sum(results[each].by_hand for each in keys if each in results)
-        later = ", and any more that its configuration would get" * whole_config
+        stopped = sum(each in training or (each in results and results[each].by_hand) for each in keys)
+        later = " The configuration gets no more runs." * whole_config
         undoing = f"sweep stop {key[:8]}{' --config' * whole_config} --undo"
-        yield f"{name}: stopped {count(stopped, 'run')}{later}. To take that back: {undoing}"
+        yield f"{name}: stopped {count(stopped, 'run')}.{later} To take that back: {undoing}"
 
 
 def _runs_of(store: Store, sweep: str, config: str) -> list[str]:
     return [key for key, its_config in store.members(sweep).items() if its_config == config]
+
+
+def _with_parents(store: Store, sweep: str, keys: list[str]) -> set[str]:
+    """A run is also stopped by a stop of the parent that it waits for."""
+    results = distinct_runs(survey(make_stored_plan(store, sweep)).groups)
+    return {*keys, *(run.key for key in keys if key in results for run in lineage(results[key].run))}
 
 
 def _undo(store: Store, key: str, keys: set[str], config_stops: set[str], whole_config: bool) -> None:

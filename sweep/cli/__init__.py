@@ -10,7 +10,7 @@ from typing import Annotated, NoReturn
 import typer
 
 from sweep.cli import importing, policies, reading, starting, training, upkeep
-from sweep.coordinator.interrupts import on_interrupt
+from sweep.interrupts import on_interrupt
 from sweep.search_spaces.problems import Refused
 
 app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)

@@ -7,7 +7,7 @@ import typer
 
 from sweep.cli import options
 from sweep.cli.options import Groups, Json, MinSeeds, ResultsFolder, Sets, Storage, Sweep, Workers, open_sweep
-from sweep.coordinator.interrupts import Interrupted
+from sweep.interrupts import Interrupted
 from sweep.report.progress import ProgressDisplay, duration
 
 if TYPE_CHECKING:
@@ -35,9 +35,10 @@ def run(
 ) -> None:
     """Train what is missing, print the summary and write the report."""
     from sweep.coordinator.executors import Placement
-    from sweep.coordinator.session import RunOptions, limit_in_seconds
+    from sweep.coordinator.session import RunOptions
+    from sweep.search_spaces import durations
 
-    limit = limit_in_seconds(time_limit, "--time-limit")
+    limit = None if time_limit is None else durations.seconds(time_limit, "--time-limit")
     settings = RunOptions(Placement(workers, executor, scheduler), "stale" if stale and not rerun else rerun, limit)
     _train(open_sweep(sweep, results, storage, group, min_seeds, sets), settings, json)
 

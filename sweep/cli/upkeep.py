@@ -1,6 +1,7 @@
 """The commands that look after a results folder."""
 
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -30,6 +31,7 @@ def status(
     """Show progress and failures, also while a sweep runs."""
     from sweep.planning.survey import count_states, distinct_runs, is_running, survey
     from sweep.report import failures
+    from sweep.state.runs import lineage
 
     if sweep is None:
         _list_sweeps(results, storage, json)
@@ -37,8 +39,10 @@ def status(
     plan = open_sweep(sweep, results, storage, group, min_seeds, sets)
     found = survey(plan)
     runs = distinct_runs(found.groups).values()
-    latest = plan.store.activity(plan.name).running
-    running = [(result, _progress(result, latest)) for result in runs if result.state == "running"]
+    # A finished run may be training again, and a run may be training its parent's part.
+    latest = plan.store.activity(plan.name).running if is_running(plan) else {}
+    parts = [replace(result, run=part) for result in runs for part in lineage(result.run) if part.key in latest]
+    running = [(part, _progress(part, latest)) for part in parts]
     if json:
         options.print_json({"name": plan.name, "runs": count_states(found), "running": [row for _, row in running]})
         return

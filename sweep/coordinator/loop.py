@@ -6,11 +6,11 @@ from math import inf
 from queue import Empty
 
 from sweep.coordinator.backlog import Backlog
-from sweep.coordinator.interrupts import on_interrupt
 from sweep.coordinator.schedule import Schedule
 from sweep.execution.events import Advanced, Broken, Deferred, Event, Finished, Notice, Started, Withdrawn
 from sweep.execution.executor import Executor
 from sweep.execution.stacking import stacked
+from sweep.interrupts import on_interrupt
 from sweep.planning.plan import Plan
 from sweep.planning.probing import Findings
 from sweep.report.progress import ProgressDisplay, RunProgress, Tally

@@ -35,7 +35,8 @@ class Schedule:
         self._members, self._joined = plan.store.members(plan.name), dict[str, str]()
         self._checkout = cache(lambda: checkout_of(plan.definition.here))
         self._users: defaultdict[str, dict[GroupPlan, WantedRun]] = defaultdict(dict)  # of each task
-        self._awaited: dict[GroupPlan, set[str]] = {group: set() for group in plan.groups}  # none: it is due to decide
+        # The tasks that each unfinished group waits for. A group decides again when its set is empty.
+        self._awaited: dict[GroupPlan, set[str]] = {group: set() for group in plan.groups}
         for group in plan.groups if confirming else ():
             if not courses.follow(group, self._logs.get(group.scope, ()), self._known).is_over(self._known):
                 cure = f"Finish it first: sweep run {plan.reference}"
@@ -76,7 +77,7 @@ class Schedule:
 
     def record(self, key: str, outcome: Outcome | None) -> Failure | None:
         """Takes a run's outcome, or None if it was withdrawn. Returns why the outcome is no result, if it is none."""
-        task = self.tasks.pop(key)
+        task, failure = self.tasks.pop(key), None
         if outcome is not None:
             self._known.add(task.run, outcome)
         for group, wanted in self._users.pop(key).items():
@@ -86,11 +87,11 @@ class Schedule:
                 continue
             self._known.tried[wanted.run.key] = (outcome.end == "stopped" and task.stop_at) or math.inf
             read = outcome if outcome.end == "failed" else self._known.outcome(task.run, group.source)
-            if (result := result_of(wanted, read, group.scoring)).failure:
-                self.failures[key], self._known.tried[wanted.run.key] = result, math.inf
-        if outcome is not None and key not in self.failures:
-            self.trained.add(key)
-        return self.failures[key].failure if key in self.failures else None
+            if (result := result_of(replace(wanted, run=task.run), read, group.scoring)).failure:
+                self.failures[wanted.run.key], self._known.tried[wanted.run.key] = result, math.inf
+                failure = result.failure
+        self.trained |= {key} if outcome and not failure else set()
+        return failure
 
     def read_stops(self) -> set[str]:
         """Takes note of what `sweep stop` has done meanwhile, and returns the keys of the tasks to withdraw."""

@@ -8,15 +8,14 @@ from typing import Literal
 
 from sweep.coordinator import executors, reruns
 from sweep.coordinator.executors import Placement
-from sweep.coordinator.interrupts import Interrupted
 from sweep.coordinator.loop import Loop
 from sweep.coordinator.schedule import Schedule
+from sweep.interrupts import Interrupted
 from sweep.model import RunResult, SweepResults
 from sweep.planning.plan import Plan
 from sweep.planning.probing import probe
 from sweep.planning.survey import count_states, distinct_runs
 from sweep.report.progress import ProgressDisplay
-from sweep.search_spaces import durations
 from sweep.search_spaces.problems import Refused
 from sweep.storage.faults import STORAGE_FAULTS, explain_fault
 from sweep.storage.locks import writing
@@ -45,11 +44,6 @@ class Conclusion:
         """Whether every run that was wanted has a result."""
         states = count_states(self.results)
         return not (self.halted or self.failures or states["pending"] or states["running"])
-
-
-def limit_in_seconds(limit: float | str | None, name: str) -> float | None:
-    """From seconds or a time such as 30m, given as the flag or argument `name`."""
-    return None if limit is None else durations.seconds(limit, name)
 
 
 def train_sweep(plan: Plan, options: RunOptions, display: ProgressDisplay) -> Conclusion:

@@ -84,7 +84,8 @@ def _chart(group: GroupPlan, log: Log, known: KnownRuns, epoch: Epoch, may_propo
     epoch = replace(epoch, budgets=tuple(dict.fromkeys((log[-1].budgets if log else ()) + budget)))
     replayed = _replay(group, log[-1], known) if log and replace(log[-1], decisions=()) == epoch else None
     earlier, (logged, awaited) = log[:-1] if replayed else log, replayed or ((), ())
-    strategy = group.strategy(epoch.budgets, proposals_in(earlier), may_propose)
+    history = {"earlier_budgets": epoch.budgets, "earlier_proposals": proposals_in(earlier)}
+    strategy = group.strategy(**history, may_propose=may_propose, barred=known.stopped_configs)
     decisions, wait = (logged, Wait(awaited)) if awaited else _decisions(strategy, logged, group, known, epoch)
     if strategy.learns and not awaited:
         log = (*earlier, replace(epoch, decisions=decisions))
@@ -97,9 +98,9 @@ def _chart(group: GroupPlan, log: Log, known: KnownRuns, epoch: Epoch, may_propo
 def _replay(
     group: GroupPlan, epoch: Epoch, known: KnownRuns
 ) -> tuple[tuple[Decision, ...], tuple[Request, ...]] | None:
-    """The decisions before the first that saw a run which is to train again, and the requests to wait for.
+    """The decisions that still hold, and the requests to wait for. None if a result is not what a decision saw.
 
-    None if a result is no longer what a decision saw.
+    If a decision saw a run that must train again, the replay stops before that decision, and waits for the run.
     """
     for index, decision in enumerate(epoch.decisions):
         now = _scores(group, known, [request for request, _ in decision.saw], epoch)

@@ -89,11 +89,10 @@ class GroupPlan:
         written = {k: v for k, v in self.group.source.plain().items() if k not in ("score", "resources", "confirm")}
         return digest([written, self.group.seeds, None if self.group.search else list(self.entries)])
 
-    def strategy(self, budgets: tuple[int, ...], proposals: tuple[Params, ...], may_propose: bool) -> Strategy:
-        """`budgets` and `proposals` are those of the log's earlier epochs."""
-        if (contest := self._contest()) is None:
-            return Grid(list(self.entries), self.group.seeds)
-        return Race(replace(contest, earlier_budgets=budgets, earlier_proposals=proposals, may_propose=may_propose))
+    def strategy(self, **history: Any) -> Strategy:
+        """`history` holds the fields of `Contest` that the sweep file doesn't give, such as earlier proposals."""
+        contest = self._contest()
+        return Race(replace(contest, **history)) if contest else Grid(list(self.entries), self.group.seeds)
 
     def runs_of(self, request: Request) -> list[WantedRun]:
         if request not in self._wanted:

@@ -117,9 +117,13 @@ class KnownRuns:
         outcomes = [None if self.result(group, each).by_hand else self.outcome(each.run, source) for each in runs]
         return seed_score(list(zip(runs, outcomes, strict=True)), scoring, revision)
 
+    @property
+    def stopped_configs(self) -> frozenset[str]:
+        return stops.configs_of(self._plan.name, self.stops)
+
     def is_stopped(self, wanted: WantedRun) -> bool:
-        names = (wanted.run.key, stops.of_config(self._plan.name, wanted.config)) if self.stops else ()
-        return bool(names) and not self.stops.isdisjoint((*names, self.next_part(wanted.run).key))
+        keys = {wanted.run.key, self.next_part(wanted.run).key} if self.stops else set()
+        return bool(keys) and (not self.stops.isdisjoint(keys) or wanted.config in self.stopped_configs)
 
     def next_part(self, run: Run) -> Run:
         """The run itself or, if its parent has not finished, the earliest such ancestor."""

@@ -1,33 +1,50 @@
 """`continue_from`: finds the run that each of a group's runs goes on from."""
 
-from collections.abc import Iterable, Iterator
+import os
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from pathlib import PurePath
+from pathlib import Path
 
 from sweep.model import Run, digest
 from sweep.planning.groups import GroupPlan
 from sweep.search_spaces.problems import Problem, problem_at, shown
 
+Offer = tuple[Run, Run]  # a run with some configuration, and the parent for that configuration
 
-def attach(group: GroupPlan, parents: Iterable[Run]) -> Iterator[Problem]:
-    """Gives each of the group's runs its parent. Of several that fit, the last is taken."""
-    by_identity = {_identity(run): run for run in parents}
+
+def attach(group: GroupPlan, offers: Sequence[Sequence[Offer]], folder: Callable[[Run], Path]) -> Iterator[Problem]:
+    """Gives each of the group's runs its parent, from the first of the `offers` that has its configuration."""
+    fitting: list[defaultdict[str, dict[str, Run]]] = [defaultdict(dict) for _ in offers]
+    for runs, found in zip(offers, fitting, strict=True):
+        for run, parent in runs:
+            found[_identity(run, folder(run))][parent.on_seed(0).key] = parent
     place, name = group.group.place("continue_from"), group.group.continue_from
+    cure = f"`sweep best {name} --top 3 --output FILE` writes its best configurations with their exact values."
     if group.group.search:
-        cure = f"To continue its best, write them as a file: sweep best {name} --top 3 --output longer.yaml"
         yield problem_at(place, f"can't be used with search, which proposes new configurations. {cure}")
     for key, entry in group.entries.items():
-        runs = {env: replace(run, parent=by_identity.get(_identity(run))) for env, run in entry.runs.items()}
-        group.entries[key] = replace(entry, runs=runs)
-        for run in runs.values():
-            if run.parent is None:
-                which = f"{shown(run.identity)}{f' on {run.env}' if run.env else ''}"
-                cure = f"`sweep best {name} --top 3 --output FILE` writes its best ones with their exact values."
+        for env, run in entry.runs.items():
+            parents = next(filter(None, (list(found[_identity(run, folder(run))].values()) for found in fitting)), [])
+            which = f"{shown(run.identity)}{f' on {env}' if env else ''}"
+            if not parents:
                 yield problem_at(place, f"is {name}, which has no configuration {which}. {cure}")
-            elif (run.parent.steps or 0) >= (run.steps or 0):
-                yield problem_at(group.group.place("steps"), f"must be above the {run.parent.steps} steps of {name}.")
+            elif parents[1:]:
+                yield problem_at(
+                    place, f"is {name}, where several groups have {which}. Name this group as the one meant."
+                )
+            elif (parents[0].steps or 0) >= (run.steps or 0):
+                yield problem_at(group.group.place("steps"), f"must be above the {parents[0].steps} steps of {name}.")
+            else:
+                group.entries[key] = replace(
+                    entry, runs={**group.entries[key].runs, env: replace(run, parent=parents[0])}
+                )
 
 
-def _identity(run: Run) -> str:
-    """It leaves out the folder of the user's file, which is another if the two sweep files lie apart."""
-    return digest([run.trainer.kind, PurePath(run.trainer.name).name, run.trainer.args, run.identity, run.env])
+def _identity(run: Run, here: Path) -> str:
+    """With whole paths, so that it is equal for two sweep files that name the same code from different folders."""
+    trainer, name = run.trainer, re.sub(r"^(?=.+\.py:[\w.]+$)", "{here}/", run.trainer.name)
+    cwd = [trainer.cwd if (trainer.cwd or "").startswith("{") else f"{{here}}/{trainer.cwd or ''}"] * (" " in name)
+    words = [os.path.normpath(word.replace("{here}", str(here))) for word in [*name.split(), *map(str, cwd)]]
+    return digest([trainer.kind, words, trainer.args, run.identity, run.env])

@@ -6,6 +6,7 @@ import os
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -54,9 +55,13 @@ class Plan:
     def problems(self) -> list[Problem]:
         return [*self.definition.problems, *(problem for group in self.groups for problem in group.problems)]
 
+    @cached_property
+    def _stored(self) -> dict[str, StoredSweep]:
+        return self.store.sweeps()
+
     def folder_of_code(self, run: Run) -> Path:
         """A parent's paths are relative to its own sweep's file."""
-        owner = self.store.sweeps().get(run.owner) if run.owner and run.owner != self.name else None
+        owner = self._stored.get(run.owner) if run.owner and run.owner != self.name else None
         return folder_of(owner, self.store.results) if owner else self.definition.here
 
     @property
@@ -112,29 +117,31 @@ def _plan(
     chosen = [group for group in definition.groups if not selection.groups or group.name in selection.groups]
     groups = tuple(GroupPlan(definition.name, group) for group in chosen)
     left_out = tuple(name for name in names if selection.groups and name not in selection.groups)
+    plan = Plan(definition, store, record, groups, left_out, _reference(selection, definition.name, store), shipped)
     for group in groups:
         if group.group.continue_from and not group.problems:
-            group.problems |= dict.fromkeys(_continue(group, store, (*children, definition.name)))
-    return Plan(definition, store, record, groups, left_out, _reference(selection, definition.name, store), shipped)
+            group.problems |= dict.fromkeys(itertools.islice(_continue(plan, group, (*children, plan.name)), 5))
+    return plan
 
 
-def _continue(group: GroupPlan, store: Store, children: tuple[str, ...]) -> Iterator[Problem]:
-    """The parents of its own stored runs serve too, so that it outlives an edit or a `clean` of the other sweep."""
-    name, place = str(group.group.continue_from), group.group.place("continue_from")
-    runs = [run.parent for run in store.runs(store.members(children[-1])).values() if run.parent]
-    if name in children:
-        yield problem_at(place, f"is {name}, which itself continues from {children[-1]}.")
-    elif name in store.sweeps() and not store.sweeps()[name].imported:
-        parent, logs = make_stored_plan(store, name, children), store.logs(name)
-        for each in sorted(parent.groups, key=lambda each: each.name == group.name):
+def _continue(plan: Plan, group: GroupPlan, children: tuple[str, ...]) -> Iterator[Problem]:
+    """Its stored runs keep their parents, so that they outlive an edit or a `clean` of the other sweep."""
+    store, stored, name = plan.store, plan.store.sweeps(), str(group.group.continue_from)
+    own, theirs = [run for run in store.runs(store.members(plan.name)).values() if run.parent], store.members(name)
+    as_last_run = own and any(each.continue_from == name for each in _load_stored(stored[plan.name], store).groups)
+    own = [run for run in own if run.parent and run.parent.key in theirs] or (own if as_last_run else [])
+    offers = [[(run, run.parent) for run in own if run.parent and run.owner in (None, plan.name)], [], []]
+    if name in stored and not stored[name].imported and name not in children:
+        logs = store.logs(name)
+        for each in make_stored_plan(store, name, children).groups:
             tried = filter(None, map(each.key_of, proposals_in(logs.get(each.scope, ()))))
             entries = [each.baseline, *map(each.entries.get, tried)] if each.space else each.entries.values()
-            runs += [run for entry in entries if entry for run in entry.runs.values()]
-    if runs:
-        yield from itertools.islice(parents.attach(group, runs), 5)
-    else:
-        cure = did_you_mean(name, store.sweeps()) or " Run it first, or name its folder with --results."
-        yield problem_at(place, f"is {name}, but {store.results} holds no trained sweep of that name.{cure}")
+            offers[1 if each.name == group.name else 2] += [(run, run) for e in entries if e for run in e.runs.values()]
+    if any(offers):
+        return parents.attach(group, offers, plan.folder_of_code)
+    cure = did_you_mean(name, stored.keys() - {name}) or " Run it first, or name its folder with --results."
+    problem = "itself continues this sweep." if name in children else f"is no trained sweep in {store.results}.{cure}"
+    return iter([problem_at(group.group.place("continue_from"), f"is {name}, which {problem}")])
 
 
 def _find(selection: Selection, shipped: dict[str, Shipped]) -> tuple[Definition, Store, StoredSweep]:

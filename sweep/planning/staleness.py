@@ -65,6 +65,7 @@ def notices(plan: Plan, results: Iterable[RunResult]) -> Iterator[str]:
             causes[cause] += 1
         if result.outcome and result.outcome.end != "failed" and result.outcome.provenance.mixed:
             mixed.append(result.run.key[:8])
+    continued = any(group.group.continue_from for group in plan.groups)
     command = f"sweep run {plan.reference} --rerun-stale"
     if plan.shipped:
         command = 'sweep.run(…, rerun="stale")'
@@ -79,4 +80,6 @@ def notices(plan: Plan, results: Iterable[RunResult]) -> Iterator[str]:
         yield (
             f"{len(mixed)} {subject} mixed: {listed(mixed, 5)} began under other code, and resumed after it had "
             f"changed. To train just {those} again from the start: {command}."
+            + " If a continued run stays mixed, first rerun its parent's sweep, with as many seeds."
+            * continued
         )

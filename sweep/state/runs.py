@@ -45,7 +45,7 @@ def result_of(wanted: WantedRun, outcome: Outcome | None, scoring: Scoring) -> R
     run = wanted.run
     if outcome is None or (outcome.end == "stopped" and (outcome.stopped_at or 0) < (wanted.stop_at or math.inf)):
         return RunResult(run, wanted.config, run.phase, "pending", outcome=outcome)
-    found = judge(outcome, scoring)
+    found = judge(outcome, scoring, until=wanted.stop_at if outcome.end == "stopped" else None)
     return RunResult(run, wanted.config, run.phase, found.state, found.score, found.censored, outcome, found.failure)
 
 

@@ -1,6 +1,7 @@
 """What `sweep stop` has stopped: an empty file for each run, and for each configuration of a sweep."""
 
 import os
+from functools import cache
 from pathlib import Path
 
 from sweep.model import digest
@@ -11,6 +12,13 @@ FOLDER = "stops"
 def of_config(sweep: str, config: str) -> str:
     """The name of a configuration's stop. A run's is the run's key."""
     return f"{config}-{digest(sweep)[:8]}"
+
+
+@cache
+def configs_of(sweep: str, names: frozenset[str]) -> frozenset[str]:
+    """The sweep's configurations that have a stop among `names`."""
+    ending = of_config(sweep, "")
+    return frozenset(name.removesuffix(ending) for name in names if name.endswith(ending))
 
 
 def read(results: Path) -> frozenset[str]:

@@ -54,7 +54,7 @@ class Outlook:
 class Strategy(Protocol):
     """tests/strategies/test_contract.py holds every strategy to the same promises."""
 
-    learns: bool  # whether it reads results. Only then are its decisions logged: any other's follow from the file
+    learns: bool  # whether it reads results. If not, its decisions follow from the sweep file, and are not logged
 
     def decide(self, log: Sequence[Decision], results: Mapping[Request, SeedScore]) -> Decision | Wait | None:
         """The decision that follows those in `log`, or the results to wait for, or None if it will ask for no more.

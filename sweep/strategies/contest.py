@@ -25,6 +25,7 @@ class Contest:
     earlier_budgets: tuple[int, ...] = ()  # those that this search has been run with, in order
     earlier_proposals: tuple[Params, ...] = ()  # of earlier epochs; they enter before any new one
     may_propose: bool = True  # false for commands that only look
+    barred: frozenset[str] = frozenset()  # configurations that were stopped by hand, and are never promoted
     baseline: Params | None = None  # values of the searched names
     fixed: Params = field(default_factory=dict)  # the group's values, which hold where a proposal is silent
     key_of: Callable[[Params], str | None] = canonical  # a pure function; None for invalid or excluded values

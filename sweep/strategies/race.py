@@ -116,7 +116,8 @@ class _Board:
     def _promote(self, index: int, left: float) -> Decision:
         """Gives a later round its planned share of what is left. The round is skipped if that pays for too few."""
         ranks = self._ranks(self._begun[-1])
-        ranked = sorted((config for config in ranks if ranks[config] != HOPELESS), key=ranks.__getitem__, reverse=True)
+        hopeful = (config for config in ranks if ranks[config] != HOPELESS and config not in self._contest.barred)
+        ranked = sorted(hopeful, key=ranks.__getitem__, reverse=True)
         planned = costs(self._plan)[index:]
         allowance = left * planned[0] / sum(planned) if ranked else 0
         round_ = self._within(self._plan[index], ranked[:FEWEST_FINALISTS], allowance)

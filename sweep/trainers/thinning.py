@@ -10,7 +10,7 @@ from sweep.analysis.curves import Point, find_restarts, merged, one_per_step, pa
 from sweep.model import Curve, StepOrder
 
 KEPT_WHOLE = 2000
-PARTS = 1000
+PARTS = 800  # a rising curve keeps two points of each, and stays under KEPT_WHOLE
 _MOST_MERGED = 50_000  # points held at once
 
 
@@ -56,7 +56,7 @@ class Gathered:
 
 
 def thin(points: Iterable[Point], start: float, end: float) -> Iterator[Point]:
-    """Replaces each thousandth of the steps by the mean and the count of its episodes.
+    """Replaces each of `PARTS` equal parts of the steps by the mean and the count of its episodes.
 
     Some points stay as they are. A part's highest and lowest do if they set a record, so that the best value is exact
     and a threshold is reached within the right part. The first of each hundredth does, since an evenly spaced curve

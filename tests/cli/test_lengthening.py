@@ -1,5 +1,6 @@
 """`continue_from`, which trains the best few for longer from where they ended."""
 
+import json
 import shutil
 
 import numpy as np
@@ -48,6 +49,7 @@ def test_the_best_few_go_on_from_their_ends_and_outlive_their_parents_sweep(cli)
     assert run(cli, "longer/top.yaml", **longer).runs(curves=True) == children
 
 
+@pytest.mark.filterwarnings("ignore::sweep.ResultsWarning")
 def test_what_cannot_be_continued_is_refused_and_a_diverged_parent_stays_diverged(cli):
     write_function(cli, BODY, "steps: 4\nseeds: 1\ngrid: {x: [0, 1]}")
     run(cli, "grid.yaml")
@@ -60,7 +62,24 @@ def test_what_cannot_be_continued_is_refused_and_a_diverged_parent_stays_diverge
         with pytest.raises(sweep.Refused, match=said):
             run(cli, "long.yaml", set=edit)
     assert len(calls(cli)) == 2
-    assert [each["state"] for each in run(cli, "long.yaml").runs()] == ["diverged", "done"]
+    children = run(cli, "long.yaml").runs()
+    assert [each["state"] for each in children] == ["diverged", "done"]
+    run(cli, "grid.yaml", set="steps=10")
+    assert run(cli, "long.yaml").runs() == children
+    with pytest.raises(sweep.Refused, match="is no trained sweep"):
+        run(cli, "long.yaml", set="continue_from=another")
+
+
+def test_each_command_continues_its_own_runs_from_any_folder(cli):
+    for name in ("ppo", "sac"):
+        cli.write(f"{name}/train.sh", f"echo score=1; echo {name} >> $1/trained")
+    groups = {name: {"command": f"sh {{here}}/{name}/train.sh {{dir}}"} for name in ("ppo", "sac")}
+    score = {"from": "stdout", "pattern": "score=(?P<value>.*)"}
+    cli.write("two.yaml", json.dumps({"seeds": 1, "steps": 4, "score": score, "results": "results", "groups": groups}))
+    run(cli, "two.yaml")
+    cli("best", "two.yaml", "--group", "ppo", "--output", "sub/longer.yaml")
+    [child] = sweep.run(cli.folder / "sub/longer.yaml", set=["continue_from=two", "steps=8"], quiet=True).runs()
+    assert (cli.results / child["dir"] / "trained").read_text() == "ppo\nppo\n"
 
 
 @pytest.mark.slow

@@ -75,7 +75,7 @@ def test_what_is_written_is_read_back_and_writing_twice_changes_nothing(store):
     assert store.runs(members) == {each.key: each for each, _ in rows}
     assert store.members(NAME) == members
     assert store.logs(NAME) == {"s": (Epoch("settings", Scoring(), 2, (30,)),)}
-    assert (store.activity(NAME).running, store.activity(NAME).generation) == (("k",), "g")
+    assert (store.activity(NAME).running, store.activity(NAME).generation) == (["k"], "g")
     assert store.keys("%") == []
 
     store.forget(NAME, members, list(members)[1:])

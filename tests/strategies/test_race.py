@@ -121,6 +121,10 @@ def test_a_raced_grid_halves_and_proposes_nothing():
     assert finalists(progress) == [{"x": 14}, {"x": 15}] and not progress.proposals
 
 
+def test_a_configuration_that_was_stopped_by_hand_leaves_its_place_to_the_next():
+    assert finalists(Player(exact).play(grid(8, barred=frozenset({canonical({"x": 7})})))) == [{"x": 5}, {"x": 6}]
+
+
 def test_an_early_look_judges_all_at_the_look():
     progress = Player(lambda v, seed, fraction: v["x"] * (1 if fraction < 1 else -1)).play(grid(8, first_look=0.25))
     assert finalists(progress) == [{"x": 4}, {"x": 5}]

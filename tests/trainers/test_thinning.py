@@ -38,7 +38,7 @@ def test_a_long_curve_keeps_its_scores(seed):
     assert (kept.max(), kept.min()) == (returns.max(), returns.min())
     for threshold in (400, 560, returns.max()):
         late = kept_steps[np.argmax(kept >= threshold)] - steps[np.argmax(returns >= threshold)]
-        assert 0 <= late <= steps[-1] / 1000
+        assert 0 <= late <= steps[-1] / 800
 
 
 @pytest.mark.parametrize("window", [0.1, 0.37, 1])
@@ -51,7 +51,7 @@ def test_a_long_evenly_spaced_curve_keeps_the_weights_of_evaluations(window):
 def test_a_curve_of_nothing_but_records_is_bounded_too():
     values = [(-1) ** step * step for step in range(30_000)]
     curve = gather(range(30_000), values)
-    assert len(curve.steps) <= 5 * 1000 + 200
+    assert len(curve.steps) <= 5 * 800 + 200
     assert (min(curve.values), max(curve.values)) == (min(values), max(values))
 
 
