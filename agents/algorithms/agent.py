@@ -44,7 +44,7 @@ class Agent(nn.Module):
         super().__init__()
         self.config, self.spaces, self._rng, self._run = config, spaces, rng, OneRun()
         self._optimizers: list[Optimizer] = []
-        self._followed: list[tuple[nn.Module, nn.Module]] = []  # each target network, and the one that it follows
+        self._followed: list[tuple[Tensor, Tensor]] = []
         for name in getattr(config, "declared", ()):
             setattr(self, name, getattr(config, name))
         self.build()
@@ -72,7 +72,7 @@ class Agent(nn.Module):
     def add_target(self, network: Module) -> Module:
         """A copy of the network that gets no gradients, and that `move_targets` moves towards it."""
         target = copy.deepcopy(network).requires_grad_(False)
-        self._followed.append((target, network))
+        self._followed += zip(target.parameters(), network.parameters(), strict=True)
         return target
 
     def add_optimizer(

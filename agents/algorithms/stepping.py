@@ -3,9 +3,9 @@
 from collections.abc import Mapping, Sequence
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
-Followed = Sequence[tuple[nn.Module, nn.Module]]
+Followed = Sequence[tuple[Tensor, Tensor]]  # each parameter of a target network, and the one that it follows
 
 
 class UpdateEnded(Exception):
@@ -25,11 +25,11 @@ class OneRun:
         return self.count % period == 0
 
     def minimize(self, optimizer: "Optimizer", loss: Tensor) -> None:
-        parameters = optimizer.parameters
-        for parameter, gradient in zip(parameters, torch.autograd.grad(loss, parameters), strict=True):
-            parameter.grad = gradient.contiguous()
+        gradients = [each.contiguous() for each in torch.autograd.grad(loss, optimizer.parameters)]
         if optimizer.max_grad_norm is not None:
-            nn.utils.clip_grad_norm_(parameters, optimizer.max_grad_norm, foreach=True)
+            _clip(gradients, optimizer.max_grad_norm)
+        for parameter, gradient in zip(optimizer.parameters, gradients, strict=True):
+            parameter.grad = gradient
         for group, rate in zip(optimizer.inner.param_groups, optimizer.rates, strict=True):
             group["lr"] = rate * self.lr_scale
         torch.set_flush_denormal(True)  # the moments of unused weights decay into denormal floats, which are slow
@@ -38,13 +38,18 @@ class OneRun:
 
     @torch.no_grad()
     def move(self, followed: Followed, tau: float) -> None:
-        for target, network in followed:
-            for old, new in zip(target.parameters(), network.parameters(), strict=True):
-                old.lerp_(new, tau)
+        for old, new in followed:
+            old.lerp_(new, tau)
 
     def stop_if(self, condition: Tensor) -> None:
         if condition:
             raise UpdateEnded
+
+
+def _clip(gradients: list[Tensor], limit: float) -> None:
+    """The arithmetic of torch's `clip_grad_norm_`, whose checks take longer than that for a small network."""
+    norm = torch.linalg.vector_norm(torch.stack(torch._foreach_norm(gradients)))
+    torch._foreach_mul_(gradients, (limit / (norm + 1e-6)).clamp(max=1.0))
 
 
 class Optimizer:

@@ -78,10 +78,7 @@ class StackedAgent(OneRun):
             each[0]: stack_optimizers(each, [stacked[id(parameter)] for parameter in each[0].parameters])
             for each in zip(*(agent._optimizers for agent in agents), strict=True)
         }
-        self.followed = [
-            [stacked[id(parameter)] for pair in self.agent._followed for parameter in pair[side].parameters()]
-            for side in (0, 1)
-        ]
+        self.followed = [[stacked[id(pair[side])] for pair in self.agent._followed] for side in (0, 1)]
         self.tensors = [*stacked.values(), *(tensor for each in self.optimizers.values() for tensor in each.tensors())]
         self.stopped = torch.zeros(self.size, dtype=torch.bool, device=device)
         self.at_stop: list[Tensor] = []  # `tensors` as each stopped run left them

@@ -15,7 +15,7 @@ from sweep.agents.declarations import AgentError
 Held = dict[tuple[str, str], Any]  # by the module's name and the attribute's
 
 _REGISTRIES = {"_parameters", "_buffers", "_modules"}
-_OURS = {"config", "spaces", "_rng", "_run"}  # of the agent itself
+_OURS = {"config", "spaces", "_rng", "_run", "_followed"}  # of the agent itself
 DEEPEST = 8  # levels of containers; it ends cycles
 
 

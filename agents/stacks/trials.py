@@ -86,7 +86,7 @@ def try_alone(agent: Any, rows: int) -> int:
 
 def _check_optimizers(agent: Agent) -> None:
     trained = {parameter for optimizer in agent._optimizers for parameter in optimizer.parameters}
-    followed = {parameter for pair in agent._followed for network in pair for parameter in network.parameters()}
+    followed = {parameter for pair in agent._followed for parameter in pair}
     if (trained | followed) - set(agent.parameters()):
         raise AgentError(
             "it has an optimiser or a target for a network that is no longer an attribute. "
