@@ -41,7 +41,7 @@ def stop(store: Store, prefix: str, whole_config: bool, undo: bool) -> Iterator[
     if not whole_config and _has_finished(store, key, list(configs)):
         cure = "To stop the runs that its configuration still has to train, add --config."
         raise Refused(f"The run {key[:8]} has finished, so there is nothing to stop. {cure}")
-    training = {each for name, keys in runs.items() for each in keys if _is_training(store, name, [each])}
+    training = {each for name, keys in runs.items() for each in _in_training(store, name, keys)}
     for name in config_stops if whole_config else [key]:
         stops.add(store.results, name)
     for name, keys in runs.items():
@@ -77,15 +77,16 @@ def _has_finished(store: Store, key: str, sweeps: list[str]) -> bool:
     """A finished run that is being rerun can still be stopped, and its old result then stands."""
     outcome = store.outcomes([key]).get(key)
     finished = outcome is not None and outcome.end in ("finished", "diverged")
-    return finished and not any(_is_training(store, name, [key]) for name in sweeps)
+    return finished and not any(_in_training(store, name, [key]) for name in sweeps)
 
 
 def _wait_for_end(store: Store, sweep: str, keys: list[str]) -> None:
     deadline = time.monotonic() + PATIENCE
-    while _is_training(store, sweep, keys) and time.monotonic() < deadline:
+    while _in_training(store, sweep, keys) and time.monotonic() < deadline:
         time.sleep(0.1)
 
 
-def _is_training(store: Store, sweep: str, keys: list[str]) -> bool:
-    running = store.activity(sweep).running
-    return any(key in running for key in keys) and store.database.is_locked(sweep_lock_name(sweep))
+def _in_training(store: Store, sweep: str, keys: list[str]) -> set[str]:
+    """Those of the runs that the sweep is training now."""
+    running = set(keys).intersection(store.activity(sweep).running)
+    return running if running and store.database.is_locked(sweep_lock_name(sweep)) else set()
