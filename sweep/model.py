@@ -28,6 +28,16 @@ def digest(value: object) -> str:
 
 
 @dataclass(frozen=True)
+class Traits:
+    """What the rest of the program needs to know of a kind of trainer."""
+
+    resumes: bool = True  # whether a run that was stopped at an early look goes on from there, or starts again
+
+
+TRAITS = {"agent": Traits(), "function": Traits(), "command": Traits(resumes=False), "imported": Traits()}
+
+
+@dataclass(frozen=True)
 class Trainer:
     """What executes a run. `name` is the agent's name, the function's reference or the command, as written."""
 
@@ -35,6 +45,10 @@ class Trainer:
     name: str
     args: Any = None
     cwd: str | None = None
+
+    @property
+    def traits(self) -> Traits:
+        return TRAITS[self.kind]
 
     def identity(self) -> dict[str, Any]:
         fields = {self.kind: self.name, "args": self.args, "cwd": self.cwd}

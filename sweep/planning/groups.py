@@ -110,6 +110,7 @@ class GroupPlan:
             "seeds": group.seeds,
             "race": group.race,
             "first_look": group.first_look,
+            "resumes": all(entry.config.trainer.traits.resumes for entry in self.samples),
             "envs": len(group.envs),
             "key_of": self.key_of,
         }

@@ -16,6 +16,7 @@ class Contest:
     seeds: tuple[int, ...]  # a configuration gets the first so many of these
     race: bool = True
     first_look: float | None = None
+    resumes: bool = True  # if not, a run that goes on after an early look starts again, and pays for every step
     envs: int = 1
     entrants: tuple[Params, ...] = ()
     space: Mapping[str, Dimension] | None = None

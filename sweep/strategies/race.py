@@ -15,7 +15,16 @@ from sweep.model import Round
 from sweep.strategies.base import Decision, Outlook, Request, SeedScore, Wait, furthest
 from sweep.strategies.contest import Contest, Rank
 from sweep.strategies.proposals import Proposer
-from sweep.strategies.rounds import FEWEST_FINALISTS, costs, depth, least_budget, plan_batches, plan_rounds, whole
+from sweep.strategies.rounds import (
+    FEWEST_FINALISTS,
+    costs,
+    depth,
+    least_budget,
+    plan_batches,
+    plan_rounds,
+    price,
+    whole,
+)
 
 HOPELESS: Rank = (-1.0, -math.inf, -math.inf)
 Step = Callable[[], Decision | Wait]  # makes the next decision
@@ -59,6 +68,7 @@ class _Board:
         self._contest, self._log = contest, log
         self.scores = {request: score for decision in log for request, score in decision.saw}
         self.reached: dict[str, Round] = {}  # each entrant's furthest round, in order of entry
+        self._repeated: list[float] = []  # the early looks of the runs that then started again
         self._plan: tuple[Round, ...] = ()  # of the budget being played
         self._begun: list[Round] = []
         self._exhausted = contest.space is None
@@ -84,7 +94,11 @@ class _Board:
         self._exhausted |= decision.exhausted
         if (round_ := decision.round) is not None:
             self._begun += [round_] * (depth(round_) > depth(self._begun[-1]))
-            self.reached |= {config: round_ for config, _, _ in decision.requests if self._price(config, round_)}
+            moved = {config: round_ for config, _, _ in decision.requests if self._price(config, round_)}
+            if not self._contest.resumes:
+                left = (self.reached[config] for config in moved if config in self.reached)
+                self._repeated += [depth(each) for each in left if each.fraction < 1]
+            self.reached |= moved
 
     def _steps(self, contest: Contest) -> Iterator[Step]:
         """One budget's steps. Each step's decision is applied before the next step is drawn."""
@@ -96,7 +110,7 @@ class _Board:
         self._begun = [first]
         if earlier := self._entrants(first):  # this reads the early look of runs that a smaller budget made in full
             yield partial(self._decision, earlier, first)
-        units = contest.budget // contest.envs if contest.space is not None else sum(costs(self._plan))
+        units = contest.budget // contest.envs if contest.space is not None else sum(self._costs())
         count = max(0, min(first.size - len(self.reached), whole((units - self._spent()) / depth(first))))
         for size in plan_batches(count) if contest.space is not None and contest.sampler == "tpe" else [count]:
             full = len(self.reached) + size
@@ -118,16 +132,16 @@ class _Board:
         ranks = self._ranks(self._begun[-1])
         hopeful = (config for config in ranks if ranks[config] != HOPELESS and config not in self._contest.barred)
         ranked = sorted(hopeful, key=ranks.__getitem__, reverse=True)
-        planned = costs(self._plan)[index:]
+        planned = self._costs()[index:]
         allowance = left * planned[0] / sum(planned) if ranked else 0
         round_ = self._within(self._plan[index], ranked[:FEWEST_FINALISTS], allowance)
         promoted, places = [], round_.size
         for config in ranked:  # the best that the allowance pays for, and those that an earlier budget took this far
-            price = self._price(config, round_)
-            if not price or (places and whole(allowance - price) >= 0):
+            cost = self._price(config, round_)
+            if not cost or (places and whole(allowance - cost) >= 0):
                 promoted.append(config)
-                allowance -= price
-                places -= price > 0
+                allowance -= cost
+                places -= cost > 0
         enough = ranked and len(promoted) >= len(ranked[:FEWEST_FINALISTS])
         return self._decision(promoted, round_) if enough else Decision()
 
@@ -160,10 +174,14 @@ class _Board:
 
     def _price(self, config: str, round_: Round) -> float:
         """The runs, on each environment, that would bring a configuration up to a round."""
-        return max(0, depth(round_) - depth(self.reached.get(config, Round(0, 0))))
+        reached = self.reached.get(config, Round(0, 0))
+        return price(reached, round_, self._contest.resumes) if depth(round_) > depth(reached) else 0
+
+    def _costs(self) -> list[float]:
+        return costs(self._plan, self._contest.resumes)
 
     def _spent(self) -> float:
-        return math.fsum(map(depth, self.reached.values()))
+        return math.fsum([*map(depth, self.reached.values()), *self._repeated])
 
 
 def _stages(contest: Contest) -> Iterator[Contest]:

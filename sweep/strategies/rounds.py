@@ -25,8 +25,9 @@ def plan_rounds(contest: Contest, most: int | None = None) -> tuple[Round, ...]:
     most = _configurations(contest) if most is None else most
     if not contest.race:
         return (Round(min(units // seeds, most), seeds),)
-    rounds = _race(units, seeds, contest.first_look)
-    return rounds if rounds[0].size <= most else _race_among(most, units, seeds, contest.first_look)
+    look, resumes = contest.first_look, contest.resumes
+    rounds = _race(units, seeds, look, resumes)
+    return rounds if rounds[0].size <= most else _race_among(most, units, seeds, look, resumes)
 
 
 def least_budget(contest: Contest) -> int:
@@ -44,9 +45,14 @@ def depth(round_: Round) -> float:
     return round_.seeds * round_.fraction
 
 
-def costs(rounds: Sequence[Round]) -> list[float]:
+def price(before: Round, after: Round, resumes: bool) -> float:
+    """The runs that take one entrant from a round to a later one. An early look is lost unless the run `resumes`."""
+    return depth(after) - (depth(before) if resumes or before.fraction == 1 else 0)
+
+
+def costs(rounds: Sequence[Round], resumes: bool = True) -> list[float]:
     """The runs that each round adds on each environment."""
-    return [after.size * (depth(after) - depth(before)) for before, after in pairwise([Round(0, 0), *rounds])]
+    return [after.size * price(before, after, resumes) for before, after in pairwise([Round(0, 0), *rounds])]
 
 
 def whole(number: float) -> int:
@@ -63,25 +69,29 @@ def _configurations(contest: Contest) -> int:
     return len(domain.listing) + outside
 
 
-def _race(units: int, seeds: int, look: float | None) -> tuple[Round, ...]:
+def _race(units: int, seeds: int, look: float | None, resumes: bool = True) -> tuple[Round, ...]:
     size = math.ceil(SCREENING * units)
     later = _promotions(size, units - size, seeds)
     size = units - whole(sum(costs([Round(0, 1), *later])))  # what rounding leaves buys more proposals
     if look is None:
         return (Round(size, 1), *later)
-    promoted = whole(size * SURVIVING_A_LOOK / (look + (1 - look) * SURVIVING_A_LOOK))
+    rest = price(Round(0, 1, look), Round(0, 1), resumes)
+    promoted = whole(size * SURVIVING_A_LOOK / (look + rest * SURVIVING_A_LOOK))
     promoted = min(size, max(promoted, later[0].size if later else FEWEST_FINALISTS))
-    looked_at = promoted + whole((size - promoted) / look)
+    looked_at = promoted * resumes + whole((size - promoted) / look)
+    if looked_at <= size and not resumes:  # the look would try no more configurations than whole runs do
+        return (Round(size, 1), *later)
     return (*_looks(looked_at, promoted, look), *later)
 
 
-def _race_among(size: int, units: int, seeds: int, look: float | None) -> tuple[Round, ...]:
+def _race_among(size: int, units: int, seeds: int, look: float | None, resumes: bool) -> tuple[Round, ...]:
     """A race among fewer configurations than the budget could try. What that saves goes to more seeds."""
     screening = math.ceil(SCREENING * units)
     if look is None or size <= screening:
         return (Round(size, 1), *_promotions(size, units - size, seeds))
     _, *later = _race(units, seeds, None)
-    promoted = min(size, whole((units - sum(costs([Round(0, 1), *later])) - size * look) / (1 - look)))
+    left, rest = units - sum(costs([Round(0, 1), *later])), price(Round(0, 1, look), Round(0, 1), resumes)
+    promoted = size if size <= left else whole((left - size * look) / rest)
     return (*_looks(size, promoted, look), *later)
 
 

@@ -56,6 +56,7 @@ class Player:
         self.identify = identify
         self.stored = ()
         self.trained = {}  # (configuration, seed) → fraction
+        self.repeated = 0  # the part of all that which a trainer that can't resume trains twice
         self.waits = 0
         self._epoch = None, (), []  # its contest, the proposals before it, and its decisions
 
@@ -85,6 +86,7 @@ class Player:
         return [ask for ask in progress.wanted if self.trained.get(ask[:2], 0) < ask.fraction]
 
     def train(self, asks):
+        self.repeated += sum(self.trained.get(ask[:2], 0) for ask in asks)
         self.trained.update({(config, seed): fraction for config, seed, fraction in asks})
 
     def play(self, contest, rng=None):

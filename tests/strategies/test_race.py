@@ -75,9 +75,20 @@ def test_a_growing_budget_keeps_every_run_and_is_never_exceeded(seed):
         assert player.spent(contest) == cost(contest, progress.wanted)
 
 
-@pytest.mark.parametrize("look", [None, 0.3])
-def test_the_race_runs_as_planned_and_the_best_reach_the_final(look):
-    contest, player = search(budget=100, first_look=look), Player(exact)
+@pytest.mark.parametrize("seed", range(30))
+def test_a_run_that_starts_again_after_its_look_is_charged_for_both(seed):
+    rng = random.Random(seed)
+    contest = replace(any_search(rng), sampler="random", race=True, first_look=rng.choice([0.1, 0.3]), resumes=False)
+    player = Player(*any_player(rng))
+    for more in (0, rng.choice([1, 4, 25])):
+        contest = replace(contest, budget=contest.budget + more, earlier_budgets=(contest.budget,))
+        check(contest, player.play(contest))
+        assert player.spent(contest) + player.repeated * contest.envs <= contest.budget + 1e-6
+
+
+@pytest.mark.parametrize(("look", "resumes"), [(None, True), (0.3, True), (0.3, False)])
+def test_the_race_runs_as_planned_and_the_best_reach_the_final(look, resumes):
+    contest, player = search(budget=100, first_look=look, resumes=resumes), Player(exact)
     progress = player.play(contest)
     assert shape(progress.rounds) == shape(plan_rounds(contest))
     assert player.waits == len(progress.rounds)

@@ -16,6 +16,8 @@ from tests.strategies.playing import search, shape
         (search(budget=300), [(180, 1), (40, 2), (20, 4), (10, 8)]),
         (search(budget=302, envs=3), [(63, 1), (13, 2), (6, 4), (3, 8)]),
         (search(budget=100, first_look=0.3), [(119, 0.3), (39, 1), (13, 2), (6, 4), (3, 8)]),
+        (search(budget=100, first_look=0.3, resumes=False), [(100, 0.3), (33, 1), (13, 2), (6, 4), (3, 8)]),
+        (search(budget=100, first_look=0.8, resumes=False), [(63, 1), (13, 2), (6, 4), (3, 8)]),
         (search(budget=20, seeds=1), [(20, 1)]),
         (search(budget=103, seeds=5, race=False), [(20, 5)]),
         (search({"x": [1, 2, 3]}, budget=100), [(3, 1), (3, 8)]),
@@ -29,10 +31,10 @@ def test_plans_are_pinned_since_stored_searches_are_replayed_against_them(contes
 
 def test_every_plan_narrows_deepens_and_fits_its_budget():
     spaces = [{"x": {"low": 0.0, "high": 1.0}}, *({"x": {"low": 1, "high": high}} for high in (1, 7, 30))]
-    for space, seeds, look in product(spaces, [1, 2, 5, 8, 20], [None, 0.05, 0.3, 0.9]):
+    for space, seeds, look, resumes in product(spaces, [1, 2, 5, 8, 20], [None, 0.05, 0.3, 0.9], [True, False]):
         for budget in [*range(1, 60, 2), 1000]:
-            rounds = plan_rounds(search(space, seeds, budget=budget, first_look=look))
-            assert sum(costs(rounds)) <= budget + 1e-9
+            rounds = plan_rounds(search(space, seeds, budget=budget, first_look=look, resumes=resumes))
+            assert sum(costs(rounds, resumes)) <= budget + 1e-9
             assert rounds[-1].fraction == 1 and rounds[-1].seeds <= seeds
             assert rounds[-1].size >= min(2, rounds[0].size) > 0
             assert all(a.size >= b.size and depth(a) < depth(b) for a, b in pairwise(rounds))
