@@ -16,7 +16,7 @@ from sweep.search_spaces.structure import EvaluationKeys, FileKeys, Search, Simp
 def build_group(name: str, node: Node, here: Path, problems: list[Problem], imported: bool = False) -> Group:
     """Returns the group whose checked keys, with those of its file, are in `node`. Faults go to `problems`."""
     keys = FileKeys.read(node)
-    keys = replace(keys, agent=keys.agent and agent_name(keys.agent))
+    keys = replace(keys, agent=keys.agent and agent_name(keys.agent), per_env=keys.per_env and len(keys.env or ()) > 1)
     reader = AxisReader(
         node, not imported and keys.function is None and keys.command is None, keys.command is not None, problems
     )
@@ -51,11 +51,24 @@ def build_group(name: str, node: Node, here: Path, problems: list[Problem], impo
     )
 
 
+def separately_tuned(group: Group) -> list[Group]:
+    """The group itself or, with `per_env`, a group of the same name for each environment.
+
+    Each of those reads as if the file named only its environment, so adding another changes none of its decisions.
+    """
+    if not group.per_env:
+        return [group]
+    written = {item.value: item for item in group.source.at("env").items}
+    shared = group.source.without("per_env")
+    return [replace(group, envs=(env,), source=shared.updated({"env": written[env]})) for env in group.envs]
+
+
 def count_runs(node: Node) -> int:
     """The runs of a group, from the lengths of its lists alone: before `exclude`, and with duplicates."""
     envs = len(node.at("env").items) or 1
     if node.has("search"):
-        return int(node.at("search", "budget").value or Search.budget) + _confirm(node) * envs
+        searches = envs if node.at("per_env").value else 1
+        return int(node.at("search", "budget").value or Search.budget) * searches + _confirm(node) * envs
     grid = math.prod(len(axis.items) or 1 for axis in node.at("grid").fields.values())
     vary = 1 + sum(len(axis.items) for axis in node.at("vary").fields.values())
     configs = (len(node.at("configs").items) or 1) * grid * vary + len(node.at("include").items)

@@ -120,9 +120,9 @@ def _scoring(group: Group) -> Iterator[Problem]:
             group.place("score", "reduce"), "is steps_to, which needs score.threshold: the value to reach."
         )
     unscaled = [env for env in group.envs if env and not node.has("score", "normalize", env)]
-    if (group.search or group.race) and len(group.envs) > 1 and unscaled:
+    if (group.search or group.race) and len(group.envs) > 1 and unscaled and not group.per_env:
         key = "search" if group.search else "race"
-        cure = f"Add score: {{normalize: {{{unscaled[0]}: [low, high]}}}}"
+        cure = f"Add score: {{normalize: {{{unscaled[0]}: [low, high]}}}}, or per_env: true"
         predicate = f"averages over environments, so it needs a scale for {listed(unscaled, 'and')}. {cure}."
         yield problem_at(group.place(key), predicate)
 

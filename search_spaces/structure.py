@@ -167,6 +167,7 @@ class SimpleKeys(Section):
         "environment and seed, and goes on to this file's steps."
     )
     score: Score = key("How runs are scored.", Score)
+    per_env: Switch = key("Tune on each environment separately, so that each has its own leader.", False)
     version: Spelled | None = key("Any text. Changing it starts these runs afresh and keeps the old ones.")
 
 

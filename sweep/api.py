@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from sweep.coordinator.executors import Placement
 from sweep.coordinator.session import Conclusion, RunOptions, train_sweep
-from sweep.model import SweepResults
+from sweep.model import SweepResults, joined
 from sweep.planning.plan import Selection
 from sweep.planning.survey import count_states, open_plan, survey
 from sweep.report import best, cautions, documents, exports, failures, terminal
@@ -64,8 +64,9 @@ class Results:
     def report(self) -> dict[str, Any]:
         return documents.report_json(self._results)
 
-    def best(self, group: str | None = None) -> dict[str, Any]:
-        return best.best_json(best.choose(self._results, group))
+    def best(self, group: str | None = None, env: str | None = None) -> dict[str, Any]:
+        """The leader of `group`, or the best of all groups' leaders: on `env`, or over all environments."""
+        return best.best_json(best.choose(self._results, group, env))
 
     def frame(self, curves: bool = False, metric: str | None = None) -> Any:
         """A pandas frame with a row per run or, with `curves` or a `metric` as in `runs`, per point."""
@@ -79,10 +80,10 @@ class Results:
 
     def score_arrays(self, group: str | None = None, normalized: bool = False) -> dict[str, "NDArray[np.float64]"]:
         """What rliable takes: each configuration's scores, runs × environments."""
-        groups = self._results.groups
-        if group is None and len(groups) > 1:
-            raise Refused(f"{self.name} has several groups. Choose one of {', '.join(each.name for each in groups)}.")
-        return exports.score_arrays(best.find_group(self._results, group or groups[0].name), normalized=normalized)
+        names = list(dict.fromkeys(each.name for each in self._results.groups))
+        if group is None and len(names) > 1:
+            raise Refused(f"{self.name} has several groups. Choose one of {', '.join(names)}.")
+        return exports.score_arrays(joined(best.find_group(self._results, group or names[0])), normalized=normalized)
 
 
 def run(

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -17,13 +18,15 @@ from sweep.validation import Entry
 KEPT = ("function", "command", "args", "cwd", "unseeded", "env", "steps", "evaluation", "score", "version", "resources")
 
 
-def as_sweep_file(plan: Plan, group: GroupPlan, configs: Sequence[str], folder: Path) -> str:
-    """The text of a file in `folder` that trains the configurations just as the sweep did."""
+def as_sweep_file(plan: Plan, group: GroupPlan, configs: Sequence[str], folder: Path, env: str | None = None) -> str:
+    """The text of a file in `folder` that trains the configurations just as the sweep did, on `env` or on all."""
     if plan.record.imported:
         raise Refused(
             f"{plan.name} was imported, so how to train its leader is unknown. `sweep best` shows its values."
         )
     entries, written = [group.entries[config] for config in configs], group.group.source.plain()
+    if env is not None:
+        entries, written["env"] = [replace(entry, runs={env: entry.runs[env]}) for entry in entries], env
     overrides = [_overrides(entry, group.group.steps) for entry in entries]
     seeds = group.group.seeds
     document = {

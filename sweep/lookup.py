@@ -25,7 +25,9 @@ def locate_run(selection: Selection) -> Located:
     if re.fullmatch("[0-9a-f]+", name) and not os.path.isfile(name) and name not in store.sweeps():  # noqa: PTH113
         return _locate_key(key_with_prefix(name, store), store)
     plan = open_plan(selection)
-    key = median_run(best.choose(survey(plan)), plan.name)
+    found = survey(plan)
+    first_env = next((group.envs[0] for group in found.groups if group.per_env), None)
+    key = median_run(best.choose(found, env=first_env), plan.name)
     return Located(key, _folder(plan.store, key), plan.definition.here)
 
 

@@ -4,7 +4,7 @@ import hashlib
 import json
 import re
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -257,11 +257,31 @@ class GroupResults:
     eliminated: Mapping[str, int] = field(default_factory=dict)  # configuration → index of its last round
     configs_to_come: int = 0  # that a search has yet to propose
     runs_to_come: int = 0  # that a search or race has yet to ask for
+    per_env: bool = False  # it is one environment's part of a group, and the other parts have the same name
+
+    @property
+    def title(self) -> str:
+        """What tells it from the sweep's other groups and parts."""
+        return f"{self.name} on {self.envs[0]}" if self.per_env else self.name
+
+    def on(self, env: str | None) -> "GroupResults":
+        """As if the group had only this environment."""
+        return replace(self, envs=(env,), runs=tuple(result for result in self.runs if result.run.env == env))
 
     @property
     def decided(self) -> bool:
         """Whether it has asked for every run that it will."""
         return not self.runs_to_come and all(each.entrants for each in self.rounds)
+
+
+def joined(parts: Sequence[GroupResults]) -> GroupResults:
+    """The runs of a `per_env` group's parts as one group over all their environments, without their races."""
+    if len(parts) == 1:
+        return parts[0]
+    configs = {config.key: config for part in parts for config in part.configs}
+    envs, runs = tuple(env for part in parts for env in part.envs), tuple(run for part in parts for run in part.runs)
+    first = parts[0]
+    return GroupResults(first.name, envs, tuple(configs.values()), runs, first.scoring, first.baseline, first.space)
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ import os
 import statistics
 import sys
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -135,15 +136,15 @@ def leader_films(plan: "Plan", results: "SweepResults", scratch: Path) -> dict[s
     films = {}
     for group in results.groups:
         try:
-            key = median_run(best.choose(results, group.name), plan.name)
+            key = median_run(best.choose(replace(results, groups=(group,))), plan.name)
             path = scratch / f"{key}.gif"
             if not path.exists():
                 policy = _policy_of(RunFolder.of(results.folder, key).path, plan.definition.here)
                 with _playing(plan.definition.here):
                     preview(policy, EnvSetting.of(policy, plan.definition.here), path)
-            films[group.name] = path
+            films[group.title] = path
         except Refused as refusal:
-            options.print_aside(f"No video for {group.name}: {refusal}")
+            options.print_aside(f"No video for {group.title}: {refusal}")
     return films
 
 

@@ -54,6 +54,7 @@ def best(
     sweep: Sweep,
     top: Annotated[int | None, typer.Option(metavar="N", min=1, help="The first N configurations.")] = None,
     output: Annotated[Path | None, typer.Option(metavar="FILE", help="Write them as a sweep file.")] = None,
+    env: Annotated[str | None, typer.Option("--env", metavar="ENV", help="The leader on this environment.")] = None,
     group: Groups = None,
     min_seeds: MinSeeds = None,
     sets: Sets = None,
@@ -68,13 +69,14 @@ def best(
 
     plan = open_sweep(sweep, results, storage, group, min_seeds, sets)
     found = survey(plan)
-    choice = best.choose(found)
+    choice = best.choose(found, env=env)
     if output is not None:
         if plan.definition.path and output.exists() and output.samefile(plan.definition.path):
             raise Refused(f"--output {output} is the sweep's own file. Choose another.")
-        chosen = next(each for each in plan.groups if each.name == choice.group.name)
+        named = (each for each in plan.groups if each.name == choice.group.name)
+        chosen = next(each for each in named if env is None or env in each.group.envs)
         keys = [standing.key for standing in best.top(choice, top or 1)]
-        options.deliver(as_sweep_file(plan, chosen, keys, output.parent), output)
+        options.deliver(as_sweep_file(plan, chosen, keys, output.parent, env), output)
     warnings = cautions.all_cautions(found)
     lines = "\n".join(line for text in warnings for line in terminal.wrap(f"Warning: {text}", options.width()))
     if str(output) == "-":

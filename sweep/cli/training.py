@@ -85,7 +85,10 @@ def plan(
     found = forecast(opened, survey(opened), findings, workers)
     if json:
         totals = {"configs": found.configs, "runs": found.runs, "done": found.done, "warnings": found.warnings}
-        groups = [{"name": size.name, "configs": size.configs, "runs": size.runs} for size in found.groups]
+        groups = [
+            {"name": size.name, "configs": size.configs, "runs": size.runs} | ({"env": size.env} if size.env else {})
+            for size in found.groups
+        ]
         options.print_json({"name": opened.name, **totals, "groups": groups})
     else:
         print("\n".join(_describe(opened, found, workers)))
@@ -125,7 +128,7 @@ def _describe(plan: "Plan", found: "Forecast", workers: int) -> list[str]:
     for size in found.groups:
         if len(found.groups) > 1:
             counts = f"{_count(size.configs, 'configuration')}, {_count(size.runs, 'run')}, {size.done} done"
-            lines.append(f"  {size.name}: {counts}")
+            lines.append(f"  {size.name}{f' on {size.env}' if size.env else ''}: {counts}")
         lines += _rounds(size)
     if missing and found.seconds is not None:
         lines.append(f"The other {missing} would take about {duration(found.seconds)} on {_count(workers, 'worker')}.")

@@ -20,6 +20,7 @@ HAS_RESULT = ("done", "diverged", "stopped")
 @dataclass(frozen=True)
 class GroupSize:
     name: str
+    env: str | None  # with `per_env`, the environment of this part of the group
     configs: int
     runs: int
     done: int
@@ -66,7 +67,9 @@ def _size(group: GroupPlan, seen: GroupResults) -> GroupSize:
     runs = [result for result in seen.runs if result.phase == "tune"]
     configs, total = len(seen.configs) + seen.configs_to_come, len(runs) + seen.runs_to_come
     done = sum(result.state in HAS_RESULT for result in runs)
-    return GroupSize(group.name, configs, total, done, group.group.confirm, seen.rounds)
+    return GroupSize(
+        group.name, seen.envs[0] if seen.per_env else None, configs, total, done, group.group.confirm, seen.rounds
+    )
 
 
 def _seconds(runs: list[RunResult], unknown: int, workers: int) -> float | None:

@@ -36,6 +36,7 @@ class Course:
             configs=tuple(group.entries[key].config for key in keys),
             runs=tuple(known.result(group, wanted, running) for wanted in self.wanted),
             scoring=group.scoring,
+            per_env=group.group.per_env,
             baseline=group.baseline.config.key if group.baseline and group.baseline.config.key in keys else None,
             space=group.space,
             rounds=outlook.rounds,

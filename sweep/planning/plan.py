@@ -14,6 +14,7 @@ from sweep.model import Run
 from sweep.planning import parents
 from sweep.planning.groups import GroupPlan
 from sweep.search_spaces.definition import Definition
+from sweep.search_spaces.groups import separately_tuned
 from sweep.search_spaces.loading import load
 from sweep.search_spaces.presets import presets
 from sweep.search_spaces.problems import Problem, Refused, did_you_mean, listed, problem_at
@@ -42,7 +43,7 @@ class Plan:
     definition: Definition
     store: Store
     record: StoredSweep  # how running it would store it
-    groups: tuple[GroupPlan, ...]  # those that the selection chose
+    groups: tuple[GroupPlan, ...]  # those that the selection chose; with `per_env`, one for each environment
     left_out: tuple[str, ...]  # the names of the others
     reference: str  # the words that name it in a suggested command
     shipped: Mapping[str, Shipped]  # function objects, by their references
@@ -115,7 +116,7 @@ def _plan(
         cure = did_you_mean(unknown[0], names) or f" It has {listed(names, 'and')}."
         raise Refused(f"{definition.name} has no group called {unknown[0]}.{cure}")
     chosen = [group for group in definition.groups if not selection.groups or group.name in selection.groups]
-    groups = tuple(GroupPlan(definition.name, group) for group in chosen)
+    groups = tuple(GroupPlan(definition.name, part) for group in chosen for part in separately_tuned(group))
     left_out = tuple(name for name in names if selection.groups and name not in selection.groups)
     plan = Plan(definition, store, record, groups, left_out, _reference(selection, definition.name, store), shipped)
     for group in groups:

@@ -13,7 +13,7 @@ from sweep.report.documents import estimate_json, plain_params
 from sweep.report.labels import Labels, printable, value_text
 from sweep.report.numbers import count, precision
 from sweep.report.terminal import wrap
-from sweep.search_spaces.problems import Refused
+from sweep.search_spaces.problems import Refused, did_you_mean
 
 
 @dataclass(frozen=True)
@@ -28,17 +28,17 @@ class BestChoice:
         return self.standing.config
 
 
-def find_group(results: SweepResults, name: str) -> GroupResults:
-    for group in results.groups:
-        if group.name == name:
-            return group
-    names = ", ".join(group.name for group in results.groups)
+def find_group(results: SweepResults, name: str) -> list[GroupResults]:
+    """The group or, with `per_env`, its part on each environment."""
+    if parts := [group for group in results.groups if group.name == name]:
+        return parts
+    names = ", ".join(dict.fromkeys(group.name for group in results.groups))
     raise Refused(f"{results.name} has no group {name!r}. Its groups are: {names}.")
 
 
-def choose(results: SweepResults, group: str | None = None) -> BestChoice:
-    """The leader of the named group, or the best of the groups' leaders."""
-    groups = results.groups if group is None else [find_group(results, group)]
+def choose(results: SweepResults, group: str | None = None, env: str | None = None) -> BestChoice:
+    """The leader of the named group, or the best of the groups' leaders: on `env`, or over all environments."""
+    groups = _on(results.groups if group is None else find_group(results, group), env)
     analyses = [(each, overall(each)) for each in groups]
     choices = [BestChoice(each, analysis, analysis.leader) for each, analysis in analyses if analysis.leader]
     if not choices:
@@ -47,6 +47,19 @@ def choose(results: SweepResults, group: str | None = None) -> BestChoice:
             f"`sweep status {results.reference or results.name}` shows what became of the runs."
         )
     return choices[0] if len(groups) == 1 else _among(choices)
+
+
+def _on(groups: Sequence[GroupResults], env: str | None) -> Sequence[GroupResults]:
+    envs = list(dict.fromkeys(printable(name) for group in groups for name in group.envs if name))
+    if env is None:
+        if len(groups) > 1 and (separate := next((group for group in groups if group.per_env), None)):
+            cure = f"Choose one with --env: {', '.join(envs)}."
+            raise Refused(f"The group {separate.name} has per_env, so each environment has its own leader. {cure}")
+        return groups
+    if found := [group.on(env) for group in groups if env in group.envs]:
+        return found
+    known = f" Its environments are: {', '.join(envs)}." if envs else " It names no environment, so leave out --env."
+    raise Refused(f"The sweep has no runs on {env!r}.{did_you_mean(env, envs) or known}")
 
 
 def _among(choices: Sequence[BestChoice]) -> BestChoice:

@@ -19,7 +19,7 @@ MOST_EQUAL_SETS = 3
 def all_cautions(results: SweepResults) -> list[str]:
     """Each group's warnings, under its name if there are several, and then those about the whole sweep."""
     several = len(results.groups) > 1
-    titled = (f"{printable(g.name)}: " * several + text for g in results.groups for text in cautions(g, Labels(g)))
+    titled = (f"{printable(g.title)}: " * several + text for g in results.groups for text in cautions(g, Labels(g)))
     return [*titled, *results.notices]
 
 

@@ -70,7 +70,7 @@ def _named_plots(results: SweepResults) -> Iterator[tuple[str, Plot]]:
     taken = set()
     for group in results.groups:
         for view in catalog.views(group):
-            env = view.analysis.env if len(group.envs) > 1 and view.analysis.env != OVERALL else None
+            env = view.analysis.env if (group.per_env or len(group.envs) > 1) and view.analysis.env != OVERALL else None
             for plot in catalog.plots(view):
                 parts = [re.sub(r"[^\w.-]+", "_", part)[:40] for part in (group.name, env, plot.name) if part]
                 name = "-".join(parts).lstrip(".")

@@ -62,7 +62,7 @@ class _Mishap:
 
 
 def write(results: SweepResults, path: Path, videos: Mapping[str, Path] = MappingProxyType({})) -> None:
-    """`videos` maps a group's name to a film of its leader, which is embedded."""
+    """`videos` maps a group's title to a film of its leader, which is embedded."""
     text = render(results, videos)
     path.parent.mkdir(parents=True, exist_ok=True)
     write_whole(path, text)
@@ -70,7 +70,7 @@ def write(results: SweepResults, path: Path, videos: Mapping[str, Path] = Mappin
 
 def render(results: SweepResults, videos: Mapping[str, Path] = MappingProxyType({})) -> str:
     limit = curves.points_per_curve(sum(len(group.runs) for group in results.groups))
-    sections = [_section(results, group, limit, videos.get(group.name)) for group in results.groups]
+    sections = [_section(results, group, limit, videos.get(group.title)) for group in results.groups]
     runs = list({result.run.key: result for group in results.groups for result in group.runs}.values())
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("sweep.report", "assets"),
@@ -158,7 +158,7 @@ def _mishaps(sections: Sequence[_Section]) -> list[_Mishap]:
     alike: dict[tuple[str, str] | str, dict[str, tuple[str, RunResult]]] = defaultdict(dict)
     for section in sections:
         labels: Labels = section.parts[0].view.labels
-        prefix = f"{section.group.name}: " if len(sections) > 1 else ""
+        prefix = f"{section.group.title}: " if len(sections) > 1 else ""
         for result in section.group.runs:
             if result.by_hand or result.state in ("diverged", "failed"):
                 cause = "stopped by hand" if result.by_hand else result.failure.kind if result.failure else "diverged"

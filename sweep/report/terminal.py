@@ -34,7 +34,7 @@ def wrap(text: str, width: int) -> list[str]:
 def _group_blocks(results: SweepResults, group: GroupResults, width: int) -> list[list[str]]:
     labels = Labels(group)
     *per_env, analysis = analyse(group)
-    title = f"{printable(group.name)}: " if len(results.groups) > 1 else ""
+    title = f"{printable(group.title)}: " if len(results.groups) > 1 else ""
     answer = wrap(title + wording.verdict(group, analysis, labels), width)
     if analysis.leader and analysis.leader.key[:8] == labels.name(analysis.leader.key) and labels.varying:
         answer += wrap(f"{analysis.leader.key[:8]} is {' '.join(labels.settings(analysis.leader.key))}", width)
