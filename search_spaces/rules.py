@@ -149,10 +149,17 @@ def _searching(group: Group) -> Iterator[Problem]:
 
 def _racing(group: Group) -> Iterator[Problem]:
     place = group.place("race", "first_look")
-    if group.first_look and group.command:
-        yield problem_at(place, "needs a built-in agent or a function; a command can't be continued. Use race: true.")
-    elif group.first_look and group.function and not group.source.has("steps") and not _overrides_give_steps(group):
+    if not group.first_look or group.builtin:
+        return
+    if not group.source.has("steps") and not _overrides_give_steps(group):
         yield problem_at(place, "is a share of the steps, so it needs the key steps.")
+    score = group.score
+    if score.from_ == "stdout" and score.pattern and "(?P<step>" not in score.pattern:
+        cure = r"Add a group called step to score.pattern, as in 'step=(?P<step>\d+) return=(?P<value>\S+)'."
+        yield problem_at(place, f"needs the step of each score. {cure}")
+    if score.from_ == "wandb" and score.step is None:
+        cure = "Name its field in score.step. That is _step if the script passes step= to wandb.log."
+        yield problem_at(place, f"needs the step of each score. {cure}")
 
 
 def _one_axis_each(group: Group) -> Iterator[Problem]:

@@ -201,6 +201,8 @@ class Outcome:
     reader: int = 1  # for a command, the revision of the code that read its output
     generation: str | None = None  # names the rerun that made it, so that an interrupted rerun can go on
     provenance: Provenance = Provenance()
+    # Its earlier stops, in order, each with only the scored curve. A run that starts again may give other values.
+    looks: tuple["Outcome", ...] = ()
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 
 from sweep.analysis.curves import outline_in, step_weighted_mean, window_mean
+from sweep.analysis.looks import seen_at
 from sweep.model import Curve, CurveMissing, Failure, LazyCurves, Outcome, Outline, Scoring, State
 
 # Raised when a correction changes scores. A race keeps the revision that it ran under, so that it can be replayed.
@@ -35,6 +36,7 @@ def judge(outcome: Outcome, scoring: Scoring, *, until: int | None = None, revis
     What a run did after an early look never changes the look, so a race replays to the same promotions.
     A run whose stored curve is needed and can't be read has failed, with the cure in its failure's message.
     """
+    outcome = seen_at(outcome, scoring.metric, until)
     outline = outline_in(outcome.metrics, scoring.metric)
     by_steps = revision == 1 or (outcome.provenance.engine is not None and not is_of_training_episodes(scoring.metric))
     if until is None and outcome.end == "stopped":

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache
 
+from sweep.analysis.looks import looks_of
 from sweep.model import Failure, Outcome, RunResult, SweepResults
 from sweep.planning import course as courses
 from sweep.planning.course import Course
@@ -79,7 +80,10 @@ class Schedule:
         """Takes a run's outcome, or None if it was withdrawn. Returns why the outcome is no result, if it is none."""
         task, failure = self.tasks.pop(key), None
         if outcome is not None:
-            self._known.add(task.run, outcome)
+            lost = (
+                outcome.end == "failed" and not outcome.looks
+            )  # as with its worker, so that no slot gave it its looks
+            self._known.add(task.run, replace(outcome, looks=task.looks) if lost else outcome)
         for group, wanted in self._users.pop(key).items():
             self._awaited.get(group, set()).discard(key)
             if outcome is None or (wanted.run.key != key and outcome.end == "finished"):
@@ -144,4 +148,7 @@ class Schedule:
         if run is not wanted.run or duty is None:
             return task
         finished = known is not None and known.end in ("finished", "diverged")  # only a whole run may replace it
-        return replace(task, generation=duty.generation, stop_at=None if finished else wanted.stop_at)
+        task = replace(task, generation=duty.generation, stop_at=None if finished else wanted.stop_at)
+        if known is None or task.replaces(known):
+            return task
+        return replace(task, looks=looks_of(self._known.outcome(run, group.source), task.metric))

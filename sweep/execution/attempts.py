@@ -5,12 +5,14 @@ from collections.abc import Iterator, Sequence
 from sweep.execution.child import Send, describe
 from sweep.execution.claimed import ClaimedRun, deserves_retry
 from sweep.execution.events import Broken, Emit, Finished, Notice
-from sweep.execution.supervisor import Supervisor, Watch
+from sweep.execution.supervisor import TICK, Supervisor, Watch
 from sweep.model import Failure, Outcome, Provenance
 from sweep.storage.claims import claiming
 from sweep.trainers import code_journal
 from sweep.trainers.kinds import backend
 from sweep.trainers.task import Task
+
+SHORTEST_TICK = 0.1
 
 
 def carry_out(tasks: Sequence[Task], supervisor: Supervisor, emit: Emit) -> None:
@@ -65,8 +67,13 @@ class _RunWatch(Watch):
     def withdraw(self, key: str) -> None:
         self.given_up |= key == self._run.key
 
+    def interval(self, elapsed: float) -> float:
+        """A short script is followed more closely, so that it overruns its early look by only about a twentieth."""
+        return TICK if self._run.lookout.step is None else min(TICK, max(SHORTEST_TICK, elapsed / 20))
+
     def report(self) -> None:
         self._run.tell_progress()
+        self.given_up |= self._run.has_passed_look
 
     def grace(self) -> float:
         return self._run.backend.grace(self._run.folder.path)

@@ -3,18 +3,18 @@
 import errno
 import os
 import shutil
-from collections.abc import Mapping
 from dataclasses import replace
 
-from sweep.analysis.curves import points_of, to_curve
+from sweep.analysis.looks import joined, looks_of
 from sweep.execution.endings import Ending, explain
 from sweep.execution.events import Advanced, Deferred, Emit, Finished, Measured, Notice, SlotEvent, Started
 from sweep.execution.lengthening import Lineage, NotCopied
-from sweep.model import Curve, Failure, Outcome, Provenance
+from sweep.execution.lookout import Lookout
+from sweep.model import Failure, Outcome, Provenance
 from sweep.storage.claims import Claimed, Claims
 from sweep.storage.folders import RunFolder, Spent
 from sweep.storage.watching import FolderGone
-from sweep.trainers import code_journal, live, parents, reports
+from sweep.trainers import code_journal, live, reports
 from sweep.trainers.code_journal import CodeJournal
 from sweep.trainers.kinds import backend
 from sweep.trainers.task import Task
@@ -34,6 +34,8 @@ class ClaimedRun:
         self._emit = emit
         self.folder: RunFolder  # from `open` on
         self._lineage: Lineage
+        self.lookout: Lookout
+        self._looks = task.looks
         self._spent: Spent
         self.journal: CodeJournal  # during an attempt
         self.follower: live.Follower
@@ -48,10 +50,15 @@ class ClaimedRun:
             return False
         self.folder = self.task.folder()
         self._lineage = Lineage(self.task, self.folder, self.notify)
+        self.lookout = Lookout(self.task, self.folder, self.notify)
         begun = self.folder.path.exists()
         earlier = self.folder.outcome() if begun else None
         if earlier is not None and self.task.is_met_by(earlier):
             self.close(earlier)
+            return False
+        self._looks = joined(self._looks, looks_of(earlier, self.task.metric))
+        if earlier is not None and (further := self.lookout.without_training(earlier)):
+            self.close(self.folder.write_outcome(replace(further, looks=self._looks)))
             return False
         try:
             self._ready_folder(begun)
@@ -67,7 +74,7 @@ class ClaimedRun:
     def begin_attempt(self) -> None:
         task, dir = self.task, self.folder.path
         self.journal = CodeJournal(dir, lambda: self.backend.logged_steps(task, dir))
-        self.follower = live.Follower(self.backend.begin_attempt(task, dir), task.metric)
+        self.follower = live.Follower(self.backend.begin_attempt(task, dir), task.metric, self.lookout.step)
         self.journal.begin_attempt(self._provenance.code)
         self._lineage.begin_attempt()
         self._unsent = reports.NEW_ATTEMPT
@@ -78,6 +85,11 @@ class ClaimedRun:
             self._emit(Measured(self.key, self._unsent + live.batch(gained)))
             self._unsent = ""
         self._emit(Advanced(self.key, self.follower.step, self.follower.value()))
+
+    @property
+    def has_passed_look(self) -> bool:
+        """Whether the slot must end the attempt, going by what `tell_progress` has read."""
+        return self.lookout.ends_at(self.follower.looked_at)
 
     def end_attempt(self, ending: Ending, interrupted: bool) -> Outcome | None:
         """Records the attempt. Returns None if it came to nothing because the run was `interrupted`.
@@ -104,7 +116,8 @@ class ClaimedRun:
         if outcome is None:
             self.release(Deferred(self.key))
         elif outcome.end == "failed":
-            self.release(Finished(self.key, replace(outcome, metrics=curves_until_failure(self.task, self.folder))))
+            curves = live.curves_so_far(self.task.run, self.folder.path, self.task.source)
+            self.release(Finished(self.key, replace(outcome, metrics=curves, looks=self._looks)))
         else:
             self.release(Finished(self.key, self._tidy(outcome)))
 
@@ -121,6 +134,7 @@ class ClaimedRun:
                 self.notify(f"Warning: {path} is damaged, so the run trains without it. Nothing else is needed.")
                 path.replace(path.with_name(f"{path.name}.damaged"))
             self._spent = folder.spent()
+            self.lookout.clear()
         folder.create()
         self._lineage.inherit()
 
@@ -137,6 +151,8 @@ class ClaimedRun:
             return outcome
         if interrupted:
             return None
+        if not ending.timed_out and self.lookout.conclude(self.has_passed_look, ending.code == 0):
+            return Outcome("stopped")
         if outcome is not None and outcome.failure is None and not ending.timed_out:
             return outcome
         if shutil.disk_usage(self.folder.path).free < LEAST_FREE_BYTES:  # the cause of its failure, or of lost output
@@ -168,6 +184,7 @@ class ClaimedRun:
             cpu_seconds=cpu_seconds,
             stopped_at=task.stop_at if outcome.end == "stopped" else None,
             generation=task.generation,
+            looks=self._looks,
             provenance=provenance if outcome.end == "failed" else self._lineage.conclude(provenance),
         )
 
@@ -183,15 +200,6 @@ class ClaimedRun:
         home = RunFolder.of(self.task.results, self.key)
         home.replace_with(self.folder)
         return home.outcome() or outcome  # long curves are read from where the folder is now
-
-
-def curves_until_failure(task: Task, folder: RunFolder) -> Mapping[str, Curve]:
-    """A race has judged the run by the curves of its early look, so those stay, and only later points are added."""
-    curves = live.curves_so_far(task.run, folder.path, task.source)
-    for name, seen in parents.stored_curves(folder).items():
-        later = [point for point in points_of(curves.get(name, Curve())) if point.step > seen.steps[-1]]
-        curves[name] = to_curve(points_of(seen) + later, seen.order, seen.start)
-    return curves
 
 
 def deserves_retry(outcome: Outcome | None) -> bool:

@@ -13,12 +13,12 @@ from typing import IO, TypeVar
 
 import psutil
 
-from sweep.execution.claimed import curves_until_failure
 from sweep.execution.endings import killed_by
 from sweep.execution.events import Broken, Deferred, Departure, Emit, Finished, Unstacked
 from sweep.execution.resources import environment
 from sweep.execution.supervisor import KILL, STOP
 from sweep.model import Failure, Outcome
+from sweep.trainers.live import curves_so_far
 from sweep.trainers.task import Task
 
 Answer = TypeVar("Answer")
@@ -157,7 +157,7 @@ class Slot:
 
 def _failed(task: Task, failure: Failure) -> Outcome:
     """The outcome of a run that took its slot down with it."""
-    metrics = curves_until_failure(task, task.folder())
+    metrics = curves_so_far(task.run, task.folder().path, task.source)
     return Outcome("failed", metrics, failure=failure, attempts=task.retries + 1)
 
 

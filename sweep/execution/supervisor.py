@@ -37,8 +37,12 @@ class Watch:
     def withdraw(self, key: str) -> None:
         """The coordinator has withdrawn this run."""
 
+    def interval(self, elapsed: float) -> float:
+        """The seconds until the next `tick`, when the child has run for `elapsed`."""
+        return TICK
+
     def tick(self) -> None:
-        """Called about once a second."""
+        """Called after each `interval`."""
 
     def report(self) -> None:
         """Called after `tick`, unless the coordinator is behind with its reading."""
@@ -109,7 +113,7 @@ class Supervisor:
             with contextlib.suppress(OSError):  # the child does it too, but a signal may be due before it has
                 os.setpgid(pid, pid)
             try:
-                code, timed_out = self._watch(pid, started + (watch.timeout or inf), watch, channel)
+                code, timed_out = self._watch(pid, started, watch, channel)
             finally:
                 _kill_tree(pid)
                 os.close(held)
@@ -135,13 +139,14 @@ class Supervisor:
         finally:
             os._exit(1)
 
-    def _watch(self, pid: int, deadline: float, watch: Watch, channel: Channel) -> tuple[int, bool]:
-        asked_at, timed_out, next_tick = inf, False, time.monotonic() + TICK
+    def _watch(self, pid: int, started: float, watch: Watch, channel: Channel) -> tuple[int, bool]:
+        deadline, asked_at, timed_out = started + (watch.timeout or inf), inf, False
+        next_tick = started + watch.interval(0)
         while (code := _reap(pid)) is None:
             self._hear(channel, watch)
             if time.monotonic() >= next_tick:
                 self._tick(watch)
-                next_tick = time.monotonic() + TICK
+                next_tick = time.monotonic() + watch.interval(time.monotonic() - started)
             now, interrupted = time.monotonic(), self.stopping or watch.given_up
             if asked_at == inf and (interrupted or now >= deadline):
                 asked_at, timed_out, deadline = now, not interrupted, inf

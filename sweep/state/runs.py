@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from sweep.analysis.looks import seen_at
 from sweep.analysis.magnitudes import mean, normalized
 from sweep.analysis.scores import judge, larger_is_better
 from sweep.model import Outcome, Run, RunResult, Scoring, digest
@@ -75,7 +76,8 @@ def seed_score(runs: Sequence[tuple[WantedRun, Outcome | None]], scoring: Scorin
     """What a strategy sees of one seed on all environments. A run without an outcome was stopped by hand."""
     whole = replace(scoring, reduce="mean", window=1.0)
     values, areas = [], []
-    for wanted, outcome in runs:
+    for wanted, latest in runs:
+        outcome = latest and seen_at(latest, scoring.metric, wanted.stop_at)
         values.append(_oriented(wanted, outcome, scoring, revision))
         has_curve = outcome is not None and bool(outcome.metrics)
         curve_alone = outcome and replace(outcome, value=None)

@@ -19,6 +19,7 @@ LOG = "output.log"
 OUTCOME = "outcome.json"
 STOPPED = "stopped.json"
 SPENT = "spent.json"
+CURVE_FILES = f"curves.{'?' * 16}.zip"  # as a glob
 UNREADABLE = (ValueError, KeyError, TypeError, AttributeError)  # what decoding a damaged record raises
 
 Record = TypeVar("Record")

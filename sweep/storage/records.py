@@ -38,16 +38,29 @@ def is_long(metrics: Mapping[str, Curve]) -> bool:
 
 def encode_indexed(outcome: Outcome, curves: StoredCurves, held: Columns) -> str:
     """The outcome with an index of its `curves` in place of their points. Only the columns in `held` go with it."""
+    return encode(_indexed(outcome, curves, held))
+
+
+def _indexed(outcome: Outcome, curves: StoredCurves, held: Columns) -> dict[str, Any]:
     others = _fields(outcome)
     del others["metrics"]
     inline = {name: b64encode(column).decode() for name, column in held.items()}
-    return encode(others | {"curves": curves.entries, "scores": curves.scores, "columns": inline})
+    return others | {"curves": curves.entries, "scores": curves.scores, "columns": inline}
+
+
+def _packed(look: Outcome) -> dict[str, Any]:
+    curves = StoredCurves.of(look.metrics)
+    return _indexed(look, curves, curves.packed(curves.column_names(curves)))
 
 
 def decode_outcome(text: str, folder: Path | None = None, fetch: Fetch | None = None) -> Outcome:
     """From `encode` or `encode_indexed`. Columns that are not in the text come from `fetch` or the run's `folder`."""
-    data = json.loads(text)
-    nested = {
+    return _outcome(json.loads(text), folder, fetch)
+
+
+def _outcome(data: dict[str, Any], folder: Path | None = None, fetch: Fetch | None = None) -> Outcome:
+    nested: dict[str, Any] = {
+        "looks": tuple(map(_outcome, data.get("looks", ()))),
         "metrics": _indexed_curves(data, folder, fetch) if "curves" in data else _plain_curves(data["metrics"]),
         "failure": data["failure"] and Failure(**data["failure"]),
         "provenance": Provenance(**data["provenance"]),
@@ -78,6 +91,9 @@ def _curve(data: dict[str, Any]) -> Curve:
 
 
 def _fields(value: Any) -> dict[str, Any]:
-    if is_dataclass(value):
-        return {field.name: getattr(value, field.name) for field in fields(value)}
-    return dict(value)
+    if not is_dataclass(value):
+        return dict(value)
+    found = {field.name: getattr(value, field.name) for field in fields(value)}
+    if isinstance(value, Outcome) and (looks := found.pop("looks")):
+        found["looks"] = list(map(_packed, looks))
+    return found

@@ -32,8 +32,10 @@ def curves_so_far(run: Run, folder: Path, source: Source | None) -> dict[str, Cu
 class Follower:
     """Keeps up with one attempt. `step` stays 0 for a script that logs no training steps."""
 
-    def __init__(self, feed: Feed, metric: str) -> None:
+    def __init__(self, feed: Feed, metric: str, look: int | None = None) -> None:
         self.step = 0.0
+        self.looked_at: float | None = None  # the step of the scored metric's first value at or after `look`
+        self._look = look
         self._feed = feed
         self._metric = metric
         self._recent: deque[Point] = deque(maxlen=RECENT)
@@ -43,6 +45,8 @@ class Follower:
         """The points that each metric has gained. Values without steps are numbered."""
         readings, step = self._feed.read()
         self.step = self.step if step is None else step
+        if self._look is not None and self.looked_at is None:
+            self.looked_at = sources.first_step_from(readings, self._metric, self._look)
         gained: dict[str, list[Point]] = {}
         for name, at, value in readings:
             if name in self._counts or name == self._metric or len(self._counts) < MOST_METRICS:

@@ -9,12 +9,13 @@ from pathlib import Path
 
 from sweep.analysis.curves import LoggedSteps, points_of, start_of, starting_step, to_curve
 from sweep.model import Curve, CurveMissing, Run
-from sweep.storage.folders import LOG, OUTCOME, SPENT, STOPPED, RunFolder
+from sweep.storage.folders import CURVE_FILES, LOG, OUTCOME, SPENT, STOPPED, RunFolder
 from sweep.trainers.reports import RELAYED
 
 UNUSED = ".from-start"
+LOOKED = ".looked"  # the folder holds what a command left at an early look
 # Our own records of a run. They describe that run alone, so they are never copied to another.
-RECORDS = (OUTCOME, STOPPED, SPENT, LOG, f"curves.{'?' * 16}.zip", RELAYED, ".code.jsonl", UNUSED)
+RECORDS = (OUTCOME, STOPPED, SPENT, LOG, CURVE_FILES, RELAYED, ".code.jsonl", UNUSED, LOOKED)
 
 
 def folder_of(run: Run, dir: Path) -> RunFolder | None:

@@ -23,7 +23,7 @@ def reread(outcome: Outcome, source: Source, folder: RunFolder) -> Outcome:
         f"The folder {folder.path} is gone, so the run's output can't be read as `score` now asks. "
         "Put the folder back, undo the change to `score`, or train again with --rerun."
     )
-    return replace(outcome, metrics={}, failure=Failure("no score", message), source=source.digest)
+    return replace(outcome, metrics={}, failure=Failure("no score", message), source=source.digest, looks=())
 
 
 @dataclass(frozen=True, eq=False)

@@ -80,11 +80,13 @@ def _source(task: Task) -> Source:
 
 
 def needs_reading(outcome: Outcome, source: Source) -> bool:
-    return outcome.end == "finished" and (outcome.source, outcome.reader) != (source.digest, sources.READER)
+    read_as = outcome.source, outcome.reader
+    return outcome.end in ("finished", "stopped") and read_as != (source.digest, sources.READER)
 
 
 def read_scores(outcome: Outcome, source: Source, folder: RunFolder) -> Outcome:
-    metrics, failure = sources.read(source, folder.path)
+    metrics, failure = sources.read(source, folder.path, outcome.stopped_at)
     if failure and outcome.source == source.digest and outcome.failure is None:
         return replace(outcome, reader=sources.READER)  # an older reader's scores stand where the output is gone
-    return replace(outcome, metrics=metrics, failure=failure, source=source.digest, reader=sources.READER)
+    looks = tuple(look for look in outcome.looks if look.source == source.digest)
+    return replace(outcome, metrics=metrics, failure=failure, source=source.digest, reader=sources.READER, looks=looks)

@@ -6,7 +6,7 @@ import re
 import shutil
 import sqlite3
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Generator, Iterable, Iterator, Mapping
 from dataclasses import asdict, dataclass, replace
 from importlib.util import find_spec
 from itertools import chain, pairwise
@@ -102,10 +102,13 @@ def _path_problem(path: str) -> str | None:
     return None
 
 
-def read(source: Source, dir: Path) -> tuple[dict[str, Curve], Failure | None]:
-    """The curves that the run in `dir` left, and why `source.metric` is not among them, if it is not."""
+def read(source: Source, dir: Path, until: int | None = None) -> tuple[dict[str, Curve], Failure | None]:
+    """The curves that the run in `dir` left, and why `source.metric` is not among them, if it is not.
+
+    With `until`, the metric ends with its first value at or after that step, whatever the script did afterwards.
+    """
     try:
-        curves = _curves(source, dir, finished=True)
+        curves = _curves(source, dir, finished=True, until=until)
     except UNREADABLE as error:
         return {}, _with_tail(Failure("no score", str(error)), dir)
     if source.metric not in curves:
@@ -121,9 +124,21 @@ def read_so_far(source: Source, dir: Path) -> dict[str, Curve]:
         return {}
 
 
-def _curves(source: Source, dir: Path, finished: bool) -> dict[str, Curve]:
+def first_step_from(readings: Iterable[Reading], metric: str, step: int) -> float | None:
+    """The step of the metric's first value, in the order of logging, that came at or after `step`."""
+    return next((at for name, at, _ in readings if name == metric and at is not None and at >= step), None)
+
+
+def whole_readings(source: Source, dir: Path) -> Generator[Reading, None, None]:
+    """What a follower of the latest attempt in `dir` would have read in the end."""
+    for path in score_files(source, dir):
+        with contextlib.suppress(*UNREADABLE):
+            yield from _readings(source, path, {}, whole=False)
+
+
+def _curves(source: Source, dir: Path, finished: bool, until: int | None = None) -> dict[str, Curve]:
     with contextlib.closing(Gathered()) as gathered:
-        metrics = _Metrics(source, gathered, finished)
+        metrics = _Metrics(source, gathered, finished, until)
         metrics.take_attempt(dir)
         for attempt in _earlier_attempts(dir):
             metrics.take_earlier_attempt(attempt)
@@ -191,7 +206,8 @@ def score_files(source: Source, dir: Path) -> list[Path]:
 class _Metrics:
     """What a run logged, over all its attempts and files."""
 
-    def __init__(self, source: Source, gathered: Gathered, finished: bool) -> None:
+    def __init__(self, source: Source, gathered: Gathered, finished: bool, until: int | None) -> None:
+        self._until = until
         self._source = source
         self._finished = finished
         self._gathered = gathered
@@ -205,7 +221,7 @@ class _Metrics:
         for path in score_files(self._source, dir):
             # To TensorBoard, the files of one folder are one run.
             origin = str((path.parent if self._source.kind == "tensorboard" else path).relative_to(dir))
-            readings = _readings(self._source, path, self._summaries, self._finished)
+            readings = self._read(path, self._summaries)
             with contextlib.suppress(*() if self._finished else UNREADABLE):
                 self._gathered.add(self._admit(origin, readings), origin)
         spans = sorted(self._spans.items(), key=lambda item: item[1])
@@ -218,7 +234,7 @@ class _Metrics:
         resumed_at = {name: -math.inf if name in self._numbered else step for name, step in self._first_steps.items()}
         unseen = -math.inf if self._finished else math.inf  # an attempt that has just begun has logged nothing yet
         for path in score_files(self._source, dir):
-            readings = _readings(self._source, path, {}, self._finished)
+            readings = self._read(path, {})
             before = (r for r in readings if r[1] is not None and r[1] < resumed_at.get(r[0], unseen))
             with contextlib.suppress(NoScore):  # a kill may have cut its last line short
                 self._gathered.add(self._admit(str(dir), before), str(dir))
@@ -230,6 +246,11 @@ class _Metrics:
             order = "numbered" if numbered else curve.order
             curves[name] = replace(curve, order=order, summary=self._summaries.get(name))
         return curves
+
+    def _read(self, path: Path, summaries: dict[str, float]) -> Iterator[Reading]:
+        if self._until is None:
+            return _readings(self._source, path, summaries, self._finished)
+        return _cut(_readings(self._source, path, {}, whole=False), self._source.metric, self._until)
 
     def _admit(self, origin: str, readings: Iterable[Reading]) -> Iterator[tuple[int, float, float]]:
         counts: Counter[str] = Counter()
@@ -247,6 +268,20 @@ class _Metrics:
                 first, last = self._spans.get(origin, (step, step))
                 self._spans[origin] = (min(first, step), max(last, step))
             yield self._numbers[name], step, value
+
+
+def _cut(readings: Iterable[Reading], metric: str, until: int) -> Iterator[Reading]:
+    """Ends the metric with its first value at or after `until`. Even a second value at that step may come too late."""
+    reached = False
+    try:
+        for name, step, value in readings:
+            in_time = not reached if name == metric or step is None else step <= until
+            if in_time:
+                yield name, step, value
+            reached |= name == metric and step is not None and step >= until
+    except UNREADABLE:
+        if not reached:
+            raise
 
 
 def _readings(source: Source, path: Path, summaries: dict[str, float], whole: bool = True) -> Iterator[Reading]:

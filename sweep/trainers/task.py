@@ -48,6 +48,7 @@ class Task:
     engine: str = "auto"
     likely_engine: str | None = None  # what a probe found that `engine` comes to, so that the slot can load it
     stop_at: int | None = None  # a race's early look
+    looks: tuple[Outcome, ...] = ()  # the run's earlier ones; its code may have deleted the folder's copy
     generation: str | None = None  # set to replace any result that another generation made
     source: Source | None = None  # where a command's scores are
     metric: str = "return"

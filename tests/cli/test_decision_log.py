@@ -72,3 +72,31 @@ def test_a_search_that_format_1_left_half_done_finishes_as_it_would_have(cli):
             shutil.rmtree(cli.results / each["dir"])
     assert stable(run(cli).runs()) == stable(whole)
     assert len(calls(cli)) == 12 + len(unfinished)
+
+
+def test_a_script_that_never_repeats_itself_is_raced_with_an_early_look_in_one_epoch(cli):
+    script = """
+        echo $1 $2 >> starts
+        for step in 1 2 3 4; do echo step=$step return=$(od -An -N2 -tu2 /dev/urandom | tr -d ' '); done
+        test $(grep -c "^$1 $2$" starts) = 2 || test $2 != 0 || sleep 600
+    """
+    cli.write("train.sh", script)
+    definition = r"""
+        command: sh train.sh {x} {seed}
+        steps: 4
+        seeds: 2
+        confirm: 0
+        score: {from: stdout, pattern: 'step=(?P<step>\d+) return=(?P<value>\S+)'}
+        search: {budget: 8, sampler: random, space: {x: {low: 0.0, high: 1.0}}}
+        race: {first_look: 0.25}
+    """
+    cli.write("grid.yaml", definition)
+    before, log = run(cli).runs(), log_of(cli)
+    states = [each["state"] for each in before]
+    assert len(log) == 1 and set(states) == {"stopped", "done"}
+    first_seeds = sum(each["seed"] == 0 for each in before)
+    assert 7 < first_seeds / 4 + states.count("done") <= 8
+    assert len((cli.folder / "starts").read_text().splitlines()) == first_seeds + states.count("done")
+    assert (run(cli).runs(), log_of(cli)) == (before, log)
+    (cli.results / "sweep.db").unlink()
+    assert (run(cli).runs(), log_of(cli)) == (before, log)

@@ -22,7 +22,7 @@ def wait_for(name):
 
 class Bench:
     def __init__(self, here, gates):
-        self.here, self.results, self._gates = here, here / "results", gates
+        self.here, self.results, self.gates = here, here / "results", gates
         (self.results / "locks").mkdir(parents=True)
         self.write("waiting.py", WAITING.format(gates=str(gates)))
         self.executor = None
@@ -33,7 +33,7 @@ class Bench:
         (self.here / name).write_text(textwrap.dedent(text).lstrip("\n"))
 
     def open_gate(self, name):
-        (self._gates / name).touch()
+        (self.gates / name).touch()
 
     def task(self, kind, name, params=None, *, env=None, seed=0, steps=None, **settings):
         params = params or {}

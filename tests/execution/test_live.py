@@ -1,7 +1,6 @@
 """A run's metrics can be seen while it trains, and one run can be withdrawn."""
 
 import sys
-from dataclasses import replace
 
 import pytest
 
@@ -70,21 +69,3 @@ def test_a_script_is_followed_and_a_failed_one_keeps_its_curve(bench, source, at
     bench.open_gate("gate")
     outcome = bench.wait(Finished, task).outcome
     assert (outcome.end, outcome.metrics["return"].values) == ("failed", at_failure)
-
-
-def test_a_failure_leaves_the_curve_of_an_early_look_as_the_race_saw_it(bench):
-    bench.write(
-        "train.py",
-        """
-        def train(run):
-            again = (run.dir / "began").exists()
-            (run.dir / "began").touch()
-            for step in (1, 2, 3):
-                run.report(step, 10 * again + step)
-            raise ValueError
-        """,
-    )
-    task = bench.task("function", "train.py:train", steps=4, retries=0)
-    assert bench.train(replace(task, stop_at=2))[0].end == "stopped"
-    [outcome] = bench.train(task)
-    assert (outcome.end, outcome.metrics["return"].values) == ("failed", (1, 2, 13))

@@ -201,7 +201,9 @@ def test_every_problem_is_listed_at_once_in_order_and_causes_no_others():
         (AGENT + "continue_from: [a, b]", "it must be text"),
         (FUNCTION + "race: {first_look: 0.3}", "needs the key steps"),
         (FUNCTION + "steps: 9\nrace: {first_look: 1}", "it must be below 1"),
-        (COMMAND + "steps: 9\nrace: {first_look: 0.3}", "a command can't be continued"),
+        (COMMAND + "race: {first_look: 0.3}", "needs the key steps"),
+        (COMMAND + "steps: 9\nrace: {first_look: 0.3}\nscore: {from: wandb}", "Name its field in score.step"),
+        (COMMAND + "steps: 9\nrace: {first_look: 0.3}\nscore: {from: stdout, pattern: x}", "a group called step"),
     ],
 )
 def test_one_fault_gets_one_message(text, message):
