@@ -260,6 +260,7 @@ class GroupResults:
     configs_to_come: int = 0  # that a search has yet to propose
     runs_to_come: int = 0  # that a search or race has yet to ask for
     per_env: bool = False  # it is one environment's part of a group, and the other parts have the same name
+    t_intervals: bool = False  # whether its means are shown with Student's t interval, as some papers want
 
     @property
     def title(self) -> str:

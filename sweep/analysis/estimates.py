@@ -23,10 +23,18 @@ class Estimate:
     mean: float
     error: float | None = None
     df: float = 0.0
+    margins: tuple[float, float] = (0.0, 0.0)  # how far `interval` reaches at least, below and above; see intervals.py
 
     @property
     def ci(self) -> Interval | None:
+        """Student's t interval."""
         return None if self.error is None else t_interval(self.mean, self.error, self.df)
+
+    @property
+    def interval(self) -> Interval | None:
+        """The interval that reports show. It contains `ci`."""
+        ci = self.ci
+        return ci and (min(ci[0], self.mean - self.margins[0]), max(ci[1], self.mean + self.margins[1]))
 
 
 @dataclass(frozen=True)

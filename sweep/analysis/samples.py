@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from sweep.analysis.estimates import Estimate, average, estimate
+from sweep.analysis.estimates import Estimate, estimate
+from sweep.analysis.intervals import average_among, estimate_among, peers_of
 from sweep.analysis.magnitudes import normalized, safe_unit
 from sweep.analysis.scores import larger_is_better
 from sweep.model import GroupResults, Phase, RunResult
@@ -91,13 +92,27 @@ def _finite(group: GroupResults, env: str | None, phase: Phase, state: str = "do
 
 
 def _scaled(group: GroupResults, env: str | None, phase: Phase, bounds: tuple[float, float]) -> dict[str, SeedScores]:
-    # Fresh seeds may lower the floor for each other, but never for the ranking.
-    finite = _finite(group, env, "tune") + (_finite(group, env, "confirm") if phase == "confirm" else [])
+    # Fresh seeds may lower the floor and widen the intervals for each other, but never for the ranking.
+    phases: list[Phase] = ["tune", "confirm"] if phase == "confirm" else ["tune"]
+    finite = [score for each in phases for score in _finite(group, env, each)]
     worst = (min if larger_is_better(group.scoring) else max)(finite, default=None)
-    return {key: _sample(runs, worst, bounds) for key, runs in runs_by_config(group, env, phase).items()}
+    runs = {each: runs_by_config(group, env, each) for each in phases}
+    found = {(each, key): _scores(own, worst, bounds) for each in phases for key, own in runs[each].items()}
+    peers = peers_of(list(scores.values()) for scores, _ in found.values())
+
+    def sample(key: str) -> SeedScores:
+        scores, early = found[phase, key]
+        values = list(scores.values())
+        mean = None if not values else estimate(values) if group.t_intervals else estimate_among(values, peers)
+        return _counted(runs[phase][key], scores, mean, early)
+
+    return {key: sample(key) for key in runs[phase]}
 
 
-def _sample(runs: Sequence[RunResult], worst: float | None, bounds: tuple[float, float]) -> SeedScores:
+def _scores(
+    runs: Sequence[RunResult], worst: float | None, bounds: tuple[float, float]
+) -> tuple[dict[int, float], list[float]]:
+    """The scores by seed, and those of the runs that a race stopped at its early look."""
     scores, early = {}, []
     for result in (result for result in runs if not result.by_hand):
         score = worst if result.state == "diverged" else result.score
@@ -105,7 +120,7 @@ def _sample(runs: Sequence[RunResult], worst: float | None, bounds: tuple[float,
             early.append(normalized(score, *bounds))
         elif score is not None:
             scores[result.run.seed] = normalized(score, *bounds)
-    return _counted(runs, scores, estimate(list(scores.values())) if scores else None, early)
+    return scores, early
 
 
 def _averaged(parts: Sequence[SeedScores], runs: Sequence[RunResult]) -> SeedScores:
@@ -115,7 +130,7 @@ def _averaged(parts: Sequence[SeedScores], runs: Sequence[RunResult]) -> SeedSco
         return _counted(runs, {}, None, early if len(early) == len(parts) else [])
     shared = [seed for seed in parts[0].scores if all(seed in part.scores for part in parts)]
     scores = {seed: statistics.mean(part.scores[seed] for part in parts) for seed in shared}
-    return _counted(runs, scores, average(estimates), [])
+    return _counted(runs, scores, average_among(estimates), [])
 
 
 def _counted(

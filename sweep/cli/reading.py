@@ -7,6 +7,7 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -96,6 +97,9 @@ def export(
     curves: Annotated[bool, typer.Option("--curves", help="With each run's curve of score.metric.")] = False,
     metric: Annotated[str | None, typer.Option(metavar="NAME", help="With this metric's curves instead.")] = None,
     everything: Annotated[bool, typer.Option("--all", help="With the runs that edits have left behind.")] = False,
+    t_intervals: Annotated[
+        bool, typer.Option("--t-intervals", help="Show Student's t intervals in the summary or the figures.")
+    ] = False,
     output: Annotated[Path | None, typer.Option(metavar="PATH", help="A file; for figures, a folder.")] = None,
     group: Groups = None,
     min_seeds: MinSeeds = None,
@@ -110,6 +114,7 @@ def export(
 
     plan = open_sweep(sweep, results, storage, group, min_seeds, sets)
     found = survey(plan)
+    found = replace(found, groups=tuple(replace(each, t_intervals=t_intervals) for each in found.groups))
     format = "json" if json else format or SUFFIXES.get(output.suffix.lower() if output else "", "json")
     if format in ("json", "csv"):
         others = left_behind(plan, found) if everything else ()

@@ -48,6 +48,7 @@ def _config(group: GroupResults, analysis: Analysis, standing: Standing) -> dict
         "n": sample.n,
         "mean": finite(sample.mean),
         "ci": _interval(sample.estimate.ci if sample.estimate else None),
+        "interval": _interval(sample.estimate.interval if sample.estimate else None),
         "iqm": finite(seeds.iqm) if seeds else None,
         "sd": finite(seeds.sd) if seeds else None,
         "worst": finite(seeds.worst) if seeds else None,
@@ -70,7 +71,8 @@ def _config(group: GroupResults, analysis: Analysis, standing: Standing) -> dict
 def estimate_json(sample: SeedScores | None) -> dict[str, Any] | None:
     if sample is None or sample.estimate is None:
         return None
-    return {"n": sample.n, "mean": finite(sample.mean), "ci": _interval(sample.estimate.ci)}
+    intervals = {"ci": _interval(sample.estimate.ci), "interval": _interval(sample.estimate.interval)}
+    return {"n": sample.n, "mean": finite(sample.mean), **intervals}
 
 
 def _interval(ci: tuple[float, float] | None) -> list[float] | None:

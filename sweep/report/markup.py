@@ -53,7 +53,8 @@ def _sections(results: SweepResults, most: int | None = None) -> Iterator[_Paper
             rows = analysis.ranked[:most]
             table = Ranking(group, analysis, labels, rows)
             columns = [*table.identity(), *table.estimate(), table.each_seed(), table.iqm(), table.sd(), table.gain()]
-            notes = [wording.score_meaning(group, analysis.env), wording.race_plan(group), *warnings]
+            notes = [wording.score_meaning(group, analysis.env), wording.race_plan(group)]
+            notes += [wording.interval_note(group, analysis), *warnings]
             if any(difference.real for difference in analysis.differences.values()):
                 notes.append("* differs from the baseline, after Holm's correction.")
             if len(rows) < len(analysis.ranked):

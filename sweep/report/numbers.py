@@ -28,7 +28,7 @@ class Precision:
         return " to ".join(f"{end:{sign}}" if math.isinf(end) else self.number(end, sign) for end in ci or ()) or ABSENT
 
     def estimate(self, estimate: Estimate) -> str:
-        interval = f", 95% interval {self.interval(estimate.ci)}" if estimate.ci else ""
+        interval = f", 95% interval {self.interval(estimate.interval)}" if estimate.interval else ""
         return f"{self.number(estimate.mean)}{interval}, {count(estimate.n, 'seed')}"
 
 

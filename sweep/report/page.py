@@ -128,7 +128,7 @@ def _part(view: View, limit: int) -> _Part:
         view,
         "All environments" if analysis.env == OVERALL else printable(analysis.env or ""),
         wording.verdict(group, analysis, view.labels),
-        wording.score_meaning(group, analysis.env),
+        f"{wording.score_meaning(group, analysis.env)} {wording.interval_note(group, analysis)}".strip(),
         list(dict.fromkeys(tab for tab, _ in columns if tab)),
         columns,
         plots,

@@ -84,13 +84,13 @@ class Ranking:
 
     def estimate(self) -> list[Column]:
         def interval(row: Standing) -> Cell:
-            ci = row.sample.estimate.ci if row.sample.estimate else None
-            return Cell(self._digits.interval(ci), ci[0] if ci else None)
+            ends = row.sample.estimate.interval if row.sample.estimate else None
+            return Cell(self._digits.interval(ends), ends[0] if ends else None)
 
         return [
             self._column("seeds", lambda row: Cell(str(row.sample.n), row.sample.n), "Seeds with a result"),
             self._column("mean", lambda row: self._number(row.sample.mean), "The mean score over seeds"),
-            self._column("95% interval", interval, "Student's t interval of the mean"),
+            self._column("95% interval", interval, "Of the mean; it allows for a failure that these seeds missed"),
         ]
 
     def each_seed(self) -> Column:

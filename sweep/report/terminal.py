@@ -62,6 +62,7 @@ def _ranking(group: GroupResults, analysis: Analysis, labels: Labels, width: int
     starred = gain in estimate and any(cell.text.endswith("*") for cell in gain.cells)
     legend = ["* differs from the baseline, after Holm's correction."] * starred
     footnotes = [*legend, wording.score_meaning(group, analysis.env), wording.race_plan(group)]
+    footnotes.append(wording.interval_note(group, analysis))
     return lines + [f"  {line}" for text in footnotes for line in wrap(text, width - 2)]
 
 
@@ -74,7 +75,8 @@ def _environments(analyses: Sequence[Analysis], labels: Labels, width: int) -> l
         leader, digits = analysis.leader, precision(analysis)
         estimate = leader.sample.estimate if leader else None
         name = labels.name(leader.key) if leader else "none"
-        figures = digits.number(estimate.mean if estimate else None), digits.interval(estimate.ci if estimate else None)
+        mean, interval = (estimate.mean, estimate.interval) if estimate else (None, None)
+        figures = digits.number(mean), digits.interval(interval)
         rows.append([printable(str(analysis.env)), name, *figures, "winner" if analysis.winner else ""])
     titles = {"environment": False, "its leader": False, "mean": True, "95% interval": True, "note": False}
     columns = [Column(title, [Cell(row[i]) for row in rows], titles[title]) for i, title in enumerate(titles)]

@@ -132,7 +132,7 @@ def _fresh(group: GroupResults, analysis: Analysis, leader: Standing) -> str:
         return f"On fresh seeds it {_divergence(fresh)}, so there is no figure to quote."
     flaws = {"diverged": fresh.diverged, "failed": fresh.failed, "still to finish": fresh.pending}
     flaws["stopped by hand"] = fresh.stopped
-    details = [f"95% interval {digits.interval(fresh.estimate.ci)}"] if fresh.estimate.ci else []
+    details = [f"95% interval {digits.interval(fresh.estimate.interval)}"] if fresh.estimate.interval else []
     details += [f"{number} {flaw}" for flaw, number in flaws.items() if number]
     aside = f" ({', '.join(details)})" if details else ""
     text = f"On {count(fresh.n, 'fresh seed')} it scores {digits.number(fresh.mean)}{aside}"
@@ -236,6 +236,15 @@ def score_meaning(group: GroupResults, env: str | None) -> str:
     elif env is not None:
         what += f" on {printable(env)}"
     return f"Score: {what}; {'higher' if larger_is_better(scoring) else 'lower'} is better."
+
+
+def interval_note(group: GroupResults, analysis: Analysis) -> str:
+    """An interval learns from the group how far a seed can fall, which takes several configurations."""
+    sampled = sum(standing.sample.n > 1 for standing in analysis.ranked)
+    if group.t_intervals:
+        return "Intervals are Student's t." if sampled else ""
+    few = {1: "one configuration", 2: "two configurations"}.get(sampled)
+    return f"With the seeds of only {few} to go by, an interval may miss a rare failure." if few else ""
 
 
 def race_plan(group: GroupResults) -> str:

@@ -32,6 +32,8 @@ def test_an_open_question_is_a_sentence_a_table_and_what_to_do():
         "  fast           fast      5  1.60  -0.36 to 3.56  1.60  -0.40  1.58  leader",
         "  slow           slow      5  0.00  -1.96 to 1.96  0.00  -2.00  1.58  contender",
         "  Score: the number that each run gave; higher is better.",
+        "  With the seeds of only two configurations to go by, an interval may miss a",
+        "  rare failure.",
         "",
         "About 17 seeds each would settle a difference of this size:",
         "  sweep run demo.yaml --min-seeds 17",
@@ -170,8 +172,8 @@ def test_best_gives_tuning_and_fresh_side_by_side():
         "config": key("b"),
         "params": {"name": "b"},
         "winner": True,
-        "tuning": {"n": 5, "mean": 10, "ci": pytest.approx([8.03676, 11.96324])},
-        "fresh": {"n": 1, "mean": 7, "ci": None},
+        "tuning": {"n": 5, "mean": 10, **dict.fromkeys(["ci", "interval"], pytest.approx([8.03676, 11.96324]))},
+        "fresh": {"n": 1, "mean": 7, "ci": None, "interval": None},
         "why": None,
     }
     assert best.describe(choice).endswith("\n  name: b")

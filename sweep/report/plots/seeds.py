@@ -35,7 +35,7 @@ def stability(view: View, most: int = MOST_ROWS) -> Plot | None:
 def _limits(samples: Sequence[SeedScores]) -> Json:
     """An interval on two seeds is 13 times as long as the gap between them, and would squeeze all else into a line."""
     dots = [score for sample in samples for score in (*sample.scores.values(), sample.mean or 0.0)]
-    ends = [end for sample in samples if sample.estimate for end in sample.estimate.ci or ()]
+    ends = [end for sample in samples if sample.estimate for end in sample.estimate.interval or ()]
     low, high = min(dots), max(dots)
     span = high - low
     if max([high, *ends]) - min([low, *ends]) <= 3 * span:
@@ -57,7 +57,7 @@ def _row(view: View, sample: SeedScores, y: float, colour: str, hover: str) -> l
         [f"seed {seed}: {digits.number(score)}" for seed, score in sample.scores.items()],
         {"color": colour, "size": 7, "opacity": 0.6, "symbol": [_symbol(sample, seed) for seed in sample.scores]},
     )
-    bars = error_bars([mean], [sample.estimate.ci], colour)
+    bars = error_bars([mean], [sample.estimate.interval], colour)
     return [dots, markers([tidy(mean)], [y - 0.14], [hover], diamond, error_x=bars)]
 
 

@@ -107,8 +107,10 @@ def named_rows(names: Sequence[str]) -> tuple[Json, int]:
 
 
 def error_bars(centres: Sequence[float], intervals: Sequence[tuple[float, float] | None], colour: str) -> Json:
-    halves = [tidy(ci[1] - centre) if ci else None for centre, ci in zip(centres, intervals, strict=True)]
-    return {"type": "data", "array": halves, "color": colour, "thickness": 1.8, "width": 4, "visible": any(halves)}
+    pairs = list(zip(centres, intervals, strict=True))
+    below, above = ([tidy(abs(ends[side] - centre)) if ends else None for centre, ends in pairs] for side in (0, 1))
+    lengths = {"type": "data", "symmetric": False, "array": above, "arrayminus": below}
+    return lengths | {"color": colour, "thickness": 1.8, "width": 4, "visible": any(below + above)}
 
 
 def markers(x: Sequence[Any], y: Sequence[Any], text: Sequence[str], marker: Json, **more: Any) -> Json:
