@@ -78,7 +78,7 @@ def _folder(store: Store, key: str) -> RunFolder:
         return folder
     if (run := store.runs([key]).get(key)) is None:
         raise Refused(f"The run {key[:8]} has not started, so it has no files yet.")
-    if run.trainer.kind == "imported":
+    if not run.trainer.traits.trainable:
         raise Refused(f"The run {key[:8]} was trained elsewhere and imported, so it has no files here.")
     raise Refused(
         f"The run {key[:8]} has no folder {folder.path}: it was deleted, or left where the run was trained. "

@@ -32,9 +32,21 @@ class Traits:
     """What the rest of the program needs to know of a kind of trainer."""
 
     resumes: bool = True  # whether a run that was stopped at an early look goes on from there, or starts again
+    trainable: bool = True  # false if its runs were trained elsewhere, so that they have no code or files here
+    # Its name is looked up among the agents. An agent has a revision, its hyperparameters may name more of the user's
+    # code, and a sweep may vary it like a hyperparameter called `agent`.
+    catalogued: bool = False
+    gets_inputs: bool = False  # the seed and the hyperparameters are certain to reach the training
+    reaches_end: bool = False  # a finished run is certain to have trained all its steps
+    episode_metric: str | None = None  # the metric under which it always records its training episodes
 
 
-TRAITS = {"agent": Traits(), "function": Traits(), "command": Traits(resumes=False), "imported": Traits()}
+TRAITS = {
+    "agent": Traits(catalogued=True, gets_inputs=True, reaches_end=True, episode_metric="train_return"),
+    "function": Traits(),
+    "command": Traits(resumes=False),
+    "imported": Traits(trainable=False),
+}
 
 
 @dataclass(frozen=True)

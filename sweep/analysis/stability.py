@@ -117,10 +117,10 @@ def median_fall(runs: Iterable[RunResult], scoring: Scoring) -> float | None:
 
 def ignores_seed(runs: Sequence[RunResult], metric: str) -> bool:
     """Whether several seeds of one configuration all gave the same curve and the same final number."""
-    # A built-in agent is always seeded: there, equal curves only mean that nothing was learned.
+    # Where the seed is certain to arrive, equal curves only mean that nothing was learned.
     measured = [
         (outline(result, metric), result.outcome.value)
         for result in runs
-        if result.state == "done" and result.outcome and result.run.trainer.kind != "agent"
+        if result.state == "done" and result.outcome and not result.run.trainer.traits.gets_inputs
     ]
     return len(measured) > 1 and all(other == measured[0] for other in measured[1:])

@@ -62,7 +62,9 @@ def _expected_end(
 def _must_reach_the_end(result: RunResult, curve: Outline, group: GroupResults) -> bool:
     """A built-in agent always does, and a script may stop once it has reached the threshold."""
     solved = group.scoring.reduce == "steps_to" and not result.censored
-    return result.run.trainer.kind != "agent" and bool(curve.points) and curve.order != "restarted" and not solved
+    return (
+        not result.run.trainer.traits.reaches_end and bool(curve.points) and curve.order != "restarted" and not solved
+    )
 
 
 def _reach(curve: Outline, steps: int | None, gap: float | None = None) -> float:
@@ -110,7 +112,8 @@ def _measurements(result: RunResult, metric: str) -> Hashable:
 
 def _compared(result: RunResult, metric: str) -> list[str]:
     """Of your own code's metrics only the scored one counts, since others, such as speed, differ in every run."""
-    return [metric, "train_return"] if result.run.trainer.kind == "agent" else [metric]
+    episodes = result.run.trainer.traits.episode_metric
+    return [metric, episodes] if episodes else [metric]
 
 
 def _agree(one: Mapping[Slot, Hashable], other: Mapping[Slot, Hashable]) -> bool:
@@ -128,7 +131,7 @@ def _is_telling(runs: Sequence[RunResult], group: GroupResults, everywhere: bool
         if len(values) > 2:
             return True
     values = values or {run.score for run in runs if run.score is not None}
-    if runs[0].run.trainer.kind == "agent":
+    if runs[0].run.trainer.traits.gets_inputs:
         return len(values) > 2
     repeated = everywhere and (len(values) > 1 or len(runs) > 1)
     return repeated or len(values) > 2 or any(float(f"{value:.5g}") != value for value in values)

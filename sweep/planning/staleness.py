@@ -24,7 +24,7 @@ class CurrentCode:
 
     def fingerprint(self, run: Run, config: str) -> str | None:
         """Of the files that the run names."""
-        code = (config, run.env) if run.trainer.kind == "agent" else run.trainer.name
+        code = (config, run.env) if run.trainer.traits.catalogued else run.trainer.name
         if code not in self._fingerprints:
             shipped = self._plan.shipped.get(run.trainer.name)
             self._fingerprints[code] = fingerprint(run, self._plan.definition.here, shipped)
@@ -35,7 +35,7 @@ class CurrentCode:
         if result.outcome is None or result.outcome.end == "failed":
             return None
         run, config = result.run, result.config
-        made, builtin = result.outcome.provenance, run.trainer.kind == "agent"
+        made, builtin = result.outcome.provenance, run.trainer.traits.catalogued
         shipped = self._plan.shipped.get(run.trainer.name)
         now = shipped.globals if shipped else {}
         # A file that is gone counts as unchanged: results are often read where the code is not.

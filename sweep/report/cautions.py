@@ -47,7 +47,7 @@ def _flattery(group: GroupResults, labels: Labels) -> Iterator[str]:
             "Each counts at its last step, which flatters it."
         )
     if is_of_training_episodes(metric := group.scoring.metric) and group.scoring.reduce == "mean":
-        builtin = [outline(r, metric) for r in group.runs if r.state == "done" and r.run.trainer.kind == "agent"]
+        builtin = [outline(r, metric) for r in group.runs if r.state == "done" and r.run.trainer.traits.episode_metric]
         if uncounted := sum(not curve.counted for curve in builtin):
             yield (
                 f"An earlier rl-sweep stored {metric} for {count(uncounted, 'run')} without counting the episodes, "
@@ -122,7 +122,7 @@ def _short_runs(group: GroupResults, labels: Labels) -> Iterator[str]:
     others = [_name(each.result, labels) for each in short if each is not first]
     example += f". So {'do' if others[1:] else 'does'} {listed(others, 3)}" if others else ""
     cause = "The code may have stopped early with exit code 0: see `sweep logs`, mend it, and train again with --rerun."
-    if first.result.run.trainer.kind == "imported":
+    if not first.result.run.trainer.traits.trainable:
         cause = "Its training may have been cut short. Import its whole curve, or leave it out."
     elif len(short) == sum(result.state == "done" for result in group.runs):
         cause = "As every run does this, the code may not receive `steps`, or may count episodes or updates instead."

@@ -60,7 +60,7 @@ class Labels:
 
 def _active(config: Config, space: Mapping[str, Any]) -> dict[str, Any]:
     """Its values by dotted name, without those whose condition in a search isn't met."""
-    values = {"agent" if config.trainer.kind == "agent" else "trainer": config.trainer.name}
+    values = {"agent" if config.trainer.traits.catalogued else "trainer": config.trainer.name}
     values |= _flatten(config.params, whole=space)
     for name, dimension in space.items():
         if any(values.get(other) not in allowed for other, allowed in dimension.when.items()):

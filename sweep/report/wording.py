@@ -149,8 +149,8 @@ def _fresh(group: GroupResults, analysis: Analysis, leader: Standing) -> str:
 
 def advice(results: SweepResults, group: GroupResults, analysis: Analysis) -> list[Advice]:
     """What to do next, with the command that does it."""
-    if any(config.trainer.kind == "imported" for config in group.configs):
-        return []  # there is nothing to train them with
+    if not all(config.trainer.traits.trainable for config in group.configs):
+        return []
     sweep = results.reference or shlex.quote(results.name)
     if len(results.groups) > 1 or group.name != "main":  # --group may have left this one alone
         sweep += f" --group {shlex.quote(group.name)}"

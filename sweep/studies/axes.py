@@ -46,7 +46,7 @@ def axes(group: GroupResults) -> dict[str, StudyAxis]:
 
 
 def _settings(config: Config) -> Params:
-    return {"agent": config.trainer.name, **config.params} if config.trainer.kind == "agent" else config.params
+    return {"agent": config.trainer.name, **config.params} if config.trainer.traits.catalogued else config.params
 
 
 def _leaves(params: Params, prefix: str = "") -> Iterator[tuple[str, Any]]:

@@ -26,4 +26,4 @@ def fingerprint(run: Run, here: Path, shipped: Shipped | None) -> str | None:
     """A digest of the user's files that the run names, or None if there are none."""
     if shipped:
         return shipped.fingerprint
-    return user_code.fingerprint(backend(run.trainer.kind).files(run, here)) if run.trainer.kind in _MODULES else None
+    return user_code.fingerprint(backend(run.trainer.kind).files(run, here)) if run.trainer.traits.trainable else None
