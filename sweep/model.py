@@ -216,6 +216,11 @@ class Outcome:
     # Its earlier stops, in order, each with only the scored curve. A run that starts again may give other values.
     looks: tuple["Outcome", ...] = ()
 
+    @property
+    def is_final(self) -> bool:
+        """Whether only a rerun would train the run again. One that failed or stopped at a look may still go on."""
+        return self.end in ("finished", "diverged")
+
 
 @dataclass(frozen=True)
 class Scoring:

@@ -76,7 +76,7 @@ def _undo(store: Store, key: str, keys: set[str], config_stops: set[str], whole_
 def _has_finished(store: Store, key: str, sweeps: list[str]) -> bool:
     """A finished run that is being rerun can still be stopped, and its old result then stands."""
     outcome = store.outcomes([key]).get(key)
-    finished = outcome is not None and outcome.end in ("finished", "diverged")
+    finished = outcome is not None and outcome.is_final
     return finished and not any(_in_training(store, name, [key]) for name in sweeps)
 
 

@@ -147,7 +147,7 @@ class Schedule:
         task, known = replace(base_task(self._plan, group, run), checkout=self._checkout()), self._known.outcome(run)
         if run is not wanted.run or duty is None:
             return task
-        finished = known is not None and known.end in ("finished", "diverged")  # only a whole run may replace it
+        finished = known is not None and known.is_final  # only a whole run may replace it
         task = replace(task, generation=duty.generation, stop_at=None if finished else wanted.stop_at)
         if known is None or task.replaces(known):
             return task

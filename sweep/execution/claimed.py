@@ -105,7 +105,7 @@ class ClaimedRun:
             self.journal.close()
         failures = self._spent.failures + (outcome is not None and outcome.end == "failed")
         self._spent = Spent(failures, *self._totals(ending))
-        if outcome is None or outcome.end in ("failed", "stopped"):
+        if outcome is None or not outcome.is_final:
             self.folder.write_spent(self._spent)
         if outcome is not None and outcome.failure is None:
             return self.folder.write_outcome(outcome)

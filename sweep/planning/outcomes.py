@@ -40,7 +40,7 @@ class KnownRuns:
         for key, run in new.items():
             known = self._outcomes[key] = stored.get(key)
             # After a crash or an interrupted rerun, a run's folder may be ahead of the tables.
-            if known is None or known.end in ("failed", "stopped") or self._in_rerun:
+            if known is None or not known.is_final or self._in_rerun:
                 filed = RunFolder.of(self._plan.store.results, key).outcome()
                 if filed is not None and _is_ahead(filed, known):
                     self.add(run, filed)
@@ -68,7 +68,7 @@ class KnownRuns:
     def add(self, run: Run, outcome: Outcome) -> None:
         """A failure never displaces a result."""
         known = self._outcomes.get(run.key)
-        if outcome.end != "failed" or known is None or known.end in ("failed", "stopped"):
+        if outcome.end != "failed" or known is None or not known.is_final:
             self._outcomes[run.key] = outcome
             self.unsaved[run.key] = run, outcome
             self._readings.pop(run.key, None)
