@@ -10,6 +10,7 @@ from sweep.report.numbers import count
 from sweep.search_spaces.problems import Refused
 from sweep.state.runs import lineage
 from sweep.storage import stops
+from sweep.storage.folders import RunFolder
 from sweep.storage.locks import sweep_lock_name
 from sweep.storage.store import Store
 
@@ -46,8 +47,7 @@ def stop(store: Store, prefix: str, whole_config: bool, undo: bool) -> Iterator[
         stops.add(store.results, name)
     for name, keys in runs.items():
         _wait_for_end(store, name, keys)
-        results = distinct_runs(survey(make_stored_plan(store, name)).groups)
-        stopped = sum(each in training or (each in results and results[each].by_hand) for each in keys)
+        stopped = len(training.intersection(keys) | _without_result(store, keys)) if whole_config else 1
         later = " The configuration gets no more runs." * whole_config
         undoing = f"sweep stop {key[:8]}{' --config' * whole_config} --undo"
         yield f"{name}: stopped {count(stopped, 'run')}.{later} To take that back: {undoing}"
@@ -55,6 +55,12 @@ def stop(store: Store, prefix: str, whole_config: bool, undo: bool) -> Iterator[
 
 def _runs_of(store: Store, sweep: str, config: str) -> list[str]:
     return [key for key, its_config in store.members(sweep).items() if its_config == config]
+
+
+def _without_result(store: Store, keys: list[str]) -> set[str]:
+    """The runs that have failed or have no outcome. After a crash, a run's folder may be ahead of the tables."""
+    recorded = {key for key, outcome in store.outcomes(keys).items() if outcome.end != "failed"}
+    return {key for key in keys if key not in recorded and RunFolder.of(store.results, key).outcome() is None}
 
 
 def _with_parents(store: Store, sweep: str, keys: list[str]) -> set[str]:
