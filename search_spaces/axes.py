@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from sweep.search_spaces.definition import Override
+from sweep.search_spaces.formulas import Formulas, read_formulas
 from sweep.search_spaces.nodes import Node, must_be
 from sweep.search_spaces.problems import Place, Problem, listed, problem_at
 from sweep.search_spaces.settings import Change, Keys, Match, Setting, split_name
@@ -57,6 +58,14 @@ class AxisReader:
         if self.builtin:
             named = {name: _with_agents_in_lower_case(name, node) for name, node in named.items()}
         return read_space(space.holding(named), self.problems)
+
+    def formulas(self) -> Formulas:
+        derived = self.group.at("derived")
+        if self.builtin and derived.has("agent"):
+            self._refuse(derived.at("agent").place, "can't be derived. Use the key agent, or grid: {agent: [...]}.")
+            derived = derived.without("agent")
+        named = [(self._keys(name, node), node) for name, node in derived.fields.items() if node.has()]
+        return read_formulas({keys: node for keys, node in named if keys}, self.group, self.problems)
 
     def match(self, partial: Node, holding_lists: set[Keys]) -> Match:
         allowed = {}

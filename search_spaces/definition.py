@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from sweep.search_spaces.formulas import Formulas
 from sweep.search_spaces.nodes import Node
 from sweep.search_spaces.problems import Place, Problem
 from sweep.search_spaces.settings import Change, Match, Setting, apply
@@ -42,6 +43,7 @@ class Group(SimpleKeys):
     axes: tuple[tuple[Change, ...], ...]  # `configs`, each axis of `grid`, and `vary`
     exclude: tuple[Match, ...]
     include: tuple[Change, ...]
+    formulas: Formulas = field(default_factory=Formulas)  # `derived` and `require`
     overrides: tuple[Override, ...]
     source: Node = field(compare=False, repr=False)
     neighbours: tuple["Group", ...] = field(default=(), compare=False, repr=False)  # its file's groups, with itself

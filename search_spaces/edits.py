@@ -8,8 +8,8 @@ from sweep.search_spaces.nodes import MAX_DEPTH, Node, too_deep
 from sweep.search_spaces.problems import Place, Problem, Refused, closest, problem_at, shown
 
 # Under these keys, what is left of a path is one name, dots and all.
-_HOLDING_NAMES = {"params", "grid", "vary", "configs", "include", "exclude", "when", "space", "normalize"}
-_OF_A_DIMENSION = {"low", "high", "log", "step", "choices", "when"}
+_HOLDING_NAMES = {"params", "derived", "grid", "vary", "configs", "include", "exclude", "when", "space", "normalize"}
+_OF_A_DIMENSION = {"low", "high", "log", "step", "choices", "when", "near", "powers_of"}
 
 
 @dataclass(frozen=True)

@@ -72,6 +72,17 @@ def with_values(group: Group, values: Mapping[str, Any]) -> Candidate | None:
     return None if _excluded(group, candidate) else candidate
 
 
+def sketch(group: Group, values: Mapping[str, Any]) -> Candidate:
+    """As `with_values`, but faster: it ignores `exclude`, and doesn't find out where each value is written."""
+    node, flat = group.source, group.command is not None
+    settings = [Setting(split_name(name, flat), value, node, node.place) for name, value in values.items()]
+    return with_settings(baseline(group), sorted(settings, key=lambda setting: len(setting.keys)))
+
+
+def with_settings(candidate: Candidate, settings: Iterable[Setting]) -> Candidate:
+    return _changed(candidate, [Change(tuple(settings))])
+
+
 def apply_overrides(group: Group, candidate: Candidate, env: str | None) -> tuple[Candidate, int | None]:
     """The values and steps of the candidate's runs on `env`. Later overrides win; none sees another's changes."""
     if not group.overrides:

@@ -46,6 +46,7 @@ def build_group(name: str, node: Node, here: Path, problems: list[Problem], impo
         axes=axes,
         exclude=tuple(reader.match(partial, holding_lists) for partial in node.at("exclude").items if partial.fields),
         include=include,
+        formulas=reader.formulas(),
         overrides=tuple(reader.overrides(holding_lists)),
         source=node,
     )

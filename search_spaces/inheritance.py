@@ -58,6 +58,10 @@ def merge(base: Node, over: Node) -> Node:
     """`over` laid over `base`: some keys merge by name, and the others replace. Either may still be unchecked."""
     if any(over.at(trainer).value is not None for trainer in TRAINERS):
         base = _for_trainer_of(over, base)
+    for key, other in (("params", "derived"), ("derived", "params")):  # a name is one or the other
+        given = [name for name, node in over.at(key).fields.items() if key == "params" or node.has()]
+        if base.at(other).fields.keys() & given:
+            base = base.updated({other: base.at(other).without(*given)})
     fields = dict(base.fields)
     for name, node in over.fields.items():
         inherited = base.at(name)
@@ -65,7 +69,7 @@ def merge(base: Node, over: Node) -> Node:
             fields[name] = node
         elif isinstance(node.value, dict):
             fields[name] = _BY_NAME[name](inherited, node)
-        elif node.value is not None:
+        elif node.value is not None or name == "derived":
             fields[name] = node
     return over.holding(fields)
 
@@ -123,4 +127,10 @@ def _merge_groups(base: Node, over: Node) -> Node:
     return over.holding(groups)
 
 
-_BY_NAME = {"params": _merge_params, "score": _merge_score, "evaluation": _merge_evaluation, "groups": _merge_groups}
+_BY_NAME = {
+    "params": _merge_params,
+    "derived": _merge_params,
+    "score": _merge_score,
+    "evaluation": _merge_evaluation,
+    "groups": _merge_groups,
+}

@@ -92,7 +92,10 @@ class _Values:
         for keys, options in match.allowed.items():
             place = match.place.inside(".".join(keys))
             alone = replace(match, allowed={keys: options})
-            if keys[0] not in self.given:
+            if any(each.keys == keys for each in self._group.formulas.derived):
+                predicate = "is derived, and derived values are not matched. Use require, or name what it comes from."
+                yield place, _Mismatch(True, problem_at(place, predicate))
+            elif keys[0] not in self.given:
                 yield place, _Mismatch(True, problem_at(place, self._unknown(keys[0])))
             elif parent := self._switched_off_by(match, keys):
                 predicate = f"matches no run, since {'.'.join(keys)} is not searched for that {parent}. Leave one out."
@@ -139,7 +142,7 @@ class _Values:
         dimension = self._space.get(keys)
         if dimension is None:  # a whole mapping may match, if the search sets its parts
             return any(searched[: len(keys)] == keys for searched in self._space)
-        countable = dimension.integer or dimension.step or dimension.low == dimension.high
+        countable = dimension.integer or dimension.step or dimension.powers_of or dimension.low == dimension.high
         if dimension.choices is not None or not countable:
             return False
         return any(is_on_range(dimension, option, match.exact) for option in match.allowed[keys])
@@ -167,6 +170,7 @@ class _Values:
         if isinstance(wanted, str) and wanted.replace(".", "").isdigit():
             return " Without its quotes it would be a number."
         steps = f" in steps of {dimension.step}" if dimension.step else ""
+        steps += f" in powers of {dimension.powers_of}" if dimension.powers_of else ""
         return (
             f" {'.'.join(keys)} is drawn from {dimension.low} to {dimension.high}{steps}, and a match compares exact "
             "values. Change its bounds in search.space, or list its values there."

@@ -42,7 +42,7 @@ def check_trainer(node: Node) -> Iterator[Problem]:
 
 
 def check_group(group: Group) -> Iterator[Problem]:
-    for rule in (_needs, _misplaced, _scoring, _searching, _racing, _one_axis_each, _nesting, _excluding):
+    for rule in (_needs, _misplaced, _scoring, _searching, _racing, _one_axis_each, _nesting, _excluding, _deriving):
         yield from rule(group)
 
 
@@ -186,6 +186,7 @@ def _nesting(group: Group) -> Iterator[Problem]:
         named += [(s.keys, s.named, whole) for s in change.settings if len(s.keys) > 1]
     for name, dimension in group.source.at("search", "space").fields.items():
         named.append((split_name(name, group.command is not None), dimension.place, base))
+    named += [(each.keys, each.node.place, base) for each in group.formulas.derived]
     for keys, place, values in named:
         value: object = values
         for depth, key in enumerate(keys[:-1], start=1):
@@ -193,6 +194,21 @@ def _nesting(group: Group) -> Iterator[Problem]:
             if not isinstance(value, dict | None):
                 outer = ".".join(keys[:depth])
                 yield problem_at(place, f"can't reach into {outer}, which is {shown(value)}. Set {outer} as a whole.")
+
+
+def _deriving(group: Group) -> Iterator[Problem]:
+    """A derived name gets no other value, except from an override."""
+    if not group.formulas.derived:
+        return
+    given = {setting.keys: setting.named for setting in group.settings()}
+    for name, dimension in group.source.at("search", "space").fields.items():
+        given[split_name(name, group.command is not None)] = dimension.place
+    given_or_derived = [*given.items(), *((each.keys, each.node.place) for each in group.formulas.derived)]
+    for each in group.formulas.derived:
+        for keys, place in given_or_derived:
+            if keys[: len(each.keys)] == each.keys and place != each.node.place:
+                cure = f"Keep one; derived: {{{each.name}: null}} drops one that is inherited."
+                yield problem_at(place, f"sets what {each.node.place.path} computes. {cure}")
 
 
 def _excluding(group: Group) -> Iterator[Problem]:

@@ -76,3 +76,13 @@ def apply(params: Mapping[str, Any], settings: Iterable[Setting]) -> dict[str, A
             target = target[key]
         target[setting.keys[-1]] = setting.value
     return result
+
+
+def flatten(params: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Each value under its name, and those inside a mapping under their dotted names too."""
+    flat = {}
+    for name, value in params.items():
+        flat[prefix + name] = value
+        if isinstance(value, Mapping):
+            flat |= flatten(value, f"{prefix}{name}.")
+    return flat

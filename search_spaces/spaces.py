@@ -2,6 +2,7 @@
 # ruff: noqa: RUF009, RUF012 (`key` returns a dataclass field, and `Section` declares CURES as a ClassVar)
 
 import json
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from decimal import Decimal
@@ -9,8 +10,10 @@ from fractions import Fraction
 from graphlib import CycleError, TopologicalSorter
 from typing import Annotated, Any
 
+from pydantic import Field
+
 from sweep.search_spaces.checking import Section, check, either, key
-from sweep.search_spaces.key_types import ListOf, Number, Params, Positive, Switch, Value, names
+from sweep.search_spaces.key_types import WHOLE, ListOf, Number, Params, Positive, Switch, Value, names
 from sweep.search_spaces.nodes import Node, from_python, must_be, refuse
 from sweep.search_spaces.problems import Problem, Refused, listed, problem_at, shown
 from sweep.search_spaces.scalars import is_number
@@ -21,7 +24,8 @@ class Dimension(Section):
     """Either `choices`, or the numbers from `low` to `high` inclusive.
 
     In a dimension that `read_space` returns, `high` is a whole number of steps from `low`, `log` and `step` are never
-    both set, and `when` gives each name a tuple of the values that it may have.
+    both set, and `when` gives each name a tuple of the values that it may have. `near` and `powers_of` come with `log`,
+    and with `powers_of` both bounds are powers.
     """
 
     TITLE = "a dimension"
@@ -35,6 +39,35 @@ class Dimension(Section):
     step: Positive | None = key("The distance between values.")
     integer: bool = False
     when: Params = key("Search this name only while these others have these values.", dict)
+    near: Number | None = key("Sample evenly in the logarithm of the distance from this number, as 1 for gamma.")
+    powers_of: Annotated[int, Field(ge=2), WHOLE] | None = key("Take only the powers of this number, such as 2.")
+
+    def to_scale(self, value: float) -> float:
+        """Returns a value's place on the scale where the range is even. It rises with the value.
+
+        Raises ValueError for a value that the scale lacks, such as 0 on a log scale, or 1 with `near: 1`.
+        """
+        if not self.log:
+            return value
+        return self._side * math.log(self._side * (value - (self.near or 0)))
+
+    def from_scale(self, place: float) -> float:
+        """The inverse of `to_scale`."""
+        return (self.near or 0) + self._side * math.exp(self._side * place) if self.log else place
+
+    @property
+    def exponents(self) -> range:
+        """The exponents of the values of a dimension with `powers_of`."""
+        first, last = (round(math.log(bound, self.powers_of or 2)) for bound in (self.low, self.high))
+        return range(first, last + 1)
+
+    def power(self, exponent: int) -> float:
+        value = Fraction(self.powers_of or 2) ** exponent
+        return int(value) if self.integer else float(value)
+
+    @property
+    def _side(self) -> int:
+        return -1 if self.near is not None and self.near > self.high else 1
 
 
 Space = Annotated[
@@ -74,6 +107,8 @@ def is_on_range(dimension: Dimension, value: Any, exact: bool) -> bool:
         return False
     if exact and isinstance(value, int) != dimension.integer:
         return False
+    if dimension.powers_of:
+        return value in map(dimension.power, dimension.exponents)
     step = dimension.step or int(dimension.integer)
     return not step or (Fraction(str(value)) - Fraction(str(dimension.low))) % Fraction(str(step)) == 0
 
@@ -81,7 +116,7 @@ def is_on_range(dimension: Dimension, value: Any, exact: bool) -> bool:
 def _dimension(node: Node, problems: list[Problem]) -> Dimension | None:
     if node.refused or any(part.refused for part in node.fields.values()):
         return None
-    bounds = [name for name in ("low", "high", "log", "step") if node.has(name)]
+    bounds = [name for name in ("low", "high", "log", "step", "near", "powers_of") if node.has(name)]
     choices = node.items or node.at("choices").items
     if choices and not bounds:
         return Dimension(choices=tuple({canonical(value): value for value in map(Node.plain, choices)}.values()))
@@ -89,30 +124,51 @@ def _dimension(node: Node, problems: list[Problem]) -> Dimension | None:
         refuse(node, f"has both choices and {listed(bounds, 'and')}. Keep one or the other.", problems)
     elif not (node.has("low") and node.has("high")):
         refuse(node, "needs either choices, or both low and high.", problems)
+    elif len(spacings := [name for name in ("step", "near", "powers_of") if node.has(name)]) > 1:
+        refuse(node, f"has {listed(spacings, 'and')}. Keep one.", problems)
+    elif spacings in (["near"], ["powers_of"]) and node.at("log").value is False:
+        refuse(node, f"has log: false, but {spacings[0]} is a log scale. Remove one of them.", problems)
     else:
         return _range(node, problems)
     return None
 
 
 def _range(node: Node, problems: list[Problem]) -> Dimension | None:
-    low, high, log, step = (node.at(name).value for name in ("low", "high", "log", "step"))
+    low, high, log, step, near = (node.at(name).value for name in ("low", "high", "log", "step", "near"))
+    log = log or node.has("near") or node.has("powers_of")
     integer = isinstance(low, int) and isinstance(high, int) and (step is None or step == int(step))
     before = len(problems)
     if low > high:
         refuse(node, f"has low {shown(low)} above high {shown(high)}. Swap them.", problems)
     elif step and 0 < _decimal(high) - _decimal(low) < _decimal(step):
         must_be(node.at("step"), "at most the distance from low to high", problems)
-    if log and low <= 0:
+    if near is not None and low <= near <= high:
+        cure = " The values approach it and never reach it, as in {low: 0.9, high: 0.9999, log: true, near: 1}."
+        must_be(node.at("near"), "below low or above high", problems, cure)
+    elif log and low <= 0 and near is None:
         must_be(node.at("low"), "above 0 on a log scale", problems)
     if log and step and not (integer and step == 1):
         refuse(node, "has both log and step. Keep one, or list the values.", problems)
     if len(problems) > before:
         return None
     number = int if integer else float
+    if node.has("powers_of"):
+        return _powers(node, integer, problems)
     if log or not step:
-        return Dimension(low=number(low), high=number(high), log=bool(log), integer=integer)
+        return Dimension(low=number(low), high=number(high), log=bool(log), integer=integer, near=near)
     last = _decimal(low) + int((_decimal(high) - _decimal(low)) / _decimal(step)) * _decimal(step)
     return Dimension(low=number(low), high=number(last), step=number(step), integer=integer)
+
+
+def _powers(node: Node, integer: bool, problems: list[Problem]) -> Dimension | None:
+    low, high, base = (node.at(name).value for name in ("low", "high", "powers_of"))
+    around = Dimension(low=low, high=high, log=True, integer=integer, powers_of=base)
+    powers = (Fraction(base) ** exponent for exponent in around.exponents)
+    inside = [int(power) if integer else float(power) for power in powers if power < 10**301]
+    if inside := [value for value in inside if low <= value <= high]:
+        return replace(around, low=inside[0], high=inside[-1])
+    refuse(node, f"has no power of {base} from {shown(low)} to {shown(high)}. Widen the range.", problems)
+    return None
 
 
 def _decimal(number: float) -> Decimal:

@@ -52,17 +52,22 @@ Memory = Annotated[str, Field(pattern=r"^[0-9.]+ ?[kKmMgGtT]i?[bB]?$"), text("a 
 Device = Annotated[str, Field(pattern="^(cpu|cuda(:[0-9]+)?)$"), text("cpu, cuda, or one card such as cuda:0")]
 Agent = Annotated[str, text("one agent's name", if_list="To compare agents, write grid: {agent: [...]}.")]
 Scales = Annotated[Mapping[str, Bounds], names("a mapping of environments to [low, high]")]
+Formula = Annotated[str, text("an expression", spelled=True), WithJsonSchema({"type": ["string", "number", "boolean"]})]
+Derived = Annotated[
+    Mapping[str, Annotated[str | None, either(type(None), Value, Formula)]], names("a mapping of names to expressions")
+]
 Seed = Annotated[int, Field(ge=0, lt=FIRST_FRESH_SEED), WHOLE]
 
 
 @dataclass(frozen=True)
 class Search(Section):
     TITLE = "search"
+    CURES = dict.fromkeys(["derived", "require"], "It goes beside search, not inside it.")
     OTHER_CURE = "Hyperparameters go under search.space."
 
     space: Annotated[
         Mapping[str, Dimension] | Literal["default"], either(str, Annotated[Literal["default"], WORD], Space)
-    ] = key("Name → a list, {choices} or {low, high, log, step}; or default, a built-in agent's own space.", MISSING)
+    ] = key("Name → a list, {choices} or a range {low, high}; or default, a built-in agent's own space.", MISSING)
     budget: Count = key("Full runs to spend, confirmation apart.", 100)
     sampler: Annotated[Literal["tpe", "random", "qmc"], WORD] = key("What proposes configurations.", "tpe")
     seed: Annotated[int, Field(ge=0, lt=2**32), WHOLE] = key("The sampler's seed.", 0)
@@ -178,6 +183,7 @@ _CURES = {
     **dict.fromkeys(["timesteps", "n_timesteps", "total_timesteps"], "Write steps."),
     **dict.fromkeys(["hyperparameters", "hyperparams", "parameters"], "Write params, or grid for lists of values."),
     **dict.fromkeys(Resources.declared(), "It goes under resources, at the top of the file."),
+    **dict.fromkeys(["constraint", "constraints"], "Write require."),
     **dict.fromkeys(["metric", "direction"], "It goes under score."),
     **dict.fromkeys(["space", "budget", "sampler"], "It goes under search."),
     **dict.fromkeys(
@@ -202,6 +208,8 @@ class GroupKeys(SimpleKeys):
     configs: ListOf[Labelled] | None = key("Explicit changes to params; an entry may carry a label.")
     exclude: AnyListOf[Labelled] | None = key("Partial configurations; those that match are dropped.")
     include: AnyListOf[Labelled] | None = key("Changes to params that are added after exclude.")
+    derived: Derived | None = key("Name → an expression that computes it, such as n_steps * n_envs // 4.")
+    require: AnyListOf[Formula] | None = key("Expressions that must be true, such as batch_size <= n_steps.")
     search: Search | None = key("Let a sampler propose the configurations.")
     race: Annotated[RaceKeys | bool, either(dict, RaceKeys, Switch)] | None = key(
         "Give more seeds to fewer configurations. Default: in a search only."

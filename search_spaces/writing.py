@@ -9,8 +9,8 @@ from sweep.files import encodable
 from sweep.search_spaces.scalars import DOUBTFUL_WORDS, TYPOGRAPHIC, resolve, spell
 
 _EMITTER = getattr(yaml, "CBaseDumper", yaml.BaseDumper)
-_ONE_LINE_ENTRIES = {"configs", "include", "exclude", "overrides", "space"}
-_ONE_LINE_EACH = {"params", "grid", "vary"}
+_ONE_LINE_ENTRIES = {"configs", "include", "exclude", "overrides", "space", "require"}
+_ONE_LINE_EACH = {"params", "derived", "grid", "vary"}
 
 
 def dump(document: Mapping[str, Any]) -> str:

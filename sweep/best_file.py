@@ -11,6 +11,7 @@ from sweep.planning.plan import Plan
 from sweep.search_spaces.nodes import from_python
 from sweep.search_spaces.problems import Refused
 from sweep.search_spaces.relocation import relocate
+from sweep.search_spaces.settings import apply
 from sweep.search_spaces.writing import dump
 from sweep.trainers.user_code import locate
 from sweep.validation import Entry
@@ -38,6 +39,9 @@ def as_sweep_file(plan: Plan, group: GroupPlan, configs: Sequence[str], folder: 
         **({"configs": _configs(entries)} if entries[1:] else {"params": _params(entries[0])}),
         "overrides": overrides[0] if all(each == overrides[0] for each in overrides) else written.get("overrides", []),
     }
+    if group.group.formulas.derived and any(each != overrides[0] for each in overrides):
+        # The sweep's own overrides are written, and they change derived values only through the expressions.
+        document |= {"configs": _configs(list(map(_before_deriving, entries))), "derived": written["derived"]}
     here = plan.definition.here.resolve()
     if folder.resolve() != here:
         document = _moved(document, here, folder.resolve())
@@ -74,6 +78,13 @@ def _overrides(entry: Entry, steps: int | None) -> list[dict[str, Any]]:
         if changes:
             overrides.append({"when": {"env": env} if env else {}, **changes})
     return overrides
+
+
+def _before_deriving(entry: Entry) -> Entry:
+    """The entry with its helpers, and without its derived values."""
+    given = [setting for setting in entry.candidate.settings if setting.name not in entry.config.derived]
+    config = replace(entry.config, params={**entry.config.helpers, **entry.config.params})
+    return replace(entry, config=config, candidate=replace(entry.candidate, params=apply({}, given)))
 
 
 def _moved(document: dict[str, Any], here: Path, folder: Path) -> dict[str, Any]:

@@ -75,6 +75,8 @@ class Config:
     params: Params  # every hyperparameter, defaults included
     identity: Params  # those that the key covers: for an agent, the active ones that aren't at their default
     label: str | None = None
+    helpers: Params = field(default_factory=dict)  # values that only feed `derived`; the trainer never gets them
+    derived: Params = field(default_factory=dict)  # those of `params` and `helpers` that were computed, by dotted name
 
     @cached_property
     def key(self) -> str:

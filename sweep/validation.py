@@ -2,15 +2,16 @@
 
 import re
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from sweep.agents.catalog import AGENTS, AgentError, AgentSpec, find_agent, is_custom
 from sweep.agents.configs.base import AgentConfig
+from sweep.deriving import Deriver
 from sweep.model import Config, Run, Trainer
 from sweep.search_spaces.definition import Group
-from sweep.search_spaces.expansion import Candidate, apply_overrides
+from sweep.search_spaces.expansion import Candidate
 from sweep.search_spaces.problems import Place, Problem, Refused, did_you_mean, listed, problem_at, shown
 
 if TYPE_CHECKING:
@@ -38,7 +39,7 @@ class Entry:
     """A valid configuration, and what it becomes on each environment."""
 
     config: Config
-    candidate: Candidate
+    candidate: Candidate  # with its derived values
     runs: Mapping[str | None, Run]  # with seed 0
 
     def run(self, env: str | None, seed: int) -> Run:
@@ -50,6 +51,7 @@ class Validator:
         """`agents` are all that the group compares: a name that only some of them have applies to those."""
         self._sweep = sweep
         self._group = group
+        self.deriver = Deriver(group)
         self.specs: dict[str, AgentSpec] = {}  # of the agents that can be found
         self._errors: dict[str, AgentError] = {}
         for name in agents if group.builtin else ():
@@ -60,16 +62,22 @@ class Validator:
         self._names = {name for spec in self.specs.values() for name in spec.config.model_fields}
 
     def entry(self, candidate: Candidate) -> Entry:
-        """Raises `Refused` with everything that is wrong with the candidate."""
+        """Raises `Refused` with everything that is wrong with the candidate, apart from `require`."""
         problems: list[Problem] = []
+        on_envs = {env: self.deriver.on_env(candidate, env) for env in self._group.envs}
+        candidate = self.deriver.shared(candidate)
         config = self._config(candidate, problems)
         runs = {}
-        for env in self._group.envs:
-            local, steps = apply_overrides(self._group, candidate, env)
+        for env, (local, steps) in on_envs.items():
             if found := config if local.params == candidate.params else self._config(local, problems):
                 runs[env] = self._run(found, env, steps)
         if problems or config is None:
             raise Refused(problems)
+        if self._group.formulas.derived:
+            config = replace(config, derived=self.deriver.values(candidate))
+        if config.helpers and any(run.identity != config.identity for run in runs.values()):
+            # Two values of a helper may give the same configuration before overrides, and different runs after them.
+            config = replace(config, identity={**config.identity, **config.helpers})
         return Entry(config, candidate, runs)
 
     def _run(self, config: Config, env: str | None, steps: int | None) -> Run:
@@ -82,6 +90,14 @@ class Validator:
         return Run(config.trainer, config.params, config.identity, env, 0, steps, evaluation, group.version, owner)
 
     def _config(self, candidate: Candidate, problems: list[Problem]) -> Config | None:
+        if not self.deriver.helpers:
+            return self._for_trainer(candidate, problems)
+        helpers = {name: value for name, value in candidate.params.items() if name in self.deriver.helpers}
+        params = {name: value for name, value in candidate.params.items() if name not in helpers}
+        config = self._for_trainer(replace(candidate, params=params), problems)
+        return config and replace(config, helpers=helpers)
+
+    def _for_trainer(self, candidate: Candidate, problems: list[Problem]) -> Config | None:
         group = self._group
         if group.function is not None:
             return Config(Trainer("function", group.function), candidate.params, candidate.params, candidate.label)
@@ -130,7 +146,11 @@ class Validator:
             reason = re.sub(pattern, words, reason)
         if place.path == "params":  # a default that another value has made wrong
             place = place.inside(error["loc"][0]) if error["loc"] else place
-        return problem_at(place, f"is {shown(error['input'])}; {reason}.")
+        cure = ""
+        if any(place == each.node.place for each in self._group.formulas.derived):
+            whole = error["type"] == "int_from_float"
+            cure = " Use // or round()." if whole else " Bound it with min or max, or add it to require."
+        return problem_at(place, f"is {shown(error['input'])}; {reason}.{cure}")
 
     def _place(self, candidate: Candidate, path: tuple[str | int, ...]) -> Place:
         return candidate.place(*path) if path and path[0] in candidate.params else self._group.place("params")
@@ -156,13 +176,3 @@ def agent_of(group: Group, candidate: Candidate) -> str:
 
 def agent_config(of: Config | Run, here: Path) -> AgentConfig:
     return find_agent(of.trainer.name, here).config.model_validate(of.params)
-
-
-def flatten(params: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    """Each value under its name, and those inside a mapping under their dotted names too."""
-    flat = {}
-    for name, value in params.items():
-        flat[prefix + name] = value
-        if isinstance(value, Mapping):
-            flat |= flatten(value, f"{prefix}{name}.")
-    return flat

@@ -1,6 +1,7 @@
 """The commands that train, and the one that says what would be trained."""
 
 import textwrap
+from dataclasses import asdict
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -86,7 +87,9 @@ def plan(
     if json:
         totals = {"configs": found.configs, "runs": found.runs, "done": found.done, "warnings": found.warnings}
         groups = [
-            {"name": size.name, "configs": size.configs, "runs": size.runs} | ({"env": size.env} if size.env else {})
+            {"name": size.name, "configs": size.configs, "runs": size.runs}
+            | ({"env": size.env} if size.env else {})
+            | ({"removed": asdict(size.removed)} if size.removed else {})
             for size in found.groups
         ]
         options.print_json({"name": opened.name, **totals, "groups": groups})
@@ -129,7 +132,7 @@ def _describe(plan: "Plan", found: "Forecast", workers: int) -> list[str]:
         if len(found.groups) > 1:
             counts = f"{_count(size.configs, 'configuration')}, {_count(size.runs, 'run')}, {size.done} done"
             lines.append(f"  {size.name}{f' on {size.env}' if size.env else ''}: {counts}")
-        lines += _rounds(size)
+        lines += [f"    {size.removed}"] * bool(size.removed) + _rounds(size)
     if missing and found.seconds is not None:
         lines.append(f"The other {missing} would take about {duration(found.seconds)} on {_count(workers, 'worker')}.")
     elif missing:

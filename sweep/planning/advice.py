@@ -12,6 +12,7 @@ from sweep.model import GroupResults, Round, RunResult, SweepResults
 from sweep.planning.groups import GroupPlan
 from sweep.planning.plan import Plan
 from sweep.planning.probing import Findings, agent_tasks
+from sweep.planning.requirements import Removed
 from sweep.planning.survey import distinct_runs
 
 HAS_RESULT = ("done", "diverged", "stopped")
@@ -26,6 +27,7 @@ class GroupSize:
     done: int
     confirm: int  # fresh seeds, which are not among the runs
     rounds: tuple[Round, ...]
+    removed: Removed | None  # by `require`
 
 
 @dataclass(frozen=True)
@@ -67,9 +69,8 @@ def _size(group: GroupPlan, seen: GroupResults) -> GroupSize:
     runs = [result for result in seen.runs if result.phase == "tune"]
     configs, total = len(seen.configs) + seen.configs_to_come, len(runs) + seen.runs_to_come
     done = sum(result.state in HAS_RESULT for result in runs)
-    return GroupSize(
-        group.name, seen.envs[0] if seen.per_env else None, configs, total, done, group.group.confirm, seen.rounds
-    )
+    env = seen.envs[0] if seen.per_env else None
+    return GroupSize(group.name, env, configs, total, done, group.group.confirm, seen.rounds, group.removed)
 
 
 def _seconds(runs: list[RunResult], unknown: int, workers: int) -> float | None:

@@ -10,21 +10,24 @@ from typing import Any
 from sweep.agent_warnings import unmatched_defaults
 from sweep.agents.catalog import AgentError, find_agent
 from sweep.model import Params, Scoring, digest
+from sweep.planning.requirements import Removed, nothing_left, sift
 from sweep.search_spaces import expansion
 from sweep.search_spaces.definition import Group
 from sweep.search_spaces.expansion import Candidate
 from sweep.search_spaces.matching import check_default_space
 from sweep.search_spaces.problems import Problem, Refused, did_you_mean, in_order, listed, problem_at
+from sweep.search_spaces.settings import flatten
 from sweep.search_spaces.spaces import Dimension, parse_space
 from sweep.state.runs import WantedRun
 from sweep.strategies.base import Request, Strategy
 from sweep.strategies.contest import Contest
+from sweep.strategies.domain import Domain
 from sweep.strategies.grid import Grid
 from sweep.strategies.race import Race
 from sweep.strategies.rounds import plan_rounds
 from sweep.trainers import command
 from sweep.trainers.sources import Source
-from sweep.validation import Entry, Validator, agent_of, flatten
+from sweep.validation import Entry, Validator, agent_of
 
 
 class GroupPlan:
@@ -42,6 +45,11 @@ class GroupPlan:
         self._validator = Validator(sweep, group, self.agents)
         self._wanted: dict[Request, list[WantedRun]] = {}
         self._identified: dict[str, str | None] = {}
+        self._deriver = self._validator.deriver
+        self._written = len(self.candidates)
+        self.problems |= dict.fromkeys(self._deriver.problems())
+        if group.formulas.required:
+            self._apply_require()
         self.samples = self._check(self.candidates)  # what stands for the group where it is probed
         if not group.search:
             for entry in self.samples:
@@ -54,11 +62,33 @@ class GroupPlan:
     def warnings(self) -> tuple[Problem, ...]:
         """What is probably not meant, but takes the agents' defaults to see. The definition has all other warnings."""
         group = self.group
-        if not group.builtin or not (group.exclude or group.overrides) or self.problems:
+        if self.problems:
             return ()
+        found = [*self._deriver.warnings(), *self._removed_baseline()]
+        if not group.builtin or not (group.exclude or group.overrides):
+            return in_order(found)
         searched = [name for name, dimension in (self.space or {}).items() if not dimension.when]
         entries = list(self._proposable_corners()) if group.search else self.samples
-        return in_order([*check_default_space(group, _space), *unmatched_defaults(group, entries, searched)])
+        return in_order([*found, *check_default_space(group, _space), *unmatched_defaults(group, entries, searched)])
+
+    @cached_property
+    def removed(self) -> Removed | None:
+        """How many configurations fail `require`, or None if the group has no `require`."""
+        if not self.group.formulas.required:
+            return None
+        return self._sifted[0] if self.group.search else Removed(self._written - len(self.candidates), self._written)
+
+    @cached_property
+    def _sifted(self) -> tuple[Removed, Params | None]:
+        return sift(self.domain)
+
+    @cached_property
+    def domain(self) -> Domain:
+        """A search's space, with the values that hold where a proposal is silent, and its `require`."""
+        group = self.group
+        fixed = flatten(group.params) | flatten(self.baseline.config.params if self.baseline else {})
+        fixed |= {"agent": self.agents[0]} if group.builtin and self.agents else {}
+        return Domain(self.space or {}, fixed, self._meets_require if group.formulas.required else None)
 
     @cached_property
     def source(self) -> Source | None:
@@ -116,21 +146,25 @@ class GroupPlan:
         }
         if group.search is None or self.space is None:
             return Contest(**common, entrants=tuple({"key": key} for key in self.entries)) if group.race else None
-        fixed = flatten(group.params) | flatten(self.baseline.config.params if self.baseline else {})
-        fixed |= {"agent": self.agents[0]} if group.builtin else {}
-        has_baseline = self.baseline is not None and self.space.keys() <= fixed.keys()
+        baseline = self._baseline_values()
         return Contest(
             **common,
             space=self.space,
             sampler=group.search.sampler,
             seed=group.search.seed,
             budget=group.search.budget,
-            baseline={name: fixed[name] for name in self.space} if has_baseline else None,
-            fixed=fixed,
+            baseline=baseline if baseline and self.domain.allows(self.domain.complete(baseline)) else None,
+            fixed=self.domain.fixed,
+            restricted=self.domain if group.formulas.required else None,
         )
 
+    def _baseline_values(self) -> Params | None:
+        """The baseline's values of the searched names, if it has them all."""
+        space, fixed = self.domain.space, self.domain.fixed
+        return {name: fixed[name] for name in space} if self.baseline and space.keys() <= fixed.keys() else None
+
     def key_of(self, values: Params) -> str | None:
-        """The configuration that a strategy's entrant stands for; None if it is excluded or invalid."""
+        """The configuration that a strategy's entrant stands for; None if it is excluded, invalid or not allowed."""
         if self.group.search is None:
             return str(values["key"])
         text = json.dumps(values, sort_keys=True)
@@ -139,26 +173,55 @@ class GroupPlan:
         return self._identified[text]
 
     def _admit(self, candidate: Candidate | None) -> str | None:
-        if candidate is None:
-            return None
         try:
+            if candidate is None or self._deriver.check(candidate):
+                return None
             entry = self._validator.entry(candidate)
         except Refused:
             return None
         self.entries.setdefault(entry.config.key, entry)
         return entry.config.key
 
+    def _meets_require(self, values: Params) -> bool:
+        return not self._deriver.unmet(expansion.sketch(self.group, values))
+
+    def _apply_require(self) -> None:
+        """Drops the candidates that fail it. A search's corners are then taken around a configuration that meets it."""
+        unmet = self._deriver.unmet(self.candidates[0]) if self.candidates else None
+        centre = self._sifted[1] if self.group.search and unmet else {}
+        candidates = self._corners(centre) if centre else self.candidates
+        self.candidates = [each for each in candidates if centre is not None and not self._deriver.unmet(each)]
+        if unmet and not self.candidates and not centre and self.removed:
+            self.problems[nothing_left(self.group, self.removed, unmet.expression.text)] = None
+
+    def _removed_baseline(self) -> Iterator[Problem]:
+        group = self.group
+        if group.search and group.formulas.required and (values := self._baseline_values()):
+            baseline = expansion.sketch(group, self.domain.complete(values))
+        elif group.source.has("vary"):
+            baseline = expansion.baseline(group)
+        else:
+            return
+        if (unmet := self._deriver.unmet(baseline)) and (group.search or len(group.axes) == 1):
+            cure = "To compare with one, give values in params that meet it."
+            yield problem_at(unmet.node.place, f"is false for the baseline, so the baseline is not run. {cure}")
+
     def _check(self, candidates: list[Candidate]) -> list[Entry]:
         entries = []
+        reported: dict[object, Problem] = {}  # an expression's fault is shown with the first values that have it
+        expressions = {each.node.place for each in self.group.formulas.all}
         for candidate in candidates:
             try:
+                self._deriver.check(candidate)
                 entries.append(self._validator.entry(candidate))
             except Refused as refusal:
-                self.problems |= dict.fromkeys(refusal.problems)
+                for problem in refusal.problems:
+                    first = reported.setdefault(problem.place, problem) if problem.place in expressions else problem
+                    self.problems[first] = None
         return entries
 
-    def _corners(self) -> Iterator[Candidate]:
-        return filter(None, (expansion.with_values(self.group, values) for values in self._corner_values()))
+    def _corners(self, centre: Params | None = None) -> Iterator[Candidate]:
+        return filter(None, (expansion.with_values(self.group, values) for values in self._corner_values(centre)))
 
     def _proposable_corners(self) -> Iterator[Entry]:
         """As a sampler proposes them: without the names whose condition on another searched name fails."""
@@ -172,12 +235,12 @@ class GroupPlan:
                 with suppress(Refused):
                     yield self._validator.entry(candidate)
 
-    def _corner_values(self) -> Iterator[dict[str, Any]]:
+    def _corner_values(self, centre: Params | None = None) -> Iterator[dict[str, Any]]:
         """Each dimension's choices or bounds, one at a time, so that a bad one is refused before the search begins."""
         space = self.space or {}
         ends = {name: dimension.choices or (dimension.low, dimension.high) for name, dimension in space.items()}
-        first = {name: values[0] for name, values in ends.items()}
-        changes = [{name: value} for name, values in ends.items() for value in values[1:]]
+        first = dict(centre) if centre else {name: values[0] for name, values in ends.items()}
+        changes = [{name: value} for name, values in ends.items() for value in values[0 if centre else 1 :]]
         return (first | change for change in [{}, *changes])
 
     def _trainer_problems(self) -> Iterator[Problem]:
@@ -185,8 +248,9 @@ class GroupPlan:
         if group.command is not None and self.source is not None:
             local = (expansion.apply_overrides(group, c, env)[0] for c in self.candidates for env in group.envs)
             names = {name for candidate in local for name in candidate.params}
+            names = (names | {each.name for each in group.formulas.derived}) - self._deriver.helpers
             steps = group.steps or next((override.steps for override in group.overrides if override.steps), None)
-            settings = (group.envs, group.seeds, steps, group.unseeded, group.cwd, self.source)
+            settings = (group.envs, group.seeds, steps, group.unseeded, group.cwd, self.source, self._deriver.read)
             for path, message in command.check(group.command, group.args, names, *settings):
                 yield Problem(group.place(*path), message)
         for agent in self._validator.specs.values():

@@ -1,6 +1,7 @@
 """Which hyperparameters differ within a group, and what to call each configuration."""
 
 import json
+import math
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
@@ -20,8 +21,11 @@ class Labels:
         self.values = {
             key: {name: values[name] for name in self.varying if name in values} for key, values in everything.items()
         }
+        near = {name: dimension.near for name, dimension in (group.space or {}).items()}
         self._texts = {
-            name: _texts((values[name] for values in self.values.values() if name in values), short=bool(group.space))
+            name: _texts(
+                (values[name] for values in self.values.values() if name in values), bool(group.space), near.get(name)
+            )
             for name in self.varying
         }
         self.one_at_a_time = (
@@ -61,7 +65,7 @@ class Labels:
 def _active(config: Config, space: Mapping[str, Any]) -> dict[str, Any]:
     """Its values by dotted name, without those whose condition in a search isn't met."""
     values = {"agent" if config.trainer.traits.catalogued else "trainer": config.trainer.name}
-    values |= _flatten(config.params, whole=space)
+    values |= _flatten({**config.helpers, **config.params}, whole=space)
     for name, dimension in space.items():
         if any(values.get(other) not in allowed for other, allowed in dimension.when.items()):
             values.pop(name, None)
@@ -91,16 +95,25 @@ def _varying(configs: Mapping[str, Config], values: Mapping[str, Params]) -> lis
     return list(filter(varies, dict.fromkeys(name for flat in values.values() for name in flat)))
 
 
-def _texts(values: Iterable[Any], short: bool) -> dict[str, str]:
+def _texts(values: Iterable[Any], short: bool, near: float | None = None) -> dict[str, str]:
     """Each distinct value's text, with as few digits as keep them apart. A search's own values get fewer."""
     distinct = {canonical(value): value for value in values}
     tiny = any(isinstance(value, float) and 0 < abs(value) < 0.001 for value in distinct.values())
     plain_from = 0.01 if tiny else 0.001  # beside 3e-4, write 1e-3
-    texts = {key: value_text(value, 3 if short else 6, plain_from) for key, value in distinct.items()}
+    lead = {key: _digits_shared(value, near) for key, value in distinct.items()}
+    texts = {key: value_text(value, lead[key] + (3 if short else 6), plain_from) for key, value in distinct.items()}
     for digits in (4, 6, None) if short else (None,):
         uses = Counter(texts.values())
-        texts |= {key: value_text(distinct[key], digits, plain_from) for key in texts if uses[texts[key]] > 1}
+        alike = [key for key in texts if uses[texts[key]] > 1]
+        texts |= {key: value_text(distinct[key], digits and lead[key] + digits, plain_from) for key in alike}
     return texts
+
+
+def _digits_shared(value: Any, near: float | None) -> int:
+    """How many of its first digits say only that a value is close to `near`: three for 0.99962 beside 1."""
+    if not near or not is_number(value) or value in (0, near):
+        return 0
+    return max(0, math.floor(math.log10(abs(value))) - math.floor(math.log10(abs(value - near))))
 
 
 def canonical(value: Any) -> str:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from sweep.model import Params
 from sweep.search_spaces.spaces import Dimension, canonical
+from sweep.strategies.domain import Domain
 
 Rank = tuple[float, float, float]  # a configuration's place in a round; larger is better
 
@@ -29,4 +30,10 @@ class Contest:
     barred: frozenset[str] = frozenset()  # configurations that were stopped by hand, and are never promoted
     baseline: Params | None = None  # values of the searched names
     fixed: Params = field(default_factory=dict)  # the group's values, which hold where a proposal is silent
-    key_of: Callable[[Params], str | None] = canonical  # a pure function; None for invalid or excluded values
+    key_of: Callable[[Params], str | None] = canonical  # a pure function; None if invalid, excluded or not allowed
+    restricted: Domain | None = None  # the space with its `require`, if it has one
+
+    @property
+    def domain(self) -> Domain:
+        """The space. Its `listing` and `shuffled` hold only what `require` allows, however small a share that is."""
+        return self.restricted or Domain(self.space or {}, self.fixed)

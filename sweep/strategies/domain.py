@@ -2,7 +2,7 @@
 
 import math
 import random
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import cached_property
@@ -14,15 +14,21 @@ from sweep.search_spaces.spaces import Dimension, canonical
 
 MOST_LISTED = 2000  # a space with more configurations than this is never listed
 BLIND_DRAWS = 500  # and has run out when this many draws in a row find nothing new
+MOST_SIFTED = 20_000  # up to so many configurations are each checked against `require`; of more, as many random draws
+MOST_REFUSED = 20 * MOST_SIFTED  # draws in a row, after which `require` is taken to allow nothing
 
 
 @dataclass(frozen=True)
 class Domain:
     space: Mapping[str, Dimension]
     fixed: Params
+    require: Callable[[Params], bool] | None = None  # whether a configuration meets the group's `require`
+
+    def allows(self, values: Params) -> bool:
+        return self.require is None or self.require(values)
 
     def decode(self, point: Sequence[float]) -> Params:
-        """The configuration at a point, without the names whose conditions fail."""
+        """The configuration at a point, without the names whose conditions fail. It may fail `require`."""
         values: dict[str, Any] = {}
         for (name, dimension), position in zip(self.space.items(), point, strict=True):
             if self._applies(dimension, values):
@@ -43,7 +49,7 @@ class Domain:
         return found
 
     def holds(self, values: Params) -> bool:
-        """Whether a configuration, perhaps proposed for an earlier space, is in this one."""
+        """Whether a configuration, perhaps proposed for an earlier space, is in this one, `require` apart."""
         found = self.complete(values)
         needed = [name for name, dimension in self.space.items() if self._applies(dimension, found)]
         return all(name in found and _position(self.space[name], found[name]) is not None for name in needed) and all(
@@ -53,17 +59,33 @@ class Domain:
 
     @cached_property
     def listing(self) -> list[Params] | None:
-        """Every configuration, if they are few."""
+        """Every configuration that meets `require`, if they are few."""
+        return self.sifted[0] if self.sifted and len(self.sifted[0]) <= MOST_LISTED else None
+
+    @cached_property
+    def sifted(self) -> tuple[list[Params], int] | None:
+        """The configurations that meet `require`, and the number of all. None if there are too many to go through."""
         if any(_count(dimension) is None and not dimension.when for dimension in self.space.values()):
             return None
-        found = list(islice(self._extensions({}, list(self.space)), MOST_LISTED + 1))
-        return found if len(found) <= MOST_LISTED else None
+        most = MOST_LISTED if self.require is None else MOST_SIFTED
+        found = list(islice(self._extensions({}, list(self.space)), most + 1))
+        return (list(filter(self.allows, found)), len(found)) if len(found) <= most else None
 
     def shuffled(self, rng: random.Random) -> Iterator[Params]:
-        """Configurations in random order: all of them, or enough to tell that there are no more."""
+        """Configurations that meet `require`, in random order: all, or enough to tell that there are no more."""
         if self.listing is not None:
             return iter(rng.sample(self.listing, len(self.listing)))
-        return (self.decode([rng.random() for _ in self.space]) for _ in range(BLIND_DRAWS))
+        return islice(self.allowed(self.draws(rng), MOST_REFUSED), BLIND_DRAWS)
+
+    def draws(self, rng: random.Random) -> Iterator[Params]:
+        """Random configurations without end, whether or not they meet `require`."""
+        while True:
+            yield self.decode([rng.random() for _ in self.space])
+
+    def allowed(self, draws: Iterator[Params], patience: int) -> Iterator[Params]:
+        """The draws that meet `require`, until `patience` in a row have not."""
+        while (found := next(filter(self.allows, islice(draws, patience)), None)) is not None:
+            yield found
 
     def _extensions(self, values: Params, names: Sequence[str]) -> Iterator[Params]:
         if not names:
@@ -71,7 +93,7 @@ class Domain:
         elif not self._applies(dimension := self.space[names[0]], values):
             yield from self._extensions(values, names[1:])
         else:
-            count = _count(dimension) or MOST_LISTED + 1
+            count = _count(dimension) or MOST_SIFTED + 1
             for index in range(count):
                 value = _nth(dimension, index) if _count(dimension) else _value_at(dimension, index / count)
                 yield from self._extensions({**values, names[0]: value}, names[1:])
@@ -88,6 +110,8 @@ def _count(dimension: Dimension) -> int | None:
     """How many values there are, or None for a continuum."""
     if dimension.choices is not None:
         return len(dimension.choices)
+    if dimension.powers_of:
+        return len(dimension.exponents)
     if dimension.integer or dimension.step or dimension.low == dimension.high:
         return round((dimension.high - dimension.low) / (dimension.step or 1)) + 1
     return None
@@ -96,6 +120,8 @@ def _count(dimension: Dimension) -> int | None:
 def _nth(dimension: Dimension, index: int) -> Any:
     if dimension.choices is not None:
         return dimension.choices[index]
+    if dimension.powers_of:
+        return dimension.power(dimension.exponents[index])
     # In decimal, three steps of 0.1 are the 0.3 that a grid would name, and so the same run.
     value = Decimal(str(dimension.low)) + index * Decimal(str(dimension.step or 1))
     return int(value) if dimension.integer else float(value)
@@ -104,19 +130,19 @@ def _nth(dimension: Dimension, index: int) -> Any:
 def _ends(dimension: Dimension) -> tuple[float, float]:
     """The range on the scale where it is sampled evenly. A whole number owns half a unit on each side."""
     margin = 0.5 if dimension.integer else 0
-    low, high = dimension.low - margin, dimension.high + margin
-    return (math.log(low), math.log(high)) if dimension.log else (low, high)
+    if dimension.near is not None:  # the margin must not reach it
+        margin = min(margin, abs(dimension.near - dimension.low) / 2, abs(dimension.near - dimension.high) / 2)
+    return dimension.to_scale(dimension.low - margin), dimension.to_scale(dimension.high + margin)
 
 
 def _value_at(dimension: Dimension, position: float) -> Any:
     count = _count(dimension)
-    if count and not dimension.log:
+    if count and (dimension.powers_of or not dimension.log):
         return _nth(dimension, min(int(position * count), count - 1))
     low, high = _ends(dimension)
-    value = low + position * (high - low)
-    value = math.exp(value) if dimension.log else value
+    value = dimension.from_scale(low + position * (high - low))
     # A value that people will read and copy keeps only the digits that resolve the range.
-    span = min(value, dimension.high - dimension.low) if dimension.log else high - low
+    span = min(abs(value - (dimension.near or 0)), dimension.high - dimension.low) if dimension.log else high - low
     value = round(value) if dimension.integer else round(value, 4 - math.floor(math.log10(span or 1)))
     return min(max(value, dimension.low), dimension.high)
 
@@ -128,10 +154,13 @@ def _position(dimension: Dimension, value: Any) -> float | None:
     if isinstance(value, bool) or not isinstance(value, int | float) or not dimension.low <= value <= dimension.high:
         return None
     if count := _count(dimension):
-        index = round((value - dimension.low) / (dimension.step or 1))
+        if dimension.powers_of:
+            index = round(math.log(value, dimension.powers_of)) - dimension.exponents[0]
+        else:
+            index = round((value - dimension.low) / (dimension.step or 1))
         if _nth(dimension, index) != value:
             return None
-        if count == 1 or not dimension.log:
+        if count == 1 or dimension.powers_of or not dimension.log:
             return (index + 0.5) / count
     low, high = _ends(dimension)
-    return ((math.log(value) if dimension.log else value) - low) / (high - low)
+    return (dimension.to_scale(value) - low) / (high - low)

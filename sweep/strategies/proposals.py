@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from sweep.model import Params
 from sweep.strategies.base import Decision
 from sweep.strategies.contest import Contest, Rank
-from sweep.strategies.domain import Domain
 
 
 class Proposer:
@@ -14,7 +13,7 @@ class Proposer:
 
     def __init__(self, contest: Contest, log: Sequence[Decision]) -> None:
         self._contest = contest
-        self._domain = Domain(contest.space or {}, contest.fixed)
+        self._domain = contest.domain
         self._entered = {key: values for decision in log for key, values in decision.entrants.items()}
         self._proposed = len(contest.earlier_proposals) + sum(len(decision.proposals) for decision in log)
         self._exhausted = contest.space is None or any(decision.exhausted for decision in log)

@@ -6,7 +6,6 @@ from itertools import pairwise
 
 from sweep.model import Round
 from sweep.strategies.contest import Contest
-from sweep.strategies.domain import Domain
 
 SCREENING = 0.6  # the share of the budget that goes to first seeds
 SURVIVING_A_LOOK = 1 / 3
@@ -62,7 +61,7 @@ def whole(number: float) -> int:
 
 def _configurations(contest: Contest) -> int:
     """A bound on how many configurations the search can try."""
-    domain = Domain(contest.space or {}, contest.fixed)
+    domain = contest.domain
     if domain.listing is None:
         return whole(contest.budget / (contest.first_look or 1))
     outside = contest.baseline is not None and not domain.holds(domain.complete(contest.baseline))

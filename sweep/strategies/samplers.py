@@ -18,6 +18,9 @@ from sweep.strategies.contest import Contest, Rank
 from sweep.strategies.domain import Domain
 
 DRAWS = 4  # for each proposal
+# After so many draws in a row that fail `require`, a proposal is drawn at random instead, which is much faster.
+TPE_PATIENCE = 20
+SOBOL_PATIENCE = 200
 RESULTS_PER_CANDIDATE = 2  # in each dimension
 MOST_CANDIDATES = 24  # Optuna's default
 
@@ -53,7 +56,7 @@ class _Sobol:
     def __init__(self, domain: Domain, seed: int, total: int) -> None:
         with warnings.catch_warnings(action="ignore", category=optuna.exceptions.ExperimentalWarning):
             sampler = _QMCSampler(scramble=True, seed=_mixed(seed))
-        self._points = islice(_Study(domain).draws(sampler), DRAWS * total)
+        self._points = islice(domain.allowed(_Study(domain).draws(sampler), SOBOL_PATIENCE), DRAWS * total)
 
     def candidates(self, index: int, pending: Sequence[Params]) -> Iterator[Params]:
         return self._points
@@ -83,7 +86,8 @@ class _SpreadTPE:
     def candidates(self, index: int, pending: Sequence[Params]) -> Iterator[Params]:
         self._tried += map(self._point, pending[len(self._tried) - self._finished :])
         tried = np.array(self._tried).reshape(-1, len(self._unordered))
-        draws = islice(self._study.draws(self._sampler(_mixed(self._seed, index))), DRAWS)
+        drawn = self._study.draws(self._sampler(_mixed(self._seed, index)))
+        draws = islice(self._domain.allowed(drawn, TPE_PATIENCE), DRAWS)
         return iter(sorted(draws, key=lambda values: self._clearance(values, tried), reverse=True))
 
     def _sampler(self, seed: int) -> BaseSampler:

@@ -46,7 +46,8 @@ def axes(group: GroupResults) -> dict[str, StudyAxis]:
 
 
 def _settings(config: Config) -> Params:
-    return {"agent": config.trainer.name, **config.params} if config.trainer.traits.catalogued else config.params
+    agent = {"agent": config.trainer.name} if config.trainer.traits.catalogued else {}
+    return {**agent, **config.helpers, **config.params}
 
 
 def _leaves(params: Params, prefix: str = "") -> Iterator[tuple[str, Any]]:
@@ -91,7 +92,8 @@ def _ranged(column: Mapping[str, Any], dimension: Dimension) -> StudyAxis:
     reach = [dimension.low, dimension.high, *numbers.values()]
     integer = dimension.integer and all(value == int(value) for value in reach)
     step = dimension.step if all(_on_a_step(value, dimension) for value in numbers.values()) else None
-    return _numeric(numbers, reach, integer=integer, log=dimension.log and min(reach) > 0, step=step)
+    log = dimension.log and not dimension.near and min(reach) > 0  # Optuna has no scale for the distance from 1
+    return _numeric(numbers, reach, integer=integer, log=log, step=step)
 
 
 def _on_a_step(value: float, dimension: Dimension) -> bool:

@@ -45,7 +45,8 @@ class Wanted:
 
     def attributes(self) -> dict[str, Any]:
         scores = {str(r.run.seed): _shown_score(r) for r in self.runs if r.state != "pending"}
-        return {"config": self.config.key, "scores": scores} | _present(label=self.config.label)
+        derived = {"derived": dict(self.config.derived)} if self.config.derived else {}
+        return {"config": self.config.key, "scores": scores, **derived} | _present(label=self.config.label)
 
     def closing_attributes(self) -> dict[str, Any]:
         return _present(error=next((result.failure.message for result in self.runs if result.failure), None))

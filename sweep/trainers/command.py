@@ -172,8 +172,9 @@ def check(
     unseeded: bool,
     cwd: str | None,
     source: Source,
+    optional: Collection[str] = (),
 ) -> list[Fault]:
-    """All that is wrong with a command whose configurations have hyperparameters called `names`."""
+    """All that is wrong with a command whose hyperparameters are `names`. It need not take the `optional` ones."""
     faults = source_problems(source)
     if problems := style_problems(args):
         return faults + problems
@@ -194,7 +195,7 @@ def check(
     messages = [
         *_shell_problems(command, words),
         *_brace_problems("command", words, [*known, "args"]),
-        *_args_problems(words, [name for name in names if name not in passed], style),
+        *_args_problems(words, [name for name in names if name not in (*passed, *optional)], style),
         *_run_problems(passed | _placeholders([cwd or ""]) & {"env"}, envs, 1 if unseeded else len(seeds), steps),
     ]
     faults += [(("command",), message) for message in messages]

@@ -4,10 +4,12 @@ import numpy as np
 import pytest
 
 from sweep.analysis.groups import overall
-from sweep.model import Outcome
+from sweep.model import GroupResults, Outcome
 from sweep.report import figures
+from sweep.report.labels import Labels
 from sweep.report.plots import catalog
-from tests.analysis.sweeps import NAN, PENDING, config, curve, grid, group, race, sweep
+from sweep.search_spaces.spaces import parse_space
+from tests.analysis.sweeps import NAN, PENDING, config, curve, grid, group, race, result, sweep
 from tests.report.awkward import of_configs
 
 
@@ -102,3 +104,15 @@ def test_a_search_adds_importances_and_a_best_so_far_that_ends_at_the_leader():
     assert found["importance"]["layout"]["yaxis"]["ticktext"][0] == "lr_actor"
     assert len(found["by-noise_scale"]["data"][-1]["x"]) == 20  # only where its condition holds
     assert list(drawn(grid(fresh=2))) == ["seeds", "fresh", "curves", "baseline", "by-lr_actor", "by-tau", "heat-map"]
+
+
+def test_a_dimension_near_1_is_drawn_by_its_distance_and_labelled_with_its_own_values():
+    gammas = [0.9, 0.99, 0.999, 0.999621, 0.9999]
+    configs = tuple(config(gamma=gamma) for gamma in gammas)
+    space = parse_space({"gamma": {"low": 0.9, "high": 0.9999, "log": True, "near": 1}})
+    searched = GroupResults("main", (None,), configs, tuple(result(each, 0, 1.0) for each in configs), space=space)
+    figure = drawn(searched)["by-gamma"]
+    ticks = dict(zip(figure["layout"]["xaxis"]["ticktext"], figure["layout"]["xaxis"]["tickvals"], strict=True))
+    assert ticks["0.99"] - ticks["0.9"] == pytest.approx(ticks["0.9999"] - ticks["0.999"]) == pytest.approx(np.log(10))
+    assert {ticks["0.9"], ticks["0.999"]} <= set(figure["data"][-1]["x"])
+    assert Labels(searched).name(configs[3].key) == "gamma=0.999621"

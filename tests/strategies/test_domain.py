@@ -15,6 +15,9 @@ MIXED = {
     "size": {"low": 1, "high": 1_000_000, "log": True},
     "stepped": {"low": 0.0, "high": 0.35, "step": 0.1},
     "constant": {"low": 0.5, "high": 0.5},
+    "gamma": {"low": 0.0, "high": 0.999999, "log": True, "near": 1},
+    "short": {"low": 1, "high": 9, "log": True, "near": 9.1},
+    "power": {"low": 1e-9, "high": 1e9, "powers_of": 3},
     "choice": [[64, 64], {"a": 1}, None, 1, 1.0, True, "1"],
 }
 
@@ -76,3 +79,29 @@ def test_a_name_exists_only_while_its_conditions_hold():
 def test_which_earlier_proposals_an_edited_space_still_holds(values, held):
     space = {"n": {"low": 2, "high": 8, "step": 2}, "tau": {"low": 0.0, "high": 1.0}}
     assert domain(space, tau=0.1, gamma=0.9).holds(values) is held
+
+
+def test_near_spreads_the_distance_from_its_number_evenly_in_the_logarithm():
+    below = domain({"gamma": {"low": 0.9, "high": 0.9999, "log": True, "near": 1}})
+    assert [below.decode([third / 3])["gamma"] for third in range(4)] == [0.9, 0.99, 0.999, 0.9999]
+    assert below.encode({"gamma": 0.99}) == [pytest.approx(1 / 3)] and below.encode({"gamma": 1.0}) == [None]
+    above = domain({"x": {"low": 1.001, "high": 1.1, "near": 1}})
+    assert above.decode([0.5]) == {"x": 1.01}
+
+
+@pytest.mark.parametrize(
+    ("low", "high", "base", "expected"),
+    [
+        (32, 256, 2, [32, 64, 128, 256]),
+        (20, 127, 2, [32, 64]),
+        (0.25, 2, 2, [0.25, 0.5, 1.0, 2.0]),
+        (1e-5, 1e-3, 10, [1e-5, 1e-4, 1e-3]),
+        (1000, 1000, 10, [1000]),
+    ],
+)
+def test_powers_are_in_order_and_each_owns_an_equal_part(low, high, base, expected):
+    powers = domain({"n": {"low": low, "high": high, "powers_of": base}})
+    assert canonical(powers.listing) == canonical([{"n": value} for value in expected])
+    middles = [[(index + 0.5) / len(expected)] for index in range(len(expected))]
+    assert list(map(powers.encode, powers.listing)) == middles
+    assert not powers.holds({"n": expected[0] * 1.5})

@@ -5,6 +5,7 @@ import statistics
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 
 from sweep.analysis.groups import Standing
 from sweep.analysis.scores import larger_is_better
@@ -12,8 +13,10 @@ from sweep.report.labels import is_number, printable, shorten, value_text
 from sweep.report.numbers import precision
 from sweep.report.plots.seeds import MOST_DOTS, means, stopped_early
 from sweep.report.plots.style import GREY, Json, Plot, View, axis, figure, markers, plain, tidy
+from sweep.search_spaces.spaces import Dimension
 
 MOST_LEVELS = 12  # beyond this, a hyperparameter's values are a range and no longer a few levels
+MOST_POWERS = 10  # that each get a tick
 MOST_CELLS = 40  # along a side of a heat map
 
 
@@ -39,15 +42,34 @@ def _scale(view: View, name: str, rows: Sequence[Standing]) -> Scale:
         spread = axis(title, range=[-0.5, len(levels) - 0.5], **ticks)
         return Scale({text: index for index, text in enumerate(levels)}, spread, ordered=False)
     dimension = (view.group.space or {}).get(name)
-    wants_log = dimension.log if dimension and dimension.choices is None else decades
+    if dimension and dimension.near and (scale := _by_distance(title, dimension, values)):
+        return scale
+    wants_log = dimension.log and not dimension.near if dimension and dimension.choices is None else decades
     log = wants_log and len(positive) == len(values)
     ticks = {}
-    if len(levels) <= 6:
+    if len(levels) <= (MOST_POWERS if dimension and dimension.powers_of else 6):
         ticks = {"tickvals": [values[text] for text in levels], "ticktext": levels}
     elif log:
         marks = _log_ticks(min(positive), max(positive))
         ticks = {"tickvals": marks, "ticktext": [value_text(mark, 1, 0.01).removesuffix(".0") for mark in marks]}
     return Scale({text: values[text] for text in levels}, axis(title, type="log" if log else "linear", **ticks), True)
+
+
+def _by_distance(title: str, dimension: Dimension, values: dict[str, float]) -> Scale | None:
+    """For `near: 1`: 0.9, 0.99 and 0.999 are equally far apart. None if a baseline lies at 1 or beyond it."""
+    try:
+        positions = {text: dimension.to_scale(values[text]) for text in sorted(values, key=values.__getitem__)}
+    except ValueError:
+        return None
+    near = Decimal(str(dimension.near))
+    distances = [abs(value - float(near)) for value in values.values()]
+    side = 1 if dimension.low > near else -1
+    marks = [float(near + side * Decimal(str(mark))) for mark in _log_ticks(min(distances), max(distances))]
+    marks = [mark for mark in marks if min(values.values()) <= mark <= max(values.values())]
+    ticks = {value_text(mark, None): dimension.to_scale(mark) for mark in marks if mark != dimension.near}
+    if len(ticks) < 2:  # the range is narrow, so its ends are marked
+        ticks = {text: positions[text] for text in (min(values, key=values.__getitem__), list(positions)[-1])}
+    return Scale(positions, axis(title, tickvals=list(ticks.values()), ticktext=list(ticks)), ordered=True)
 
 
 def _log_ticks(low: float, high: float) -> list[float]:
