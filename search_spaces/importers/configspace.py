@@ -24,6 +24,17 @@ _RANGES = [f"{shape}_{number}" for shape in ("uniform", "normal", "beta") for nu
 _READ = ("type", "name", "meta", "default", "default_value")
 _RELATIONS = {"LT": operator.lt, "LE": operator.le, "EQ": operator.eq, "GE": operator.ge, "GT": operator.gt}
 _RELATIONS |= {"LESS": operator.lt, "EQUALS": operator.eq, "GREATER": operator.gt}  # their names before version 1
+_SIGNS = {operator.lt: "<", operator.le: "<=", operator.eq: "==", operator.ge: ">=", operator.gt: ">"}
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """A hyperparameter compared with an `other` one, or else looked up among `values`."""
+
+    name: str
+    sign: str
+    other: str | None = None
+    values: Sequence[Any] = ()
 
 
 @dataclass(frozen=True)
@@ -31,10 +42,12 @@ class ConfigSpace:
     specs: dict[str, Spec]
     conditions: dict[str, Allowed]  # by the name that depends on them
     forbidden: list[Allowed]
+    relations: list[list[Comparison]]  # forbidden too, where all hold; these have too many values to list
+    ordinals: list[str]  # the names whose values have an order
 
 
 class _Inexpressible(Exception):
-    """A `when` can't say this condition."""
+    """A `when` or an `exclude` can't say this."""
 
 
 def read_space(space: Node, follow: Callable[[Node], Node], draft: Draft) -> ConfigSpace:
@@ -50,17 +63,23 @@ def read_space(space: Node, follow: Callable[[Node], Node], draft: Draft) -> Con
     if problems or not named:
         raise Refused(problems or problem_at(described.place, "is missing or empty. List the search space there."))
     conditions = dict(filter(None, map(reader.condition, follow(space.at("conditions")).items)))
-    forbidden = [each for clause in follow(space.at("forbiddens")).items for each in reader.forbidden(clause)]
+    forbidden, relations = [], []
+    for clause in follow(space.at("forbiddens")).items:
+        try:
+            forbidden += reader.forbidden(clause)
+        except _Inexpressible:
+            relations.append(reader.comparisons(clause))
     for node in space.without("hyperparameters", "conditions", "forbiddens", "seed", "name").fields.values():
         if not node.place.path.endswith("_version"):
             draft.note(f"{node.place.path} ({shown(node.plain())}) is left out.")
-    return ConfigSpace(reader.specs, conditions, forbidden)
+    return ConfigSpace(reader.specs, conditions, forbidden, relations, reader.ordinals)
 
 
 class _SpaceReader:
     def __init__(self, follow: Callable[[Node], Node], draft: Draft) -> None:
         self._follow, self._draft = follow, draft
         self.specs: dict[str, Spec] = {}
+        self.ordinals: list[str] = []
 
     def spec(self, name: str, node: Node) -> Spec:
         kind = str(self._value(node.at("type")))
@@ -74,6 +93,7 @@ class _SpaceReader:
             if part.value is not None:
                 effect = " All values are equally likely." if key in ("weights", "probabilities") else ""
                 self._draft.note(f"{key} of {name} ({shown(part.plain())}) is left out.{effect}")
+        self.ordinals += [name] * (kind == "ordinal")
         if kind not in _LISTS:
             return self._range(name, kind, node)
         return [self._value(node.at("value"))] if _LISTS[kind] == "value" else self._values(node.at(_LISTS[kind]))
@@ -87,18 +107,36 @@ class _SpaceReader:
             return None
 
     def forbidden(self, clause: Node) -> list[Allowed]:
-        """The partial configurations that the clause rules out."""
+        """The partial configurations that the clause rules out. Raises `_Inexpressible` if they can't be listed."""
         kind = str(clause.at("type").plain())
         if kind == "AND":
             parts = product(*map(self.forbidden, clause.at("clauses").items))
             return [both for each in parts if (both := _intersection(each)) and all(both.values())]
-        try:
-            if kind in ("EQUALS", "IN"):
-                return [self._among(self._name(clause.at("name")), clause)]
-            return list(self._related(clause, str(clause.at("lambda").value or kind.removeprefix("RELATION_"))))
-        except _Inexpressible as error:
-            cure = "Make its hyperparameters categorical, or remove it and let the script fail for those values."
-            raise Refused(problem_at(clause.place, f"can't be kept: {error}. {cure}")) from None
+        if kind in ("EQUALS", "IN"):
+            return [self._among(self._name(clause.at("name")), clause)]
+        return list(self._related(clause))
+
+    def comparisons(self, clause: Node) -> list[Comparison]:
+        """The comparisons that all hold where the clause rules a configuration out."""
+        kind = str(clause.at("type").plain())
+        if kind == "AND":
+            return [each for part in clause.at("clauses").items for each in self.comparisons(part)]
+        if kind in ("EQUALS", "IN"):
+            return [Comparison(self._name(clause.at("name")), "in", values=self._wanted(clause))]
+        left, relation, right = self._relation(clause)
+        lists = [spec for spec in (self.specs[left], self.specs[right]) if isinstance(spec, list)]
+        if relation is not operator.eq and not all(is_number(value) for values in lists for value in values):
+            raise _cannot_keep(clause, f"{left} and {right} can't be compared")
+        return [Comparison(left, _SIGNS[relation], other=right)]
+
+    def _relation(self, clause: Node) -> tuple[str, Callable[[Any, Any], Any], str]:
+        kind = str(clause.at("lambda").value or str(clause.at("type").plain()).removeprefix("RELATION_"))
+        if kind not in _RELATIONS or not clause.has("left"):
+            raise _cannot_keep(clause, f"its type, {shown(clause.at('type').plain())}, is not known here")
+        return self._name(clause.at("left")), _RELATIONS[kind], self._name(clause.at("right"))
+
+    def _wanted(self, node: Node) -> list[Any]:
+        return self._values(node.at("values")) if node.has("values") else [self._value(node.at("value"))]
 
     def _range(self, name: str, kind: str, node: Node) -> dict[str, Any]:
         low, high = self._number(node, "lower"), self._number(node, "upper")
@@ -128,8 +166,7 @@ class _SpaceReader:
         return allowed
 
     def _among(self, name: str, node: Node) -> Allowed:
-        wanted = self._values(node.at("values")) if node.has("values") else [self._value(node.at("value"))]
-        spec = self.specs[name]
+        wanted, spec = self._wanted(node), self.specs[name]
         if isinstance(spec, list):
             if unknown := [value for value in wanted if not _has(spec, value)]:
                 raise Refused(problem_at(node.place, f"names {shown(unknown[0])}, which is no value of {name}."))
@@ -148,15 +185,13 @@ class _SpaceReader:
             return values[: values.index(value)] if kind == "LT" else values[values.index(value) + 1 :]
         return [each for each in values if is_number(each) and is_number(value) and _RELATIONS[kind](each, value)]
 
-    def _related(self, clause: Node, relation: str) -> Iterator[Allowed]:
-        if relation not in _RELATIONS or not clause.has("left"):
-            raise _Inexpressible(f"its type, {shown(clause.at('type').plain())}, is not known here")
-        left, right = self._name(clause.at("left")), self._name(clause.at("right"))
+    def _related(self, clause: Node) -> Iterator[Allowed]:
+        left, relation, right = self._relation(clause)
         for value in self._listed(left):
             try:
-                others = [other for other in self._listed(right) if _RELATIONS[relation](value, other)]
+                others = [other for other in self._listed(right) if relation(value, other)]
             except TypeError:
-                raise _Inexpressible(f"{left} and {right} can't be compared") from None
+                raise _cannot_keep(clause, f"{left} and {right} can't be compared") from None
             if others:
                 yield {left: [value], right: others}
 
@@ -193,6 +228,10 @@ class _SpaceReader:
             if isinstance(value, str) and not _has_call(parsed := parse(value)):
                 return parsed
         return value
+
+
+def _cannot_keep(clause: Node, reason: str) -> Refused:
+    return Refused(problem_at(clause.place, f"can't be kept: {reason}. Remove it, and write it under require."))
 
 
 def _has_call(parsed: Any) -> bool:

@@ -1,13 +1,15 @@
 """A Hydra configuration for one of hypersweeper's optimizers as a sweep file."""
 
+import json
 import math
 import re
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from sweep.search_spaces.expressions import as_name
 from sweep.search_spaces.importers import hydra
-from sweep.search_spaces.importers.configspace import Allowed, ConfigSpace, read_space
+from sweep.search_spaces.importers.configspace import Allowed, Comparison, ConfigSpace, read_space
 from sweep.search_spaces.importers.draft import Draft, Options, one_or_list
 from sweep.search_spaces.importers.hydra_defaults import Composition, compose, read_whole
 from sweep.search_spaces.importers.parameters import MOST_VALUES, Roles, Spec, assign_roles, write_grid, write_search
@@ -41,9 +43,12 @@ def convert(root: Node, path: Path, options: Options, draft: Draft) -> None:
     if optimizer == "grid":
         write_grid(_as_grid(config, roles, space, draft), draft)
     else:
-        _write_search(config, optimizer, described, _with_conditions(roles, space, draft), draft)
+        _write_search(config, optimizer, described, _with_conditions(_with_powers(roles, space), space, draft), draft)
     if space.forbidden:
         draft.document["exclude"] = [_as_match(each, roles, space) for each in space.forbidden]
+    if space.relations:
+        clauses = (" and ".join(_as_text(each, roles, space) for each in clause) for clause in space.relations)
+        draft.document["require"] = [f"not ({clause})" for clause in clauses]
     _note_the_rest(config, optimizer, path, draft)
 
 
@@ -156,16 +161,38 @@ def _our_name(theirs: str, roles: Roles) -> str | None:
     return name if name in roles.specs else None
 
 
+def _in_a_clause(theirs: str, roles: Roles, space: ConfigSpace) -> str:
+    """Our name for one that a condition or a forbidden clause has."""
+    if (name := _our_name(theirs, roles)) is None:
+        raise Refused(
+            f"A condition or a forbidden clause names {theirs}, which becomes env, steps or seeds here. "
+            f"Import one of its values ({shown(space.specs[theirs])}) at a time, without that clause."
+        )
+    return name
+
+
 def _as_match(allowed: Allowed, roles: Roles, space: ConfigSpace) -> dict[str, Any]:
-    match = {}
-    for theirs, values in allowed.items():
-        if (name := _our_name(theirs, roles)) is None:
-            raise Refused(
-                f"A condition or a forbidden clause names {theirs}, which becomes env, steps or seeds here. "
-                f"Import one of its values ({shown(space.specs[theirs])}) at a time, without that clause."
-            )
-        match[name] = one_or_list(values)
-    return match
+    return {_in_a_clause(theirs, roles, space): one_or_list(values) for theirs, values in allowed.items()}
+
+
+def _as_text(comparison: Comparison, roles: Roles, space: ConfigSpace) -> str:
+    left = as_name(_in_a_clause(comparison.name, roles, space))
+    if comparison.other is not None:
+        return f"{left} {comparison.sign} {as_name(_in_a_clause(comparison.other, roles, space))}"
+    return "(" + " or ".join(f"{left} == {json.dumps(each, ensure_ascii=False)}" for each in comparison.values) + ")"
+
+
+def _with_powers(roles: Roles, space: ConfigSpace) -> Roles:
+    """An ordinal such as 32, 64, 128 keeps its order, which choices would lose."""
+    specs = dict(roles.specs)
+    for name in filter(None, (_our_name(theirs, roles) for theirs in space.ordinals)):
+        values = list(specs[name])
+        if len(values) > 2 and all(type(value) is int and value > 0 for value in values):
+            for base in (2, 10):
+                first = round(math.log(values[0], base))
+                if values == [base ** (first + index) for index in range(len(values))]:
+                    specs[name] = {"low": values[0], "high": values[-1], "powers_of": base}
+    return replace(roles, specs=specs)
 
 
 def _with_conditions(roles: Roles, space: ConfigSpace, draft: Draft) -> Roles:

@@ -8,8 +8,9 @@ from typing import Any
 
 from sweep.search_spaces.importers.draft import Draft, Options, one_or_list, seeds_key
 from sweep.search_spaces.problems import Refused, did_you_mean, listed
+from sweep.search_spaces.scalars import spell
 
-# A parameter's values, or a range in the syntax of `search.space`.
+# A parameter's values, or a range in the syntax of `search.space`. A range with "q" is rounded to multiples of that.
 Spec = list[Any] | dict[str, Any]
 
 MOST_VALUES = 10_000
@@ -136,14 +137,30 @@ def write_search(roles: Roles, draft: Draft, budget: int, **settings: Any) -> No
         return
     if budget < roles.runs_each:
         draft.note(f"The budget was {budget} runs, and is raised to the {roles.runs_each} of one configuration.")
-    space = draft.document["search"]
+    space, derived = _with_rounding(draft.document["search"], roles, draft)
     draft.document["search"] = {**settings, "budget": max(budget, roles.runs_each), "space": space}
-    draft.document |= {"race": False, "confirm": 0}
+    draft.document |= ({"derived": derived} if derived else {}) | {"race": False, "confirm": 0}
     if roles.runs_each > 1:
         draft.note(
             f"Each configuration takes {roles.runs_each} of the budget's runs. With race: true the weak ones get "
             "fewer seeds, and confirm: 10 checks the leader on fresh ones."
         )
+
+
+def _with_rounding(specs: Mapping[str, Spec], roles: Roles, draft: Draft) -> tuple[dict[str, Spec], dict[str, str]]:
+    """The space and `derived`, where a range with "q" is searched under a helper's name and then rounded."""
+    space, derived = {}, {}
+    for name, spec in specs.items():
+        if isinstance(spec, list) or "q" not in spec:
+            space[name] = spec
+            continue
+        helper = "_" + re.sub(r"\W", "_", name)
+        while helper in roles.specs or helper in space:
+            helper += "_"
+        space[helper] = {key: value for key, value in spec.items() if key != "q"}
+        derived[name] = f"{spell(spec['q'])} * round({helper} / {spell(spec['q'])})"
+        draft.note(f"{name} is {helper} rounded to a multiple of {spec['q']}. The script doesn't receive {helper}.")
+    return space, derived
 
 
 def _write_axes(roles: Roles, draft: Draft, key: str) -> None:

@@ -60,7 +60,7 @@ def _spec(node: Node, grid: bool, draft: Draft) -> Spec:
     if grid and "q" in numbers:
         draft.note(f"{node.place.path} is {kind}, which W&B refuses in a grid. Here it gets multiples of q.")
     spec = _range(kind.removeprefix("q_"), numbers, node.place.path, draft)
-    return _quantised(spec, numbers["q"], node.place.path, draft) if "q" in numbers else spec
+    return _quantised(spec, numbers["q"], node.place.path, draft, grid) if "q" in numbers else spec
 
 
 def _note_unread(node: Node, read: tuple[str, ...], draft: Draft) -> None:
@@ -119,7 +119,7 @@ def _stepped(numbers: dict[str, float], path: str, draft: Draft) -> list[Any]:
     return values
 
 
-def _quantised(spec: dict[str, Any], q: float, path: str, draft: Draft) -> Spec:
+def _quantised(spec: dict[str, Any], q: float, path: str, draft: Draft, grid: bool) -> Spec:
     """W&B's searches round each draw to a multiple of q."""
 
     def multiple(index: int) -> float:
@@ -134,6 +134,8 @@ def _quantised(spec: dict[str, Any], q: float, path: str, draft: Draft) -> Spec:
         return {"low": multiple(first), "high": multiple(last), "step": q}
     if q == 1 and first > 0:
         return {"low": first, "high": last, "log": True}
+    if last - first >= _LOG_STEPS and not grid:
+        return spec | {"q": q}
     draws = (low * (high / low) ** (index / (_LOG_STEPS - 1)) for index in range(_LOG_STEPS))
     indices = range(first, last + 1) if last - first < _LOG_STEPS else (round(draw / q) for draw in draws)
     values = [multiple(index) for index in sorted({min(max(index, first), last) for index in indices})]

@@ -94,6 +94,22 @@ def test_forbidden_combinations_are_excluded(tmp_path):
     assert convert(tmp_path, space=space)[0]["exclude"] == [{"b": 3, "a": [1, 2]}, {"a": 3, "b": 2}]
 
 
+def test_a_relation_on_a_continuous_range_is_required_and_ordinal_powers_keep_their_order(tmp_path):
+    space = """
+        hyperparameters:
+          lr-actor: {type: uniform_float, lower: 0.1, upper: 1}
+          lambda: {type: uniform_float, lower: 0.1, upper: 1}
+          batch: {type: ordinal, sequence: [32, 64, 128]}
+        forbiddens:
+          - type: AND
+            clauses: [{type: RELATION_GT, left: lr-actor, right: lambda}, {type: IN, name: batch, values: [32, 64]}]
+    """
+    document, notes = convert(tmp_path, space=space)
+    assert document["require"] == ["not (`lr-actor` > lambda and (batch == 32 or batch == 64))"]
+    assert document["search"]["space"]["batch"] == {"low": 32, "high": 128, "powers_of": 2}
+    assert "Mend" not in notes
+
+
 def test_a_space_in_json_and_a_distribution_that_we_lack(tmp_path):
     normal = {"name": "x", "type": "normal_float", "mu": 1, "sigma": 1, "lower": 0, "upper": 9, "default_value": 1}
     (tmp_path / "cs.json").write_text(
@@ -120,7 +136,7 @@ def test_a_grid_takes_evenly_spaced_values(tmp_path):
         ({"space": "hyperparameters: {x: {type: constant, value: '${oc.env:HOME}'}}"}, "only Hydra can work out"),
         ({"space": ""}, "hydra.sweeper.search_space is .* empty"),
         ({"space": "defaults: [mine]"}, "go in a circle"),
-        ({"space": SPACE + "    forbiddens: [{type: RELATION_LT, left: lr, right: depth}]"}, "can't be kept"),
+        ({"space": SPACE + "    forbiddens: [{type: RELATION_LT, left: lr, right: size}]"}, "can't be kept"),
         ({"space": SPACE + "    conditions: [{child: lr, parent: size, type: EQ, value: huge}]"}, "no value of size"),
     ],
 )

@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from sweep.model import Run, Trainer
+from sweep.planning.plan import Selection, make_plan
 from sweep.search_spaces.problems import Refused
 from sweep.trainers.command import build, check
 from sweep.trainers.sources import Source
@@ -225,3 +226,11 @@ def test_a_quantized_search_has_only_the_multiples_that_draws_round_to(tmp_path,
 def test_a_task_is_recognised_by_its_name_or_its_values(tmp_path, name, values, noted):
     _, notes = one_parameter(tmp_path, "grid", name, f"values: [{values}]")
     assert (f"--env-param {name}" in notes) == noted
+
+
+def test_many_multiples_on_a_log_scale_are_drawn_and_then_rounded(tmp_path):
+    one_parameter(tmp_path, "random", "x", "distribution: q_log_uniform_values, min: 32, max: 1024, q: 8")
+    plan = make_plan(Selection(tmp_path / "imported.yaml", tmp_path / "results"))
+    [group] = plan.groups
+    assert not plan.problems and group.domain.decode([0.5]) == {"_x": 181.02}
+    assert repr(group.entries[group.key_of({"_x": 181.02})].config.params) == "{'x': 184}"
