@@ -186,7 +186,7 @@ def _with_powers(roles: Roles, space: ConfigSpace) -> Roles:
     """An ordinal such as 32, 64, 128 keeps its order, which choices would lose."""
     specs = dict(roles.specs)
     for name in filter(None, (_our_name(theirs, roles) for theirs in space.ordinals)):
-        values = list(specs[name])
+        values: list[Any] = list(specs[name])
         if len(values) > 2 and all(type(value) is int and value > 0 for value in values):
             for base in (2, 10):
                 first = round(math.log(values[0], base))
