@@ -37,6 +37,8 @@ class Group(SimpleKeys):
     search: Search | None
     race: bool
     first_look: float | None
+    budget: int | None  # of the search, or of a grid's race
+    parallel: int | None
     confirm: int
     resources: Resources
     base: Change  # `params`

@@ -40,6 +40,8 @@ def build_group(name: str, node: Node, here: Path, problems: list[Problem], impo
         search=search,
         race=_races(node),
         first_look=node.at("race", "first_look").value,
+        budget=search.budget if search else node.at("race", "budget").value,
+        parallel=node.at("search" if search else "race", "parallel").value,
         confirm=_confirm(node),
         resources=keys.resources,
         base=base,
@@ -73,6 +75,8 @@ def count_runs(node: Node) -> int:
     grid = math.prod(len(axis.items) or 1 for axis in node.at("grid").fields.values())
     vary = 1 + sum(len(axis.items) for axis in node.at("vary").fields.values())
     configs = (len(node.at("configs").items) or 1) * grid * vary + len(node.at("include").items)
+    if budget := node.at("race", "budget").value:  # its configurations are all listed, though few of them may run
+        return max(configs, min(int(budget), configs * count_seeds(node) * envs) + _confirm(node) * envs)
     return (configs * count_seeds(node) + _confirm(node)) * envs
 
 
@@ -104,7 +108,7 @@ def _races(node: Node) -> bool:
 
 def _confirm(node: Node) -> int:
     confirm = node.at("confirm").value
-    return (10 if node.has("search") else 0) if confirm is None else int(confirm)
+    return (10 if node.has("search") or node.has("race", "budget") else 0) if confirm is None else int(confirm)
 
 
 def _holding_lists(settings: list[Setting], search: Search | None) -> Iterator[Keys]:

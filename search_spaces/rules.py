@@ -148,6 +148,11 @@ def _searching(group: Group) -> Iterator[Problem]:
 
 
 def _racing(group: Group) -> Iterator[Problem]:
+    for key in ("budget", "parallel"):
+        if group.search and group.source.has("race", key):
+            yield problem_at(group.place("race", key), f"is for a grid. Move it to search.{key}.")
+    if not group.search and group.parallel and not group.budget:
+        yield problem_at(group.place("race", "parallel"), "needs race.budget. A race without one runs whole rounds.")
     place = group.place("race", "first_look")
     if not group.first_look or group.builtin:
         return

@@ -57,6 +57,7 @@ Derived = Annotated[
     Mapping[str, Annotated[str | None, either(type(None), Value, Formula)]], names("a mapping of names to expressions")
 ]
 Seed = Annotated[int, Field(ge=0, lt=FIRST_FRESH_SEED), WHOLE]
+_OneStart = Annotated[Any, either(dict, ListOf[Params], Spelled)]
 
 
 @dataclass(frozen=True)
@@ -69,8 +70,14 @@ class Search(Section):
         Mapping[str, Dimension] | Literal["default"], either(str, Annotated[Literal["default"], WORD], Space)
     ] = key("Name → a list, {choices} or a range {low, high}; or default, a built-in agent's own space.", MISSING)
     budget: Count = key("Full runs to spend, confirmation apart.", 100)
-    sampler: Annotated[Literal["tpe", "random", "qmc"], WORD] = key("What proposes configurations.", "tpe")
+    sampler: Annotated[Literal["gp", "tpe", "random", "qmc"], WORD] | None = key(
+        "What chooses the runs. Default: gp, or the sampler that a stored search began with."
+    )
     seed: Annotated[int, Field(ge=0, lt=2**32), WHOLE] = key("The sampler's seed.", 0)
+    parallel: Count | None = key("The most runs that gp has in flight. Default: a sixth of the budget, and at least 4.")
+    start: Annotated[tuple[Mapping[str, Any], ...] | str, either(list, ListOf[Params], _OneStart)] | None = key(
+        "Configurations to try first, or the name of a stored sweep to learn from."
+    )
 
 
 @dataclass(frozen=True)
@@ -78,8 +85,10 @@ class RaceKeys(Section):
     TITLE = "race"
 
     first_look: Annotated[float, Field(gt=0, lt=1), REAL] | None = key(
-        "The share of the steps at which the first round is judged."
+        "The share of the steps at which a configuration's first run is judged."
     )
+    budget: Count | None = key("For a grid: the runs that a model spends among its configurations.")
+    parallel: Count | None = key("The most runs in flight with a budget. Default: a sixth of it, and at least 4.")
 
 
 @dataclass(frozen=True)
@@ -216,7 +225,7 @@ class GroupKeys(SimpleKeys):
     )
     overrides: AnyListOf[OverrideKeys] | None = key("Settings per environment or agent.")
     evaluation: EvaluationKeys = key("When a built-in agent is evaluated.", EvaluationKeys)
-    confirm: Natural | None = key("Fresh seeds on which the leader is checked. Default: 10 in a search, otherwise 0.")
+    confirm: Natural | None = key("Fresh seeds on which the leader is checked. Default: 10 with a budget, otherwise 0.")
 
 
 _GroupOrNull = Annotated[GroupKeys | None, either(type(None), Value, GroupKeys)]

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from sweep.search_spaces.problems import Refused
+from sweep.search_spaces.settings import flatten
 
 Params = Mapping[str, Any]
 State = Literal["done", "diverged", "failed", "stopped", "running", "pending"]
@@ -81,6 +82,12 @@ class Config:
     @cached_property
     def key(self) -> str:
         return digest({"trainer": self.trainer.identity(), "params": self.identity})
+
+    def values(self) -> Params:
+        """What a grid may vary: each value that is no mapping, by its dotted name, and an agent's name."""
+        flat = flatten({**self.helpers, **self.params})
+        own = {name: value for name, value in flat.items() if not isinstance(value, Mapping)}
+        return {"agent": self.trainer.name} | {name: value for name, value in own.items() if name not in self.derived}
 
 
 @dataclass(frozen=True)
@@ -264,6 +271,17 @@ class Round:
 
 
 @dataclass(frozen=True)
+class ModelSearchStatus:
+    """What the report tells of a search that a model steers, which has no rounds."""
+
+    budget: int
+    parallel: int  # the most runs in flight
+    looks: tuple[float, ...]  # the shares of the steps at which a run may be stopped
+    candidates: int | None  # the configurations to choose from, or None if they are too many to count
+    favourites: tuple[str, ...]  # the model's best, which rank first and in this order. At the end, the finalists
+
+
+@dataclass(frozen=True)
 class GroupResults:
     """A group's configurations, in the order defined or proposed, and every run that it wants, finished or not."""
 
@@ -278,6 +296,7 @@ class GroupResults:
     eliminated: Mapping[str, int] = field(default_factory=dict)  # configuration → index of its last round
     configs_to_come: int = 0  # that a search has yet to propose
     runs_to_come: int = 0  # that a search or race has yet to ask for
+    model: ModelSearchStatus | None = None
     per_env: bool = False  # it is one environment's part of a group, and the other parts have the same name
     t_intervals: bool = False  # whether its means are shown with Student's t interval, as some papers want
 

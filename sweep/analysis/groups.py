@@ -79,7 +79,7 @@ def leader(group: GroupResults) -> str | None:
 def analyse_env(group: GroupResults, env: str | None) -> Analysis:
     sign = 1 if larger_is_better(group.scoring) else -1
     tuning = samples(group, env)
-    order = _rank(group, tuning, sign)
+    order = _rank(group, env, tuning, sign)
     finalists = [config.key for config in order if config.key not in group.eliminated]
     first = next((key for key in finalists if tuning[key].done and tuning[key].estimate), None)
     compared = [key for key in finalists if not tuning[key].stopped]
@@ -118,9 +118,10 @@ def analyse_env(group: GroupResults, env: str | None) -> Analysis:
     )
 
 
-def _rank(group: GroupResults, tuning: Mapping[str, SeedScores], sign: int) -> list[Config]:
+def _rank(group: GroupResults, env: str | None, tuning: Mapping[str, SeedScores], sign: int) -> list[Config]:
     """Best first. Ties keep the order of definition."""
     reached = {key: index for index, stage in enumerate(group.rounds) for key in stage.entrants} | {**group.eliminated}
+    favourites = group.model.favourites if group.model and (env == OVERALL or len(group.envs) == 1) else ()
 
     def badness(config: Config) -> tuple[float, ...]:
         sample = tuning[config.key]
@@ -132,6 +133,7 @@ def _rank(group: GroupResults, tuning: Mapping[str, SeedScores], sign: int) -> l
             sample.stopped > 0,
             sample.unstable,
             sample.estimate is None,
+            favourites.index(config.key) if config.key in favourites else len(favourites),
             sample.missing > 0,
             math.inf if score is None else -sign * score,
             sample.diverged + sample.censored,

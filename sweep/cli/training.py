@@ -148,6 +148,11 @@ def _rounds(size: "GroupSize") -> list[str]:
     for number, round in enumerate(size.rounds, 1):
         look = f", to {round.fraction:.0%} of the steps" if round.fraction < 1 else ""
         lines.append(f"    round {number}: {_count(round.size, 'configuration')} × {_count(round.seeds, 'seed')}{look}")
+    if model := size.model:
+        among = f" among {_count(model.candidates, 'configuration')}" if model.candidates else ""
+        lines.append(f"    a model spends {_count(model.budget, 'run')}{among}, at most {model.parallel} at a time")
+        lines += [f"    it may stop a run at {look:.0%} of the steps" for look in model.looks]
+        lines.append("    it decides as it goes how many configurations to try, so that number is an estimate")
     return lines + (
         [f"    then the leader, and any baseline, on {_count(size.confirm, 'fresh seed')}"] * bool(size.confirm)
     )

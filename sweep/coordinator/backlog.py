@@ -73,6 +73,7 @@ class Backlog:
         if not runs:
             del self._flying[number]
 
-    @property
-    def hopeless(self) -> bool:
-        return bool(self._stacks) and not self._trusted and not self._scouts and all(self._first.values())
+    def is_hopeless(self, more_to_come: bool) -> bool:
+        """`more_to_come` says whether a search has runs that it has not asked for yet."""
+        has_more = more_to_come or bool(self._stacks)
+        return has_more and not self._trusted and not self._scouts and all(self._first.values())

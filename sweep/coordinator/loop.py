@@ -11,6 +11,7 @@ from sweep.execution.events import Advanced, Broken, Deferred, Event, Finished, 
 from sweep.execution.executor import Executor
 from sweep.execution.stacking import stacked
 from sweep.interrupts import on_interrupt
+from sweep.planning.advice import idle_workers
 from sweep.planning.plan import Plan
 from sweep.planning.probing import Findings
 from sweep.report.progress import ProgressDisplay, RunProgress, Tally
@@ -43,6 +44,7 @@ class Loop:
         self._backlog = Backlog(trusted=schedule.only_retries)
         self._running: dict[str, RunProgress] = {}
         self._published: object = {}
+        self._said_idle = False
 
     def run(self, deadline: float = inf) -> None:
         self._plan.store.database.waiting = self._wait_for_database
@@ -72,7 +74,7 @@ class Loop:
                 self._publish()
                 next_tick = time.monotonic() + TICK
             self._receive(TICK)
-            if self._backlog.hopeless:
+            if self._backlog.is_hopeless(self._schedule.remaining > len(self._schedule.tasks)):
                 self.halted = f"Stopped early, since the first {self.ended} runs all failed in the same way."
 
     def _obey_stops(self) -> None:
@@ -89,6 +91,10 @@ class Loop:
         """Records the new outcomes, and shows the progress to `status`, the studies and the terminal."""
         schedule = self._schedule
         schedule.save()
+        # A cluster's workers arrive one by one, so this is asked again until it has been said.
+        if not self._said_idle and (warning := idle_workers(self._plan, self._executor.workers)):
+            self._said_idle = True
+            self._display.say(f"Warning: {warning}")
         if (latest := {key: run.latest for key, run in self._running.items()}) != self._published:
             self._plan.store.mark(self._plan.name, running=latest)
             self._published = latest

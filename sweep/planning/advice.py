@@ -1,5 +1,6 @@
 """What `sweep plan` tells: how much would run, for how long, and which settings can have no effect."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -8,7 +9,7 @@ from statistics import fmean
 import psutil
 
 from sweep.agent_warnings import without_effect
-from sweep.model import GroupResults, Round, RunResult, SweepResults
+from sweep.model import GroupResults, ModelSearchStatus, Round, RunResult, SweepResults
 from sweep.planning.groups import GroupPlan
 from sweep.planning.plan import Plan
 from sweep.planning.probing import Findings, agent_tasks
@@ -16,6 +17,7 @@ from sweep.planning.requirements import Removed
 from sweep.planning.survey import distinct_runs
 
 HAS_RESULT = ("done", "diverged", "stopped")
+RUNS_PER_WORKER = 1.25  # with fewer in flight, workers wait for slow runs a quarter of the time or more
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,7 @@ class GroupSize:
     done: int
     confirm: int  # fresh seeds, which are not among the runs
     rounds: tuple[Round, ...]
+    model: ModelSearchStatus | None
     removed: Removed | None  # by `require`
 
 
@@ -46,7 +49,7 @@ def forecast(plan: Plan, results: SweepResults, findings: Findings, workers: int
     runs = [result for result in distinct_runs(results.groups).values() if result.phase == "tune"]
     unknown_runs = sum(seen.runs_to_come for seen in results.groups)
     unknown_configs = sum(seen.configs_to_come for seen in results.groups)
-    warnings = plan.warnings
+    warnings = [*plan.warnings, *filter(None, [unknown_runs and idle_workers(plan, workers)])]
     for group in plan.groups:
         title = f"{group.name}: " if len(plan.definition.groups) > 1 else ""
         checks = (
@@ -65,12 +68,26 @@ def forecast(plan: Plan, results: SweepResults, findings: Findings, workers: int
     )
 
 
+def idle_workers(plan: Plan, workers: int) -> str | None:
+    """A warning, if the sweep's searches keep too few runs in flight for so many workers."""
+    limits = [group.parallel or math.inf for group in plan.groups]
+    places = workers * (plan.definition.resources.stack or 1)
+    if sum(limits) >= places * RUNS_PER_WORKER:
+        return None
+    key = "search.parallel" if plan.groups[0].group.search else "race.parallel"
+    return (
+        f"The search has at most {sum(limits)} runs in flight, so some of the {workers} workers will be idle. "
+        f"To keep them busy, set {key}: {math.ceil(2 * places / len(limits))}. "
+        "The search finds less once that is over a third of its budget, so you may want to raise the budget too."
+    )
+
+
 def _size(group: GroupPlan, seen: GroupResults) -> GroupSize:
     runs = [result for result in seen.runs if result.phase == "tune"]
     configs, total = len(seen.configs) + seen.configs_to_come, len(runs) + seen.runs_to_come
     done = sum(result.state in HAS_RESULT for result in runs)
     env = seen.envs[0] if seen.per_env else None
-    return GroupSize(group.name, env, configs, total, done, group.group.confirm, seen.rounds, group.removed)
+    return GroupSize(group.name, env, configs, total, done, group.group.confirm, seen.rounds, seen.model, group.removed)
 
 
 def _seconds(runs: list[RunResult], unknown: int, workers: int) -> float | None:

@@ -41,6 +41,7 @@ class Course:
             space=group.space,
             rounds=outlook.rounds,
             eliminated=outlook.eliminated,
+            model=outlook.model,
             configs_to_come=outlook.configs_to_come,
             runs_to_come=outlook.requests_to_come * len(group.group.envs),
         )
@@ -73,9 +74,11 @@ def changed_promotions(group: GroupPlan, log: Log, known: KnownRuns) -> str | No
     if not log or (log[-1].scoring, log[-1].revision) == (group.scoring, REVISION):
         return None
     then, now = follow(group, log, known), lead(group, log, known, may_propose=False)
+    cause = "The change of `score`" if log[-1].revision == REVISION else "A correction to how scores are worked out"
+    if now.outlook.model:
+        return f"{cause} has the model choose its finalists again in the group {group.name}."
     pairs = enumerate(zip(then.outlook.rounds, now.outlook.rounds, strict=False), 1)
     changed = [n for n, (old, new) in pairs if old.entrants and new.entrants and {*old.entrants} != {*new.entrants}]
-    cause = "The change of `score`" if log[-1].revision == REVISION else "A correction to how scores are worked out"
     return f"{cause} changes who is promoted to round {changed[0]} in the group {group.name}." if changed else None
 
 
@@ -85,8 +88,7 @@ def _chart(group: GroupPlan, log: Log, known: KnownRuns, epoch: Epoch, may_propo
     epoch = replace(epoch, budgets=tuple(dict.fromkeys((log[-1].budgets if log else ()) + budget)))
     replayed = _replay(group, log[-1], known) if log and replace(log[-1], decisions=()) == epoch else None
     earlier, (logged, awaited) = log[:-1] if replayed else log, replayed or ((), ())
-    history = {"earlier_budgets": epoch.budgets, "earlier_proposals": proposals_in(earlier)}
-    strategy = group.strategy(**history, may_propose=may_propose, barred=known.stopped_configs)
+    strategy = group.strategy(**_history(earlier, epoch), may_propose=may_propose, barred=known.stopped_configs)
     decisions, wait = (logged, Wait(awaited)) if awaited else _decisions(strategy, logged, group, known, epoch)
     if strategy.learns and not awaited:
         log = (*earlier, replace(epoch, decisions=decisions))
@@ -94,6 +96,17 @@ def _chart(group: GroupPlan, log: Log, known: KnownRuns, epoch: Epoch, may_propo
     return Course(
         group, log, wanted, strategy.outlook(decisions), _wanted(group, known, wait.requests) if wait else None
     )
+
+
+def _history(earlier: Log, epoch: Epoch) -> dict[str, object]:
+    """What a strategy may know of the epochs before this one. One that follows no edit was opened by a changed result."""
+    last = earlier[-1] if earlier else epoch
+    return {
+        "earlier_budgets": epoch.budgets,
+        "earlier_proposals": proposals_in(earlier),
+        "earlier_epochs": [each.decisions for each in earlier],
+        "rescored": last.settings == epoch.settings or (last.scoring, last.revision) != (epoch.scoring, epoch.revision),
+    }
 
 
 def _replay(

@@ -1,7 +1,7 @@
 """A group made ready to run: its valid configurations, how they are scored, and what a race or search needs."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import fields, replace
 from functools import cached_property
@@ -12,19 +12,23 @@ from sweep.agents.catalog import AgentError, find_agent
 from sweep.model import Params, Scoring, digest
 from sweep.planning.requirements import Removed, nothing_left, sift
 from sweep.search_spaces import expansion
-from sweep.search_spaces.definition import Group
+from sweep.search_spaces.definition import Group, Score
 from sweep.search_spaces.expansion import Candidate
 from sweep.search_spaces.matching import check_default_space
-from sweep.search_spaces.problems import Problem, Refused, did_you_mean, in_order, listed, problem_at
+from sweep.search_spaces.problems import Place, Problem, Refused, did_you_mean, in_order, listed, problem_at
 from sweep.search_spaces.settings import flatten
 from sweep.search_spaces.spaces import Dimension, parse_space
 from sweep.state.runs import WantedRun
+from sweep.storage.decisions import Log
 from sweep.strategies.base import Request, Strategy
 from sweep.strategies.contest import Contest
 from sweep.strategies.domain import Domain
+from sweep.strategies.gp.budgeting import default_parallel
+from sweep.strategies.gp.candidates import Candidates, GridCandidates, SpaceCandidates
+from sweep.strategies.gp.search import ModelSearch
 from sweep.strategies.grid import Grid
 from sweep.strategies.race import Race
-from sweep.strategies.rounds import plan_rounds
+from sweep.strategies.rounds import check_budget
 from sweep.trainers import command
 from sweep.trainers.sources import Source
 from sweep.validation import Entry, Validator, agent_of
@@ -36,12 +40,15 @@ class GroupPlan:
     def __init__(self, sweep: str, group: Group) -> None:
         self.group = group
         self.name = group.name
-        self.scoring = Scoring(**{field.name: getattr(group.score, field.name) for field in fields(Scoring)})
+        self.scoring = scoring_of(group.score)
         self.space = _space(group)
         self.problems: dict[Problem, None] = {}
         self.entries: dict[str, Entry] = {}  # a grid's, in order; for a search, those proposed so far
         self.candidates = list(self._corners()) if group.search else expansion.expand(group)
         self.agents = list(dict.fromkeys(agent_of(group, candidate) for candidate in self.candidates))
+        self.starts: tuple[Params, ...] = ()  # this and the next come from `search.start`
+        self.borrowed: Sequence[tuple[Params, Sequence[float]]] = ()
+        self.sampler = (group.search.sampler or "gp") if group.search else "gp" if group.budget else None
         self._validator = Validator(sweep, group, self.agents)
         self._wanted: dict[Request, list[WantedRun]] = {}
         self._identified: dict[str, str | None] = {}
@@ -65,6 +72,11 @@ class GroupPlan:
         if self.problems:
             return ()
         found = [*self._deriver.warnings(), *self._removed_baseline()]
+        if group.parallel and self.sampler != "gp":
+            cure = (
+                f"This search's sampler is {self.sampler}, which runs whole rounds. `sampler: gp` starts a new search."
+            )
+            found.append(problem_at(group.place("search", "parallel"), f"has no effect. {cure}"))
         if not group.builtin or not (group.exclude or group.overrides):
             return in_order(found)
         searched = [name for name, dimension in (self.space or {}).items() if not dimension.when]
@@ -108,8 +120,17 @@ class GroupPlan:
     @cached_property
     def scope(self) -> str:
         """A search's stored proposals hold for as long as this stays the same; its budget and space may change."""
+        return self._scope_of(self.sampler)
+
+    def resume_sampler(self, logs: Mapping[str, Log]) -> None:
+        """Goes on with `tpe` if the file names no sampler and the stored search began with it, as it was the default."""
+        tpe, gp = (logs.get(self._scope_of(sampler), ()) for sampler in ("tpe", "gp"))
+        if tpe and (not gp or gp[-1].settings != self.settings == tpe[-1].settings):
+            self.sampler = "tpe"
+
+    def _scope_of(self, sampler: str | None) -> str:
         group = self.group
-        search = group.search and (group.search.sampler, group.search.seed)
+        search = group.search and (sampler, group.search.seed)
         fixed = [run.key for run in self.baseline.runs.values()] if self.baseline else [group.params, group.envs]
         return digest([group.name, search, fixed])
 
@@ -122,7 +143,26 @@ class GroupPlan:
     def strategy(self, **history: Any) -> Strategy:
         """`history` holds the fields of `Contest` that the sweep file doesn't give, such as earlier proposals."""
         contest = self._contest()
-        return Race(replace(contest, **history)) if contest else Grid(list(self.entries), self.group.seeds)
+        if contest is None:
+            return Grid(list(self.entries), self.group.seeds)
+        contest = replace(contest, **history)
+        return ModelSearch(contest, self._candidates) if self.sampler == "gp" else Race(contest)
+
+    @property
+    def parallel(self) -> int | None:
+        """The most runs in flight, if a model decides them."""
+        return (self.group.parallel or default_parallel(self.group.budget or 0)) if self.sampler == "gp" else None
+
+    @property
+    def area_window(self) -> float:
+        """The last share of a learning curve whose mean the strategy gets beside the score."""
+        return 0.5 if self.sampler == "gp" else 1.0
+
+    @cached_property
+    def _candidates(self) -> Candidates:
+        if self.group.search:
+            return SpaceCandidates(self.domain)
+        return GridCandidates({key: entry.config.values() for key, entry in self.entries.items()})
 
     def runs_of(self, request: Request) -> list[WantedRun]:
         if request not in self._wanted:
@@ -143,16 +183,21 @@ class GroupPlan:
             "resumes": all(entry.config.trainer.traits.resumes for entry in self.samples),
             "envs": len(group.envs),
             "key_of": self.key_of,
+            "budget": group.budget or 0,
+            "parallel": self.parallel or 0,
         }
         if group.search is None or self.space is None:
-            return Contest(**common, entrants=tuple({"key": key} for key in self.entries)) if group.race else None
+            entrants = tuple({"key": key} for key in self.entries)
+            own = tuple({"key": e.config.key} for e in [self.baseline] if e and e.config.key in self.entries)
+            return Contest(**common, entrants=entrants, starts=own if group.budget else ()) if group.race else None
         baseline = self._baseline_values()
         return Contest(
             **common,
             space=self.space,
-            sampler=group.search.sampler,
+            sampler=str(self.sampler),
+            starts=self.starts,
+            borrowed=self.borrowed,
             seed=group.search.seed,
-            budget=group.search.budget,
             baseline=baseline if baseline and self.domain.allows(self.domain.complete(baseline)) else None,
             fixed=self.domain.fixed,
             restricted=self.domain if group.formulas.required else None,
@@ -171,6 +216,17 @@ class GroupPlan:
         if text not in self._identified:
             self._identified[text] = self._admit(expansion.with_values(self.group, values))
         return self._identified[text]
+
+    def refusals(self, values: Params, place: Place) -> list[Problem]:
+        """Why the searched `values`, which are written at `place`, are no configuration of this group."""
+        if self.key_of(values):
+            return []
+        try:
+            if candidate := expansion.with_values(self.group, values):
+                self._validator.entry(candidate)
+        except Refused as refusal:
+            return [Problem(place, f"{place.path} can't be trained: {each.message}") for each in refusal.problems]
+        return [problem_at(place, "is ruled out by exclude or require. Remove it, or loosen those.")]
 
     def _admit(self, candidate: Candidate | None) -> str | None:
         try:
@@ -273,9 +329,13 @@ class GroupPlan:
             )
         elif not self.problems and self.samples and (contest := self._contest()):
             try:
-                plan_rounds(contest)
+                check_budget(contest)
             except ValueError as error:
-                yield problem_at(group.place("search", "budget"), str(error))
+                yield problem_at(group.place("search" if group.search else "race", "budget"), str(error))
+
+
+def scoring_of(score: Score) -> Scoring:
+    return Scoring(**{field.name: getattr(score, field.name) for field in fields(Scoring)})
 
 
 def _space(group: Group) -> Mapping[str, Dimension] | None:

@@ -1,6 +1,7 @@
 """What is known of runs: from the tables, from outcome files that nobody has recorded yet, and from this command."""
 
 import math
+import operator
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -31,6 +32,7 @@ class KnownRuns:
         # Two caches, each by a run's key.
         self._readings: defaultdict[str, dict[Source, Outcome]] = defaultdict(dict)
         self._results: defaultdict[str, dict[tuple[str, int | None], RunResult]] = defaultdict(dict)
+        self._scores: dict[object, tuple[Sequence[Outcome | None], Scoring, SeedScore | None]] = {}
         self._in_rerun = plan.store.activity(plan.name).generation is not None
 
     def load(self, runs: Iterable[Run]) -> None:
@@ -115,7 +117,13 @@ class KnownRuns:
             return None
         source = group.source if revision == REVISION else None  # an older revision saw the curves as they are stored
         outcomes = [None if self.result(group, each).by_hand else self.outcome(each.run, source) for each in runs]
-        return seed_score(list(zip(runs, outcomes, strict=True)), scoring, revision)
+        # A search asks again for every score at each decision.
+        key = (*((each.run.key, each.stop_at) for each in runs), revision, group.area_window)
+        seen, by, score = self._scores.get(key, ((), None, None))
+        if by != scoring or any(map(operator.is_not, seen, outcomes)):
+            score = seed_score(list(zip(runs, outcomes, strict=True)), scoring, revision, group.area_window)
+            self._scores[key] = outcomes, scoring, score
+        return score
 
     @property
     def stopped_configs(self) -> frozenset[str]:

@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from sweep.model import Run
-from sweep.planning import parents
-from sweep.planning.groups import GroupPlan
+from sweep.planning import parents, starts
+from sweep.planning.groups import GroupPlan, scoring_of
 from sweep.search_spaces.definition import Definition
 from sweep.search_spaces.groups import separately_tuned
 from sweep.search_spaces.loading import load
@@ -119,10 +119,33 @@ def _plan(
     groups = tuple(GroupPlan(definition.name, part) for group in chosen for part in separately_tuned(group))
     left_out = tuple(name for name in names if selection.groups and name not in selection.groups)
     plan = Plan(definition, store, record, groups, left_out, _reference(selection, definition.name, store), shipped)
+    searches = [group for group in groups if group.group.search and not group.problems and not definition.problems]
+    logs = store.logs(plan.name) if searches else {}
+    for group in searches:
+        if not group.group.source.has("search", "sampler"):
+            group.resume_sampler(logs)
+        group.problems |= dict.fromkeys(_start(plan, group, has_begun=group.scope in logs))
     for group in groups:
         if group.group.continue_from and not group.problems:
             group.problems |= dict.fromkeys(itertools.islice(_continue(plan, group, (*children, plan.name)), 5))
     return plan
+
+
+def _start(plan: Plan, group: GroupPlan, has_begun: bool) -> list[Problem]:
+    """A search that has begun goes on without the sweep that it started from, if that has been cleaned since."""
+    name = group.group.search and group.group.search.start
+    if not isinstance(name, str):
+        return list(starts.attach_list(group))
+    stored = {other: sweep for other, sweep in plan.store.sweeps().items() if other != plan.name}
+    if name in stored:
+        theirs = _load_stored(stored[name], plan.store).groups
+        score = next((each for each in theirs if each.name == group.name), theirs[0]).score
+        problems = list(starts.attach_sweep(group, name, plan.store, scoring_of(score)))
+    else:
+        cure = did_you_mean(name, stored) or " Run it first, or name its folder with --results."
+        predicate = f"is {name}, which is no other sweep in {plan.store.results}.{cure}"
+        problems = [problem_at(group.group.place("search", "start"), predicate)]
+    return [] if has_begun else problems
 
 
 def _continue(plan: Plan, group: GroupPlan, children: tuple[str, ...]) -> Iterator[Problem]:

@@ -1,6 +1,7 @@
 """An analysis in sentences that claim no more than the seeds show."""
 
 import shlex
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -9,7 +10,7 @@ from sweep.analysis.groups import SEEDS_FOR_A_FIRM_VERDICT, SEEDS_FOR_A_VERDICT,
 from sweep.analysis.samples import OVERALL, SeedScores
 from sweep.analysis.scores import given_score, larger_is_better
 from sweep.analysis.suspicions import equal_configs
-from sweep.model import GroupResults, Scoring, SweepResults
+from sweep.model import GroupResults, ModelSearchStatus, Scoring, SweepResults
 from sweep.report.labels import Labels, printable
 from sweep.report.numbers import count, precision
 
@@ -35,7 +36,7 @@ def verdict(group: GroupResults, analysis: Analysis, labels: Labels) -> str:
         _claim(analysis, leader, labels, precision(analysis).estimate(leader.sample.estimate)),
         f"It {_divergence(leader.sample)}." if leader.sample.diverged else "",
         _rough(analysis),
-        _passed_over(analysis.passed_over, labels) if analysis.passed_over else "",
+        _passed_over(group, analysis.passed_over, labels) if analysis.passed_over else "",
         _fresh(group, analysis, leader),
     ]
     return " ".join(filter(None, sentences))
@@ -112,13 +113,15 @@ def _rough(analysis: Analysis) -> str:
     return "On fewer than 10 seeds this is a rough verdict." if rough else ""
 
 
-def _passed_over(best: Standing, labels: Labels) -> str:
+def _passed_over(group: GroupResults, best: Standing, labels: Labels) -> str:
     """Why a better mean in the table doesn't lead."""
     sample = best.sample
     if sample.stopped:
         why = _stops(sample)
     elif sample.unstable:
         why = _divergence(sample)
+    elif group.model and not sample.missing:
+        why = "the model expects less of it, given its seeds, its curves and the configurations like it"
     else:
         why = f"lacks {count(sample.missing, 'run')}" if sample.missing else "has not come as far in the race"
     return f"{_called(best, labels, 'The')} has a better mean, but {why}."
@@ -156,7 +159,7 @@ def advice(results: SweepResults, group: GroupResults, analysis: Analysis) -> li
         sweep += f" --group {shlex.quote(group.name)}"
     samples = [standing.sample for standing in analysis.ranked]
     if not analysis.finished:
-        pending = sum(sample.pending for sample in samples)
+        pending = sum(sample.pending for sample in samples) + group.runs_to_come * bool(group.model)
         left = f"{count(pending, 'run')} still to finish." if pending else "The race has rounds to go."
         return [Advice(f"{left} If the sweep has stopped, resume it:", f"sweep run {sweep}")]
     if all(result.failure and result.failure.reason == "no score" for result in group.runs):
@@ -172,7 +175,11 @@ def advice(results: SweepResults, group: GroupResults, analysis: Analysis) -> li
     fresh = analysis.fresh.get(analysis.leader.key)
     confirm = Advice("The best of several means flatters itself. Check it on fresh seeds:", f"sweep confirm {sweep}")
     steps = [confirm] if len(samples) > 1 and (fresh is None or fresh.missing) else []
-    return steps if group.space or group.rounds or analysis.winner else _more_seeds(analysis, sweep) or steps
+    return (
+        steps
+        if group.space or group.rounds or group.model or analysis.winner
+        else _more_seeds(analysis, sweep) or steps
+    )
 
 
 def _more_seeds(analysis: Analysis, sweep: str) -> list[Advice]:
@@ -249,6 +256,8 @@ def interval_note(group: GroupResults, analysis: Analysis) -> str:
 
 def race_plan(group: GroupResults) -> str:
     """The rounds on one line, or nothing if there is no race."""
+    if group.model:
+        return _model_plan(group, group.model)
     stages = [
         f"{len(stage.entrants) or stage.size} × {count(stage.seeds, 'seed')}"
         + (f" to {stage.fraction:.0%} of the steps" if stage.fraction < 1 else "")
@@ -257,13 +266,24 @@ def race_plan(group: GroupResults) -> str:
     return f"Race: {' → '.join(stages)}." if len(stages) > 1 else ""
 
 
+def _model_plan(group: GroupResults, model: ModelSearchStatus) -> str:
+    seeds = Counter(r.config for r in group.runs if r.phase == "tune" and r.run.env == group.envs[0])
+    tried = f"{len(seeds)} of {count(model.candidates, 'configuration')}" if model.candidates else ""
+    stopped = len({r.config for r in group.runs if r.state == "stopped" and not r.by_hand})
+    return (
+        f"Search: on a budget of {count(model.budget, 'run')}, the model has tried "
+        f"{tried or count(len(seeds), 'configuration')}, {f'stopped {stopped} early, ' * bool(stopped)}"
+        f"and given {sum(number > 1 for number in seeds.values())} more than one seed."
+    )
+
+
 def flags(group: GroupResults, analysis: Analysis, standing: Standing) -> list[str]:
     """A configuration's place in the verdict, then what is wrong with its runs."""
     sample, found = standing.sample, []
     if standing is analysis.leader and len(analysis.ranked) > 1:
         found.append("winner" if analysis.winner else "leader")
     elif standing.eliminated:
-        found.append(f"out in round {group.eliminated[standing.key] + 1}")
+        found.append("eliminated" if group.model else f"out in round {group.eliminated[standing.key] + 1}")
     elif standing.contender and sample.n > 1 and not analysis.winner and len(analysis.ranked) > 1:
         found.append("contender")
     if standing.key == group.baseline and len(analysis.ranked) > 1:

@@ -72,9 +72,11 @@ def duty_of(result: RunResult, rerun: Rerun | None, fingerprint: str | None, cod
     return Duty() if _is_unfinished(result) else None
 
 
-def seed_score(runs: Sequence[tuple[WantedRun, Outcome | None]], scoring: Scoring, revision: int) -> SeedScore:
+def seed_score(
+    runs: Sequence[tuple[WantedRun, Outcome | None]], scoring: Scoring, revision: int, area_window: float = 1.0
+) -> SeedScore:
     """What a strategy sees of one seed on all environments. A run without an outcome was stopped by hand."""
-    whole = replace(scoring, reduce="mean", window=1.0)
+    whole = replace(scoring, reduce="mean", window=area_window)
     values, areas = [], []
     for wanted, latest in runs:
         outcome = latest and seen_at(latest, scoring.metric, wanted.stop_at)

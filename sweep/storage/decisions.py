@@ -93,4 +93,7 @@ def _decision(data: Mapping[str, Any]) -> Decision:
         proposals=tuple(data["proposals"]),
         round=data["round"] and Round(**data["round"] | {"entrants": ()}),
         exhausted=data["exhausted"],
+        parallel=data.get("parallel"),
+        fits={name: tuple(fit) for name, fit in data.get("fits", {}).items()},
+        favourites=tuple(data.get("favourites", ())),
     )

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
-from sweep.model import Params, Round
+from sweep.model import ModelSearchStatus, Params, Round
 
 
 class Request(NamedTuple):
@@ -19,7 +19,7 @@ class SeedScore(NamedTuple):
     """A request's result. Larger is better, and a run that diverged, failed or was stopped gives minus infinity."""
 
     value: float
-    area: float  # under the learning curve; it breaks ties
+    area: float  # the mean of the learning curve, or for a model of its second half; it breaks ties
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,9 @@ class Decision:
     proposals: tuple[Params, ...] = ()  # the entrants that a sampler has just proposed
     round: Round | None = None  # the round of a race that the requests are for
     exhausted: bool = False  # the search space has no new configuration left
+    parallel: int | None = None  # a model's limit on the runs in flight, when it decided
+    fits: Mapping[str, tuple[float, ...]] = field(default_factory=dict)  # the settings of the models that it fitted
+    favourites: tuple[str, ...] = ()  # a model's best configurations, if they have changed
 
 
 @dataclass(frozen=True)
@@ -49,6 +52,7 @@ class Outlook:
     eliminated: Mapping[str, int] = field(default_factory=dict)  # each configuration's last round, counted from 0
     configs_to_come: int = 0
     requests_to_come: int = 0
+    model: ModelSearchStatus | None = None
 
 
 class Strategy(Protocol):

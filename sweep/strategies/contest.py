@@ -1,10 +1,11 @@
 """The settings of a search or a raced grid."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from sweep.model import Params
 from sweep.search_spaces.spaces import Dimension, canonical
+from sweep.strategies.base import Decision
 from sweep.strategies.domain import Domain
 
 Rank = tuple[float, float, float]  # a configuration's place in a round; larger is better
@@ -26,6 +27,11 @@ class Contest:
     budget: int = 0  # in full runs, of which a configuration's seed takes one per environment
     earlier_budgets: tuple[int, ...] = ()  # those that this search has been run with, in order
     earlier_proposals: tuple[Params, ...] = ()  # of earlier epochs; they enter before any new one
+    earlier_epochs: Sequence[Sequence[Decision]] = ()  # the decisions of each, oldest first
+    rescored: bool = False  # whether the scores are no longer those that the last epoch saw
+    parallel: int = 16  # the most runs that a model has in flight
+    starts: tuple[Params, ...] = ()  # configurations to try after the baseline
+    borrowed: Sequence[tuple[Params, Sequence[float]]] = ()  # an earlier sweep's configurations, and their scores
     may_propose: bool = True  # false for commands that only look
     barred: frozenset[str] = frozenset()  # configurations that were stopped by hand, and are never promoted
     baseline: Params | None = None  # values of the searched names

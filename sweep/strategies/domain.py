@@ -48,6 +48,11 @@ class Domain:
                 found[name] = given[name]
         return found
 
+    def lacking(self, values: Params) -> list[str]:
+        """The searched names that apply to a configuration, and for which neither it nor the group has a value."""
+        found = self.complete(values)
+        return [name for name, each in self.space.items() if name not in found and self._applies(each, found)]
+
     def holds(self, values: Params) -> bool:
         """Whether a configuration, perhaps proposed for an earlier space, is in this one, `require` apart."""
         found = self.complete(values)

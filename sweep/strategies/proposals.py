@@ -1,4 +1,4 @@
-"""Where a search's next entrants come from: the baseline, then earlier proposals, then the sampler."""
+"""Where a search's next entrants come from: the baseline, `search.start`, earlier proposals, then the sampler."""
 
 import random
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -33,6 +33,7 @@ class Proposer:
         yield from self._contest.entrants
         if self._contest.baseline is not None:
             yield self._domain.complete(self._contest.baseline)
+        yield from self._contest.starts
         for values in filter(self._domain.holds, self._contest.earlier_proposals):
             # A name that has joined the space since is left out, so that the key stays the one that ran.
             yield {name: value for name, value in values.items() if name in self._domain.space}

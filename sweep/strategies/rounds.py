@@ -18,8 +18,7 @@ def plan_rounds(contest: Contest, most: int | None = None) -> tuple[Round, ...]:
     if contest.space is None:
         size = len(contest.entrants) if most is None else most
         return _halving(size, seeds, contest.first_look) if contest.race else (Round(size, seeds),)
-    if contest.budget < (least := least_budget(contest)):
-        raise ValueError(f"is {contest.budget}, but one configuration takes {least} runs. Raise it to {least} or more.")
+    check_budget(contest)
     units = contest.budget // contest.envs
     most = _configurations(contest) if most is None else most
     if not contest.race:
@@ -27,6 +26,12 @@ def plan_rounds(contest: Contest, most: int | None = None) -> tuple[Round, ...]:
     look, resumes = contest.first_look, contest.resumes
     rounds = _race(units, seeds, look, resumes)
     return rounds if rounds[0].size <= most else _race_among(most, units, seeds, look, resumes)
+
+
+def check_budget(contest: Contest) -> None:
+    """Raises ValueError if there is a budget, and it doesn't pay for one configuration."""
+    if (contest.budget or contest.space is not None) and contest.budget < (least := least_budget(contest)):
+        raise ValueError(f"is {contest.budget}, but one configuration takes {least} runs. Raise it to {least} or more.")
 
 
 def least_budget(contest: Contest) -> int:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from optuna.trial import TrialState
 
-from sweep.analysis.groups import analyse_env
+from sweep.analysis.groups import analyse_env, leader
 from sweep.analysis.magnitudes import interpolated_mean
 from sweep.analysis.samples import SeedScores, samples
 from sweep.analysis.scores import larger_is_better
@@ -71,10 +71,10 @@ def plan(subject: Subject) -> StudyPlan:
     group_axes, tuning = axes(group), samples(group, subject.env)
     shape = digest([LAYOUT, {name: axis.shape for name, axis in group_axes.items()}])
     over = group.decided and not any(sample.pending for sample in tuning.values())
-    trials = {}
+    trials, outranked = {}, _outranked(group, tuning)
     for config in group.configs:
         runs, sample = subject.runs.get(config.key, []), tuning[config.key]
-        ending, value = _ending(sample, eliminated=config.key in group.eliminated)
+        ending, value = _ending(sample, eliminated=config.key in group.eliminated or config.key in outranked)
         # A diverged seed counts at the group's worst score, which any run still to come may lower.
         floating = ending == TrialState.COMPLETE and sample.diverged > 0 and not over
         settled = bool(runs) and not sample.pending and not floating and _out_of_race(group, config.key)
@@ -102,7 +102,17 @@ def _ending(sample: SeedScores, *, eliminated: bool) -> tuple[TrialState, float 
     return TrialState.COMPLETE, sample.mean
 
 
+def _outranked(group: GroupResults, tuning: Mapping[str, SeedScores]) -> set[str]:
+    """The finalists that have a better mean than the leader that a model chose. Optuna would call one the best."""
+    first = leader(group) if group.model and group.decided and len(group.envs) == 1 else None
+    sign, least = 1 if larger_is_better(group.scoring) else -1, tuning[first].mean if first else None
+    means = {key: sample.mean for key, sample in tuning.items() if sample.mean is not None}
+    return {key for key, mean in means.items() if least is not None and sign * mean > sign * least}
+
+
 def _out_of_race(group: GroupResults, config: str) -> bool:
+    if group.model:
+        return group.decided  # the model may come back to any configuration
     return len(group.rounds) < 2 or config in group.eliminated or config in group.rounds[-1].entrants
 
 

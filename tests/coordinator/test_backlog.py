@@ -14,7 +14,7 @@ def play(size, workers, fails, chance):
     backlog.extend(
         (Task(Run(Trainer("function", "f"), {}, {}, None, seed, None), Path(), Path()),) for seed in range(size)
     )
-    while not backlog.hopeless:
+    while not backlog.is_hopeless(more_to_come=False):
         while stack := backlog.take(workers):
             flying.append(stack[0].run)
         if not flying:

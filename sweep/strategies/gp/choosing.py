@@ -94,7 +94,10 @@ class Chooser(ExitStack):
     def _for_a_finalist(self) -> Decision | None:
         """The last runs see to it that the best few configurations have enough seeds to lead."""
         record, contest = self._record, self._contest
-        if record.left > min(0.4 * budgeting.units(contest), budgeting.FINALIST_SEEDS * budgeting.finalists(contest)) + 1:
+        if (
+            record.left
+            > min(0.4 * budgeting.units(contest), budgeting.FINALIST_SEEDS * budgeting.finalists(contest)) + 1
+        ):
             return None
         best = [key for key in self._ranked(self._model(1.0)) if record.seeds[key] and self._is_sound(key)]
         enough = min(budgeting.FINALIST_SEEDS, len(contest.seeds))
