@@ -14,6 +14,7 @@ from sweep.strategies.grid import Grid, confirmation
 from sweep.strategies.race import Race
 from tests.analysis.sweeps import group
 from tests.strategies.playing import search
+from tests.strategies.steering import among, model_search
 
 CONFIGS = [json.dumps({"x": x}) for x in range(9)]
 ENTRANTS = tuple(map(json.loads, CONFIGS))
@@ -28,6 +29,11 @@ STRATEGIES = {
     "search without a race": (lambda: Race(search(budget=20, seeds=3, race=False, sampler="qmc")), 20),
     "tpe with a look": (lambda: Race(search(budget=20, sampler="tpe", first_look=0.5)), 20),
     "grown search": (lambda: Race(search(budget=45, earlier_budgets=(12, 30), first_look=0.3)), 45),
+    "gp": (lambda: model_search(budget=30, parallel=4), 30),
+    "gp with two looks": (lambda: model_search(budget=10, parallel=5, first_look=0.15), 10),
+    "gp without a race": (lambda: model_search(budget=20, parallel=4, seeds=2, race=False), 20),
+    "grid on a budget": (lambda: among(ENTRANTS, budget=25, parallel=6), 25),
+    "grid that its budget exhausts": (lambda: among(ENTRANTS[:4], budget=25, parallel=6, seeds=3, first_look=0.3), 12),
 }
 
 

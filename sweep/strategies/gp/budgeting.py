@@ -42,7 +42,7 @@ def opening(contest: Contest) -> int:
     if not contest.race:
         return math.ceil(units(contest) / len(contest.seeds) * 0.4)
     first = next(iter(look_quotas(contest).values()), 0)
-    return math.ceil(2.6 * math.sqrt(max(units(contest), 2 * first)))
+    return math.ceil(2.3 * math.sqrt(max(units(contest), 2 * first)))
 
 
 def finalists(contest: Contest) -> int:

@@ -99,7 +99,9 @@ class Chooser(ExitStack):
             > min(0.4 * budgeting.units(contest), budgeting.FINALIST_SEEDS * budgeting.finalists(contest)) + 1
         ):
             return None
-        best = [key for key in self._ranked(self._model(1.0)) if record.seeds[key] and self._is_sound(key)]
+        model = self._model(1.0)  # it also has a view of the configurations whose first run is still in flight
+        known = [key for key in self._ranked(model) if record.seeds[key] and (model or self._scored[key])]
+        best = list(filter(self._is_sound, known))
         enough = min(budgeting.FINALIST_SEEDS, len(contest.seeds))
         owed = [key for key in best[: budgeting.finalists(contest)] for _ in range(enough - record.seeds[key])]
         return self._ask(owed[0], 1.0) if len(owed) >= int(record.left) > 0 else None
