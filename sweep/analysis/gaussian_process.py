@@ -48,7 +48,8 @@ class Observations(NamedTuple):
         """`rows` gives the site of each score."""
         seen, index, counts = np.unique(rows, return_inverse=True, return_counts=True)
         means = np.bincount(index, scores) / counts
-        return cls(sites.take(seen), means, counts, np.bincount(index, (scores - means[index]) ** 2))
+        squares = np.bincount(index, (scores - means[index]) ** 2).astype(float)
+        return cls(sites.take(seen), means, counts, squares)
 
     def thinned(self, most: int) -> "Observations":
         """At most so many configurations: the best half of that number, and an even spread of the rest."""

@@ -99,7 +99,7 @@ def _chart(group: GroupPlan, log: Log, known: KnownRuns, epoch: Epoch, may_propo
 
 
 def _history(earlier: Log, epoch: Epoch) -> dict[str, object]:
-    """What a strategy may know of the epochs before this one. One that follows no edit was opened by a changed result."""
+    """What a strategy may know of the earlier epochs. An epoch that follows no edit was opened by a changed result."""
     last = earlier[-1] if earlier else epoch
     return {
         "earlier_budgets": epoch.budgets,

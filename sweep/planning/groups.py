@@ -123,7 +123,7 @@ class GroupPlan:
         return self._scope_of(self.sampler)
 
     def resume_sampler(self, logs: Mapping[str, Log]) -> None:
-        """Goes on with `tpe` if the file names no sampler and the stored search began with it, as it was the default."""
+        """For a file that names no sampler: goes on with `tpe` if the stored search began with it."""
         tpe, gp = (logs.get(self._scope_of(sampler), ()) for sampler in ("tpe", "gp"))
         if tpe and (not gp or gp[-1].settings != self.settings == tpe[-1].settings):
             self.sampler = "tpe"

@@ -272,7 +272,7 @@ def _model_plan(group: GroupResults, model: ModelSearchStatus) -> str:
     stopped = len({r.config for r in group.runs if r.state == "stopped" and not r.by_hand})
     return (
         f"Search: on a budget of {count(model.budget, 'run')}, the model has tried "
-        f"{tried or count(len(seeds), 'configuration')}, {f'stopped {stopped} early, ' * bool(stopped)}"
+        f"{tried or count(len(seeds), 'configuration')}{f', stopped {stopped} early,' * bool(stopped)} "
         f"and given {sum(number > 1 for number in seeds.values())} more than one seed."
     )
 

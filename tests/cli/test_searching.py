@@ -40,9 +40,10 @@ def test_a_search_interrupted_at_7_of_20_makes_13_more_and_repeats_none(cli):
 
 
 @pytest.mark.slow
-def test_a_killed_race_equals_an_undisturbed_one_stays_within_budget_and_can_grow(cli):
-    write_function(cli, BOWL, f"search: {{budget: 30, space: {SPACE}}}")
-    assert "round 2" in cli("plan", "grid.yaml").stdout
+@pytest.mark.parametrize(("sampler", "planned"), [("tpe", "round 2"), ("gp", "30 runs, at most 5 at a time")])
+def test_a_killed_search_equals_an_undisturbed_one_stays_within_budget_and_can_grow(cli, sampler, planned):
+    write_function(cli, BOWL, f"search: {{budget: 30, sampler: {sampler}, space: {SPACE}}}")
+    assert planned in cli("plan", "grid.yaml").stdout
     interrupt_after(cli, 22)
     cli("run", "grid.yaml")
     runs = cli.export("grid")

@@ -220,7 +220,7 @@ class Chooser(ExitStack):
         if model := next(filter(None, earlier), None):
             return Hint(model, *AFTER_A_LOOK)
         model = self._borrowed(self._contest.borrowed)
-        return model and Hint(model, *AFTER_A_SWEEP)
+        return Hint(model, *AFTER_A_SWEEP) if model else None
 
     def _borrowed(self, results: Sequence[tuple[Params, Sequence[float]]]) -> Model | None:
         rows = np.array([row for row, (_, scores) in enumerate(results) for _ in scores])

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import ndtri
 
 from sweep.analysis.gaussian_process import Floats, Ints
@@ -22,8 +23,8 @@ def merits(scores: Sequence[SeedScore], configs: Ints, by_rank: float) -> Floats
     scored = np.isfinite(values)
     if not scored.any():
         return np.zeros(len(values))
-    areas = np.where(np.isfinite(areas), areas, values)
-    values, areas = (standardised(_tempered(each, scored)) for each in (values, areas))
+    areas[~np.isfinite(areas)] = values[~np.isfinite(areas)]
+    values, areas = standardised(_tempered(values, scored)), standardised(_tempered(areas, scored))
     blend = standardised(values + _curve_weight(values, areas, configs) * (areas - values))
     if not by_rank:
         return blend
@@ -40,7 +41,7 @@ def standardised(values: Floats) -> Floats:
     return np.asarray((values - values.mean()) / values.std())
 
 
-def _tempered(values: Floats, scored: Floats) -> Floats:
+def _tempered(values: Floats, scored: NDArray[np.bool]) -> Floats:
     """Draws in the scores far below the rest, so that one exploding run can't hide the differences at the top."""
     values = np.where(scored, values, values[scored].min()) / (np.abs(values[scored]).max() or 1)
     median, top = np.quantile(values, [0.5, 1.0])
