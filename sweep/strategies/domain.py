@@ -15,7 +15,7 @@ from sweep.search_spaces.spaces import Dimension, canonical
 MOST_LISTED = 2000  # a space with more configurations than this is never listed
 BLIND_DRAWS = 500  # and has run out when this many draws in a row find nothing new
 MOST_SIFTED = 20_000  # up to so many configurations are each checked against `require`; of more, as many random draws
-MOST_REFUSED = 20 * MOST_SIFTED  # draws in a row, after which `require` is taken to allow nothing
+MOST_DRAWS = 20 * MOST_SIFTED  # so that the smallest share that a sweep file may leave still gets some 20 draws
 
 
 @dataclass(frozen=True)
@@ -80,7 +80,7 @@ class Domain:
         """Configurations that meet `require`, in random order: all, or enough to tell that there are no more."""
         if self.listing is not None:
             return iter(rng.sample(self.listing, len(self.listing)))
-        return islice(self.allowed(self.draws(rng), MOST_REFUSED), BLIND_DRAWS)
+        return islice(filter(self.allows, islice(self.draws(rng), MOST_DRAWS)), BLIND_DRAWS)
 
     def draws(self, rng: random.Random) -> Iterator[Params]:
         """Random configurations without end, whether or not they meet `require`."""

@@ -62,14 +62,16 @@ def _by_distance(title: str, dimension: Dimension, values: dict[str, float]) -> 
     except ValueError:
         return None
     near = Decimal(str(dimension.near))
-    distances = [abs(value - float(near)) for value in values.values()]
-    side = 1 if dimension.low > near else -1
-    marks = [float(near + side * Decimal(str(mark))) for mark in _log_ticks(min(distances), max(distances))]
-    marks = [mark for mark in marks if min(values.values()) <= mark <= max(values.values())]
-    ticks = {value_text(mark, None): dimension.to_scale(mark) for mark in marks if mark != dimension.near}
-    if len(ticks) < 2:  # the range is narrow, so its ends are marked
-        ticks = {text: positions[text] for text in (min(values, key=values.__getitem__), list(positions)[-1])}
-    return Scale(positions, axis(title, tickvals=list(ticks.values()), ticktext=list(ticks)), ordered=True)
+    low, high = min(dimension.low, *values.values()), max(dimension.high, *values.values())
+    side = 1 if low > near else -1
+    distances = sorted(float(abs(Decimal(str(end)) - near)) for end in (low, high))
+    marks = [float(near + side * Decimal(str(distance))) for distance in _log_ticks(*distances)]
+    marks = [mark for mark in marks if low <= mark <= high]
+    ticks = {value_text(mark, None): dimension.to_scale(mark) for mark in (marks if marks[1:] else (low, high))}
+    left, right = dimension.to_scale(low), dimension.to_scale(high)
+    margin = (right - left) / 20
+    shown = axis(title, range=[left - margin, right + margin], tickvals=list(ticks.values()), ticktext=list(ticks))
+    return Scale(positions, shown, ordered=True)
 
 
 def _log_ticks(low: float, high: float) -> list[float]:
