@@ -1,6 +1,6 @@
 """One stored study: what it holds, whether it can be amended to a plan, and the amending."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 
 from optuna.storages import RDBStorage
@@ -9,10 +9,12 @@ from optuna.trial import FrozenTrial, TrialState, create_trial
 
 from sweep.analysis.scores import larger_is_better
 from sweep.files import encodable
+from sweep.studies.inserting import TrialInserter
 from sweep.studies.stamps import Subject
 from sweep.studies.trials import StudyPlan, Wanted
 
 DIGESTS = "rl-sweep:digests"  # a trial's system attribute: its `setting` and `content` when last written
+ADDED_AT_ONCE = 100  # trials in one transaction, during which nobody else can write to an SQLite database
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,7 @@ class StoredStudy:
     def __init__(self, storage: RDBStorage, study_id: int) -> None:
         self.storage = storage
         self.id = study_id
+        self._inserter = TrialInserter(storage)
         self.directions = storage.get_study_directions(study_id)
         self.trials = [_stored(trial) for trial in storage.get_all_trials(study_id, deepcopy=False)]
 
@@ -62,33 +65,29 @@ class StoredStudy:
     def amend(self, plan: StudyPlan, noted: Collection[str], live: bool, stop: Callable[[], bool]) -> bool:
         """Write what differs, unless stopped first. The `noted` configurations get trials even if not started."""
         stored = {trial.config: trial for trial in self.trials}
+        new: list[FrozenTrial] = []
         for wanted in _shown(plan, {*stored, *noted}):
             trial = stored.get(wanted.config.key)
             state = _state(wanted, trial, live)
             if trial and (trial.state.is_finished() or (trial.state, trial.content) == (state, wanted.content)):
                 continue
             if stop():
+                self._add(new)
                 return False
             if trial is None:
-                self._add(plan, wanted, state)
+                new.append(_template(plan, wanted, state))
             else:
                 self._update(plan, wanted, state, trial)
+            if len(new) == ADDED_AT_ONCE:
+                self._add(new)
+                new = []
+        self._add(new)
         return True
 
-    def _add(self, plan: StudyPlan, wanted: Wanted, state: TrialState) -> None:
-        key, ended = wanted.config.key, state.is_finished()
-        axes = {encodable(name): axis for name, axis in plan.axes.items() if key in axis.values}
-        template = create_trial(
-            state=state,
-            value=wanted.value if ended else None,
-            params={name: axis.values[key] for name, axis in axes.items()},
-            distributions={name: axis.distribution for name, axis in axes.items()},
-            user_attrs=wanted.attributes() | (wanted.closing_attributes() if ended else {}),
-            system_attrs={DIGESTS: [wanted.setting, wanted.content]},
-            intermediate_values=plan.mean_curve(wanted) if ended else {},
-        )
-        self.storage.create_new_trial(self.id, template)
-        self.trials.append(Stored(len(self.trials), key, state, wanted.setting, wanted.content))
+    def _add(self, trials: Sequence[FrozenTrial]) -> None:
+        self._inserter.add(self.id, trials)
+        first = len(self.trials)
+        self.trials += [replace(_stored(trial), number=number) for number, trial in enumerate(trials, first)]
 
     def _update(self, plan: StudyPlan, wanted: Wanted, state: TrialState, trial: Stored) -> None:
         storage, trial_id, ended = self.storage, self.trial_id(trial), state.is_finished()
@@ -104,6 +103,20 @@ class StoredStudy:
             values = [wanted.value] if ended and wanted.value is not None else None
             storage.set_trial_state_values(trial_id, state, values)
         self.trials[trial.number] = replace(trial, state=state, content=wanted.content)
+
+
+def _template(plan: StudyPlan, wanted: Wanted, state: TrialState) -> FrozenTrial:
+    key, ended = wanted.config.key, state.is_finished()
+    axes = {encodable(name): axis for name, axis in plan.axes.items() if key in axis.values}
+    return create_trial(
+        state=state,
+        value=wanted.value if ended else None,
+        params={name: axis.values[key] for name, axis in axes.items()},
+        distributions={name: axis.distribution for name, axis in axes.items()},
+        user_attrs=wanted.attributes() | (wanted.closing_attributes() if ended else {}),
+        system_attrs={DIGESTS: [wanted.setting, wanted.content]},
+        intermediate_values=plan.mean_curve(wanted) if ended else {},
+    )
 
 
 def _stored(trial: FrozenTrial) -> Stored:

@@ -143,7 +143,8 @@ def test_a_trial_whose_ending_was_interrupted_keeps_nothing_of_it(shelf):
     assert shelf.study().trials[0].user_attrs == {"config": key(1), "scores": {"0": 1, "1": 3}}
 
 
-def test_a_stop_is_heeded_between_trials_and_the_rest_follows_later(shelf):
+def test_a_stop_is_heeded_between_trials_and_the_rest_follows_later(shelf, monkeypatch):
+    monkeypatch.setattr("sweep.studies.writing.ADDED_AT_ONCE", 2)
     results = sweep(grid(1, 2, 3, 4))
     shelf.studies().sync(results, final=True, stop=lambda: len(shelf.rows()) == 2)
     assert len(shelf.rows()) == 2
