@@ -111,7 +111,7 @@ def _shut_down(last_preloaded: str) -> None:
     for name in list(takewhile(lambda name: name != last_preloaded, reversed(sys.modules))):
         if _is_users(module := sys.modules.get(name)):
             _release(vars(module))
-    gc.collect()
+    gc.collect(2 if gc.get_objects(2) else 1)  # a full collection also empties the free lists, which copies pages
     _flush()
 
 

@@ -1,5 +1,6 @@
 """Runs a function in a forked child, and sees to it that the child's whole process tree ends."""
 
+import _signal  # type: ignore[import-not-found]
 import contextlib
 import gc
 import os
@@ -22,6 +23,10 @@ STOP = signal.SIGTERM  # to a slot: give the run a moment to save itself
 KILL = signal.SIGHUP  # to a slot: end the run now
 HANDLED = (STOP, KILL, signal.SIGINT, signal.SIGCHLD)
 TICK = 1.0
+
+# The wrappers in `signal` turn each result into an enum, which costs a run more than the system calls do.
+_set_handler, _set_mask = _signal.signal, _signal.pthread_sigmask
+_DEFAULT = _signal.SIG_DFL
 
 
 class Watch:
@@ -64,7 +69,7 @@ class Supervisor:
         os.set_blocking(self._wake, False)
         signal.set_wakeup_fd(self._wake, warn_on_full_buffer=False)
         for number in HANDLED:
-            signal.signal(number, signal.SIG_DFL)  # nohup or a shell may have left it ignored
+            _set_handler(number, _DEFAULT)  # nohup or a shell may have left it ignored
         linux.adopt_orphans()
         linux.signal_on_parent_death(KILL)
 
@@ -90,12 +95,12 @@ class Supervisor:
     def on_duty(self) -> Iterator[None]:
         """Signals end an idle slot at once. Inside this, they are only noted, so that no result is lost."""
         for number in HANDLED:
-            signal.signal(number, lambda number, _: self._signals.add(number))
+            _set_handler(number, lambda number, _: self._signals.add(number))
         try:
             yield
         finally:
             for number in HANDLED:
-                signal.signal(number, signal.SIG_DFL)
+                _set_handler(number, _DEFAULT)
 
     def call(self, target: Callable[[Send], object], log: Path, watch: Watch) -> Ending:
         """Calls `target` in a child, with its output appended to `log`. What it sends, `watch` hears."""
@@ -104,11 +109,11 @@ class Supervisor:
             lifeline, held = os.pipe()
             started, cpu = time.monotonic(), _children_cpu()
             gc.freeze()  # or each child's first collection would copy every page
-            signal.pthread_sigmask(signal.SIG_BLOCK, HANDLED)
+            _set_mask(signal.SIG_BLOCK, HANDLED)
             if (pid := os.fork()) == 0:
                 os.close(held)
                 self._become_child(target, output, channel, lifeline)
-            signal.pthread_sigmask(signal.SIG_UNBLOCK, HANDLED)
+            _set_mask(signal.SIG_UNBLOCK, HANDLED)
             os.close(lifeline)
             with contextlib.suppress(OSError):  # the child does it too, but a signal may be due before it has
                 os.setpgid(pid, pid)
@@ -130,8 +135,8 @@ class Supervisor:
             linux.kill_group_on_close(lifeline)
             signal.set_wakeup_fd(-1)
             for number in HANDLED:
-                signal.signal(number, signal.default_int_handler if number == signal.SIGINT else signal.SIG_DFL)
-            signal.pthread_sigmask(signal.SIG_UNBLOCK, HANDLED)
+                _set_handler(number, signal.default_int_handler if number == signal.SIGINT else _DEFAULT)
+            _set_mask(signal.SIG_UNBLOCK, HANDLED)
             self._coordinator.close()
             os.dup2(output.fileno(), 1)
             os.dup2(output.fileno(), 2)

@@ -1,5 +1,6 @@
 """Finding, fingerprinting and importing the user's Python code."""
 
+import contextlib
 import hashlib
 import importlib
 import importlib.util
@@ -10,10 +11,10 @@ import site
 import sys
 import sysconfig
 from collections.abc import Callable, Iterable
-from functools import reduce
+from functools import lru_cache, reduce
 from importlib.machinery import PathFinder
 from pathlib import Path
-from types import ModuleType
+from types import CodeType, ModuleType
 from typing import Any
 
 from sweep.trainers.task import Shipped
@@ -44,11 +45,20 @@ def file_digest(file: Path) -> str | None:
 
 def _sha256(file: Path) -> bytes:
     """Not hashlib.file_digest, whose buffer of 256 KB costs a newly forked run half a millisecond."""
-    digest = hashlib.sha256()
     with file.open("rb", buffering=0) as stream:
+        start = stream.read(1 << 16)
+        if not (more := stream.read(1)):
+            return _sha256_of(start)
+        digest = hashlib.sha256(start + more)
         while chunk := stream.read(1 << 16):
             digest.update(chunk)
     return digest.digest()
+
+
+@lru_cache(maxsize=64)
+def _sha256_of(content: bytes) -> bytes:
+    """A run finds here what its slot has worked out, and so need not page in OpenSSL."""
+    return hashlib.sha256(content).digest()
 
 
 def digests(files: Iterable[Path], here: Path) -> dict[str, str]:
@@ -121,10 +131,23 @@ def _import_file(file: Path) -> ModuleType:
     sys.path.insert(0, str(file.parent))
     name = f"{file.stem}_" if file.stem in sys.modules else file.stem
     spec = importlib.util.spec_from_file_location(name, file)
-    assert spec and spec.loader  # true of every name that ends in .py
+    assert spec  # true of every name that ends in .py
     module = sys.modules[name] = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
+    exec(_compiled(file.read_bytes(), str(spec.origin)), vars(module))
     return module
+
+
+def precompile(reference: str, here: Path) -> None:
+    """Compiles a `file.py:name` in the slot, once for all its runs. None of the file is executed."""
+    module = reference.rpartition(":")[0]
+    if module.endswith(".py"):
+        with contextlib.suppress(Exception):  # the run meets the same error, and shows it
+            _compiled((here / module).read_bytes(), str(here / module))
+
+
+@lru_cache(maxsize=8)
+def _compiled(source: bytes, file: str) -> CodeType:
+    return compile(source, file, "exec", dont_inherit=True)
 
 
 def _unship(shipped: Shipped) -> Callable[..., Any]:
