@@ -279,6 +279,7 @@ class ModelSearchStatus:
     looks: tuple[float, ...]  # the shares of the steps at which a run may be stopped
     candidates: int | None  # the configurations to choose from, or None if they are too many to count
     favourites: tuple[str, ...]  # the model's best, which rank first and in this order. At the end, the finalists
+    headroom: float | None = None  # at the end, what is left to gain, as a share of what the leader has gained
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ own, and the noise of its seed. Scores must be standardised first, since the pri
 """
 
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import NamedTuple
@@ -13,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import cho_solve, cholesky, lapack, solve_triangular
 from scipy.optimize import minimize
+from threadpoolctl import ThreadpoolController
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.intp]
@@ -75,18 +77,14 @@ class Kernel:
         return np.hstack([np.zeros((len(points), 0)), *map(self.embed_one, range(len(self.choices)), points.T)])
 
     def embed_one(self, dimension: int, positions: Floats) -> Floats:
-        known = np.nan_to_num(positions)
-        if count := self.choices[dimension]:
-            features = (np.eye(count)[np.minimum(known * count, count - 1).astype(int)] - 1 / count) / np.sqrt(3)
-        else:
-            basis = _basis()
-            features = np.column_stack([np.interp(known, np.linspace(0, 1, len(basis)), row) for row in basis.T])
-        return np.where(np.isnan(positions)[:, None], 0.0, features)
+        table = _features_by_position(self.choices[dimension])
+        rows = np.minimum(positions * (len(table) - 1), len(table) - 2)
+        return np.asarray(table[np.where(np.isnan(rows), -1, rows).astype(int)])
 
     @cached_property
     def owners(self) -> Ints:
         """The hyperparameter that each feature belongs to."""
-        return np.repeat(np.arange(len(self.choices)), [count or FEATURES for count in self.choices])
+        return np.repeat(np.arange(len(self.choices)), np.array([count or FEATURES for count in self.choices], int))
 
     def priors(self) -> tuple[Floats, Floats]:
         means, spreads = np.array([WEIGHT_PRIOR] * len(self.choices) + list(VARIANCE_PRIORS)).T
@@ -94,12 +92,28 @@ class Kernel:
 
 
 @cache
-def _basis() -> Floats:
-    """The leading components of a Cauchy kernel along a range, centred so that 0 stands for "any value"."""
-    gaps = np.subtract.outer(*[np.linspace(0, 1, 129)] * 2)
-    centring = np.eye(len(gaps)) - 1 / len(gaps)
-    sizes, shapes = np.linalg.eigh(centring @ (0.47 / (1 + (gaps / LENGTH) ** 2)) @ centring)
-    return np.asarray(shapes[:, -FEATURES:] * np.sqrt(sizes[-FEATURES:]))
+def _features_by_position(choices: int) -> Floats:
+    """A row for each choice, or for each of many even parts of a range. The last row is 0, for "any value".
+
+    A range's features are the leading components of a Cauchy kernel along it.
+    """
+    if choices:
+        return np.vstack([(np.eye(choices) - 1 / choices) / np.sqrt(3), np.zeros(choices)])
+    places = np.linspace(0, 1, 129)
+    centring = np.eye(len(places)) - 1 / len(places)
+    sizes, shapes = np.linalg.eigh(centring @ (0.47 / (1 + ((places[:, None] - places) / LENGTH) ** 2)) @ centring)
+    components = (shapes[:, -FEATURES:] * np.sqrt(sizes[-FEATURES:])).T
+    finely = np.column_stack([np.interp(np.linspace(0, 1, 4096), places, component) for component in components])
+    return np.vstack([finely, np.zeros(FEATURES)])
+
+
+def one_thread() -> AbstractContextManager[object]:
+    """Keeps BLAS to one thread inside `with`. These matrices are small, and the workers have the cores."""
+    limit: AbstractContextManager[object] = _thread_pools().limit(limits=1)
+    return limit
+
+
+_thread_pools = cache(ThreadpoolController)
 
 
 def similarity(first: Floats, second: Floats) -> Floats:
@@ -143,6 +157,11 @@ class Model:
         """The means and their covariance."""
         means, doubt, explained = self._explain(sites)
         return means, self._prior(sites, doubt, sites, doubt) - explained.T @ explained
+
+    def condition(self, prior: Floats, cross: Floats) -> tuple[Floats, Floats]:
+        """As `joint`, for any quantities with this prior covariance and this covariance with the observations."""
+        explained = solve_triangular(self.factor, cross, lower=True, check_finite=False)
+        return self.coefficients @ cross, prior - explained.T @ explained
 
     def _explain(self, sites: Sites) -> tuple[Floats, Floats, Floats]:
         expected, doubt = _trend(self._hint, sites)

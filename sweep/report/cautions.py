@@ -9,6 +9,7 @@ from sweep.analysis.stability import ignores_seed, outline
 from sweep.analysis.suspicions import equal_configs, short_runs
 from sweep.model import Config, GroupResults, RunResult, SweepResults
 from sweep.report.labels import Labels, printable
+from sweep.report.lessons import edges
 from sweep.report.numbers import count
 from sweep.report.wording import listed
 from sweep.trainers.arguments import OMIT, style_of
@@ -34,6 +35,7 @@ def cautions(group: GroupResults, labels: Labels) -> list[str]:
         _lost_runs,
         _stops,
         _mixtures,
+        edges,
     )
     return [text for check in checks for text in check(group, labels)]
 

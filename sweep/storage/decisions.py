@@ -96,4 +96,5 @@ def _decision(data: Mapping[str, Any]) -> Decision:
         parallel=data.get("parallel"),
         fits={name: tuple(fit) for name, fit in data.get("fits", {}).items()},
         favourites=tuple(data.get("favourites", ())),
+        headroom=data.get("headroom"),
     )

@@ -35,6 +35,7 @@ class Decision:
     parallel: int | None = None  # a model's limit on the runs in flight, when it decided
     fits: Mapping[str, tuple[float, ...]] = field(default_factory=dict)  # the settings of the models that it fitted
     favourites: tuple[str, ...] = ()  # a model's best configurations, if they have changed
+    headroom: float | None = None  # in a model's last decision; `ModelSearchStatus` says what it is
 
 
 @dataclass(frozen=True)

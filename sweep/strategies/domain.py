@@ -48,6 +48,14 @@ class Domain:
                 found[name] = given[name]
         return found
 
+    def levels(self, name: str, most: int) -> dict[float, Any]:
+        """Values of a name, by their positions: all its choices, or at `most` so many from end to end of its range."""
+        dimension = self.space[name]
+        count = len(dimension.choices or ()) or most
+        inner = [_value_at(dimension, (index + 0.5) / count) for index in range(count)]
+        values = inner if dimension.choices else [dimension.low, *inner[1:-1], dimension.high]
+        return {_position(dimension, value) or 0.0: value for value in values}
+
     def lacking(self, values: Params) -> list[str]:
         """The searched names that apply to a configuration, and for which neither it nor the group has a value."""
         found = self.complete(values)

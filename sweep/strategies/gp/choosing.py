@@ -2,13 +2,10 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack
-from functools import cache
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain, islice
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
 from sweep.analysis.gaussian_process import Floats, Hint, Ints, Kernel, Model, Observations, Sites, fit
 from sweep.model import Params
@@ -31,15 +28,11 @@ MOST_CHECKED = 96
 # The slope of the scores on an earlier look's model, and on an earlier sweep's: its mean and standard deviation.
 AFTER_A_LOOK, AFTER_A_SWEEP = (0.6, 0.8), (0.5, 0.5)
 
-_threads = cache(ThreadpoolController)
 
-
-class Chooser(ExitStack):
-    """Makes one decision. Inside `with`, BLAS keeps to one thread, since the workers have the cores."""
+class Chooser:
+    """Makes one decision."""
 
     def __init__(self, record: SearchRecord, candidates: Candidates) -> None:
-        super().__init__()
-        self.enter_context(_threads().limit(limits=1))
         self._record, self._contest, self._candidates = record, record.contest, candidates
         self._kernel = Kernel(candidates.choices)
         self._keys = list(record.entrants)
@@ -58,15 +51,34 @@ class Chooser(ExitStack):
         return next(filter(None, steps), None)
 
     def conclude(self) -> Decision:
-        """The last decision, which names the finalists, with the leader first."""
+        """The last decision, which names a race's finalists, with the leader first."""
         record = self._record
         scored = {r.config for r, score in record.scores.items() if r.fraction == 1 and math.isfinite(score.value)}
-        model = self._fitted("leader", 1.0, by_rank=0) if self._contest.race else None
-        ranked = [key for key in self._ranked(model) if key in scored] if self._contest.race else []
+        model = self._fitted("leader", 1.0, by_rank=0)
+        ranked = [key for key in self._ranked(model) if key in scored]
         ranked = [key for key in ranked if self._is_sound(key)] or ranked
         enough = min(budgeting.FINALIST_SEEDS, max((record.seeds[key] for key in ranked), default=0))
         finalists = [key for key in ranked if record.seeds[key] >= enough][: budgeting.finalists(self._contest)]
-        return Decision(fits=self._fits, favourites=tuple(finalists))
+        headroom = self._headroom(model, finalists[0]) if model and finalists else None
+        return Decision(fits=self._fits, favourites=tuple(finalists) if self._contest.race else (), headroom=headroom)
+
+    def _headroom(self, model: Model, leader: str) -> float:
+        """How far the best of the promising configurations is expected to beat the leader.
+
+        It is a share of the leader's margin over the median of the configurations that the search opened with.
+        """
+        means, deviations = model.marginal(self._tried)
+        hopeful = np.argsort(-(means + 2 * deviations), kind="stable")[:SHORTLIST]
+        rows = list(dict.fromkeys([self._row[leader], *(row for row in hopeful if self._may_go_on(self._keys[row]))]))
+        joint = model.joint(self._sites(rows, self._shortlist(model, self._points[rows[:6]])))
+        draws = np.random.default_rng(0).multivariate_normal(*joint, 400, check_valid="ignore")
+        margin = means[rows[0]] - np.median(means[: budgeting.opening(self._contest)])
+        return round(float(np.mean(draws.max(axis=1) - draws[:, 0]) / max(margin, 1e-3)), 3)
+
+    def _sites(self, rows: Sequence[int], new: Mapping[str, Params]) -> Sites:
+        """Some configurations that have been tried, and then some that have not."""
+        features = np.vstack([self._tried.features[rows], self._kernel.embed(self._candidates.points(new))])
+        return Sites(features, np.r_[rows, -1 - np.arange(len(new))])
 
     def _look(self, fraction: float) -> Decision | None:
         """A new configuration for the first look. For a later one, the best of those that have had the look before."""
@@ -127,8 +139,7 @@ class Chooser(ExitStack):
             self._favourites = tuple(self._keys[row] for row in leaders if self._scored[self._keys[row]])[:1]
         if not any(open_) and not new:
             return None
-        features = np.vstack([self._tried.features[rows], self._kernel.embed(self._candidates.points(new))])
-        means, covariance = model.joint(Sites(features, np.r_[rows, -1 - np.arange(len(new))]))
+        means, covariance = model.joint(self._sites(rows, new))
         covariance = after_runs_in_flight(covariance, np.array([rows.index(row) for row in flying], int), model.noise)
         gains = knowledge_gradient(means, covariance, model.noise, len(leaders))
         best = int(np.argmax(np.where([*open_, *[True] * len(new)], gains, -1)))
@@ -169,8 +180,8 @@ class Chooser(ExitStack):
             seed = self._record.next_seed(key)
             assert seed is not None
             return Decision((Request(key, seed, fraction),), fits=self._fits, favourites=favourites)
-        entry = {"entrants": {key: values}, "proposals": (values,), "fits": self._fits, "favourites": favourites}
-        return Decision(self._record.first_requests(key, fraction), **entry)  # type: ignore[arg-type]
+        requests = self._record.first_requests(key, fraction)
+        return Decision(requests, entrants={key: values}, proposals=(values,), fits=self._fits, favourites=favourites)
 
     def _is_sound(self, key: str) -> bool:
         """As in the report, a configuration that has lost half of its runs can't lead."""

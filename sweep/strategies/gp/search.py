@@ -65,6 +65,7 @@ class ModelSearch:
             tuple(quotas),
             None if listing is None else len(listing),
             record.favourites,
+            log[-1].headroom if record.is_over else None,
         )
         return Outlook(
             eliminated={config: 0 for config in record.entrants if finalists and config not in finalists},
@@ -75,9 +76,12 @@ class ModelSearch:
 
     def _choose(self, record: SearchRecord, goes_on: bool) -> Decision | None:
         """The model's next request. If it has none and has seen every result, the last decision."""
-        from sweep.strategies.gp.choosing import Chooser  # SciPy's optimisers are slow to import
+        # SciPy's optimisers are slow to import, and a command that only looks has no need of them.
+        from sweep.analysis.gaussian_process import one_thread
+        from sweep.strategies.gp.choosing import Chooser
 
-        with Chooser(record, self.candidates) as chooser:
+        with one_thread():
+            chooser = Chooser(record, self.candidates)
             decision = chooser.next_run() if goes_on else None
             return decision or (chooser.conclude() if len(record.scores) == len(record.requests) else None)
 

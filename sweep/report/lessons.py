@@ -1,0 +1,159 @@
+"""What a search has learned: which hyperparameters matter, whether a range ends too soon, and whether to go on."""
+
+import random
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from typing import TYPE_CHECKING, Any
+
+from sweep.analysis.groups import Analysis, overall
+from sweep.analysis.samples import OVERALL
+from sweep.analysis.scores import larger_is_better
+from sweep.model import Config, GroupResults, Params
+from sweep.report.labels import Labels, is_number, printable, value_text
+from sweep.report.numbers import precision
+from sweep.report.wording import listed
+from sweep.search_spaces.settings import flatten
+from sweep.search_spaces.spaces import canonical
+from sweep.strategies.domain import Domain
+from sweep.strategies.gp.candidates import GridCandidates
+
+if TYPE_CHECKING:
+    from sweep.analysis.effects import Effect, Point
+
+LEVELS = 21  # at which a range's effect is worked out
+BACKGROUND = 128
+EDGE = 0.1  # of a range
+WORTH_MORE_BUDGET = 0.1  # of the leader's margin over a typical configuration
+
+
+@dataclass(frozen=True)
+class Lesson:
+    name: str
+    values: tuple[Any, ...]  # of the levels
+    ordered: bool
+    effect: "Effect"  # in which larger is better
+    sign: int  # -1 if lower scores are better
+
+    @property
+    def best(self) -> Any:
+        return self.values[self.effect.means.index(max(self.effect.means))]
+
+    @property
+    def scores(self) -> list[float]:
+        return [self.sign * mean for mean in self.effect.means]
+
+
+@dataclass(frozen=True)
+class _Layout:
+    """Where the configurations lie, by key, and each name's levels: their values by their positions."""
+
+    points: Mapping[str, "Point"]
+    choices: Sequence[int]
+    levels: Mapping[str, Mapping[float, Any]]
+    background: Sequence["Point"]
+
+
+def is_taught(group: GroupResults, analysis: Analysis) -> bool:
+    """Only a search, or a grid on a budget, has lessons, and only over all its environments."""
+    return bool(group.space or group.model) and (analysis.env == OVERALL or len(group.envs) == 1)
+
+
+def lessons(group: GroupResults, analysis: Analysis) -> list[Lesson]:
+    """One for each hyperparameter that varies, the most important first. None if there is too little to go by."""
+    scored = {row.key: row.sample.scores for row in analysis.ranked if row.sample.scores}
+    if not is_taught(group, analysis) or not scored:
+        return []
+    from sweep.analysis.effects import Trials, effects  # SciPy's optimisers are slow to import
+
+    layout = _of_space(group) if group.space else _of_grid(group)
+    sign, keys = 1 if larger_is_better(group.scoring) else -1, [key for key in layout.points if key in scored]
+    trials = Trials(
+        tuple(layout.choices),
+        tuple(layout.points[key] for key in keys),
+        tuple(tuple(sign * score for score in scored[key].values()) for key in keys),
+        tuple(map(tuple, layout.levels.values())),
+        tuple(layout.background),
+    )
+    found = [
+        Lesson(name, tuple(levels.values()), not count, effect, sign)
+        for (name, levels), count, effect in zip(layout.levels.items(), layout.choices, effects(trials), strict=False)
+        if len(levels) > 1
+    ]
+    return sorted(found, key=lambda lesson: (not lesson.effect.established, -lesson.effect.share))
+
+
+def _values(config: Config) -> Params:
+    return {"agent": config.trainer.name} | flatten({**config.helpers, **config.params})
+
+
+def _of_space(group: GroupResults) -> _Layout:
+    space = group.space or {}
+    domain = Domain(space, {name: value for name, value in _values(group.configs[0]).items() if name not in space})
+    points = {config.key: tuple(domain.encode(domain.complete(_values(config)))) for config in group.configs}
+    background = [tuple(domain.encode(values)) for values in islice(domain.draws(random.Random(0)), BACKGROUND)]
+    choices = [len(dimension.choices or ()) for dimension in space.values()]
+    return _Layout(points, choices, {name: domain.levels(name, LEVELS) for name in space}, background)
+
+
+def _of_grid(group: GroupResults) -> _Layout:
+    grid = GridCandidates({config.key: config.values() for config in group.configs})
+    points = {config.key: tuple(grid.point({"key": config.key})) for config in group.configs}
+    levels = {}
+    for name, found in grid.levels.items():
+        stride = 1 + len(found.values) // LEVELS if found.ordered else 1
+        levels[name] = {found.positions[canonical(value)]: value for value in (*found.values[::stride], found.values[-1])}
+    return _Layout(points, grid.choices, levels, list(points.values())[:BACKGROUND])
+
+
+def what_mattered(group: GroupResults, analysis: Analysis) -> list[str]:
+    """A sentence for each established effect, and one for the rest."""
+    if not is_taught(group, analysis) or not analysis.leader:
+        return []
+    if not (found := lessons(group, analysis)):
+        return ["What matters is not established: that takes 10 configurations or more, with scores that differ."]
+    digits, sentences = precision(analysis), []
+    for lesson in (lesson for lesson in found if lesson.effect.established):
+        best = f"near {value_text(lesson.best, 2)}" if lesson.ordered else f"at {value_text(lesson.best)}"
+        gain = f"{digits.number(lesson.effect.gain)} (95% interval {digits.interval(lesson.effect.gain_interval)})"
+        sentences.append(f"{printable(lesson.name)} matters: it is best {best}, by {gain} over its worst value.")
+    if rest := [printable(lesson.name) for lesson in found if not lesson.effect.established]:
+        names = listed(rest, 12) if sentences else "any hyperparameter"
+        sentences.append(f"No effect of {names} is established, though these runs may have missed one.")
+    return sentences
+
+
+def more_budget_helps(group: GroupResults) -> bool | None:
+    """None unless a model has ended its search with a view on that."""
+    headroom = group.model and group.model.headroom
+    return None if headroom is None else headroom >= WORTH_MORE_BUDGET
+
+
+def about_the_budget(group: GroupResults) -> list[str]:
+    if not group.model or (headroom := group.model.headroom) is None:
+        return []
+    gap = "more than" if headroom > 1 else f"about {headroom:.0%} of" if headroom >= 0.01 else "under 1% of"
+    reason = f"the model expects the best configuration to beat the leader by {gap} the leader's margin over a typical one"
+    if not more_budget_helps(group):
+        return [f"More budget is unlikely to help much: {reason}."]
+    key = "search.budget" if group.space else "race.budget"
+    return [f"More budget is likely to help: {reason}. Raise {key}, and the search goes on from here."]
+
+
+def edges(group: GroupResults, labels: Labels) -> Iterator[str]:
+    """A warning where the leader lies at the end of a range, and the score is seen to improve towards that end."""
+    if not group.space or not group.decided or (analysis := overall(group)).leader is None:
+        return
+    places = dict(zip(group.space, _of_space(group).points[analysis.leader.key], strict=True))
+    for lesson in lessons(group, analysis):
+        place, means = places[lesson.name], lesson.effect.means
+        if not (lesson.ordered and lesson.effect.established and place is not None and is_number(lesson.best)):
+            continue
+        best, reach = means.index(max(means)) / (len(means) - 1), max(EDGE, 0.5 / len(means)) + 1e-9
+        for end, key, bound in ((0, "low", lesson.values[0]), (1, "high", lesson.values[-1])):
+            if abs(place - end) <= reach and abs(best - end) <= 1.5 * EDGE:
+                yield (
+                    f"The leader has {labels.settings(analysis.leader.key, [lesson.name])[0]}, at the edge of its range "
+                    f"({key}: {value_text(bound)}), and the score improves towards that edge. Better values may lie "
+                    "beyond it. Widen the range and raise search.budget, and the search keeps its runs."
+                )
