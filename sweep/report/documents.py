@@ -11,6 +11,7 @@ from sweep.analysis.stability import spread
 from sweep.model import GroupResults, SweepResults
 from sweep.report.cautions import all_cautions, cautions
 from sweep.report.labels import Labels
+from sweep.report.lessons import Lesson, lessons, more_budget_helps
 from sweep.report.wording import verdict
 
 
@@ -34,6 +35,22 @@ def _entry(group: GroupResults, analysis: Analysis, labels: Labels, warnings: li
         "verdict": verdict(group, analysis, labels),
         "warnings": warnings,
         "configs": [_config(group, analysis, standing) for standing in analysis.ranked],
+        "importance": list(map(_lesson, lessons(group, analysis))),
+        "more_budget_helps": more_budget_helps(group),
+    }
+
+
+def _lesson(lesson: Lesson) -> dict[str, Any]:
+    effect = lesson.effect
+    return {
+        "name": lesson.name,
+        "established": effect.established,
+        "share": finite(effect.share),
+        "interval": _interval(effect.share_interval),
+        "effect": [
+            {"value": plain_params(value), "mean": finite(score), "interval": _interval((score - half, score + half))}
+            for value, score, half in zip(lesson.values, lesson.scores, effect.margins, strict=True)
+        ],
     }
 
 

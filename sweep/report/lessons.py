@@ -54,7 +54,7 @@ class _Layout:
     background: Sequence["Point"]
 
 
-def is_taught(group: GroupResults, analysis: Analysis) -> bool:
+def _is_taught(group: GroupResults, analysis: Analysis) -> bool:
     """Only a search, or a grid on a budget, has lessons, and only over all its environments."""
     return bool(group.space or group.model) and (analysis.env == OVERALL or len(group.envs) == 1)
 
@@ -62,7 +62,7 @@ def is_taught(group: GroupResults, analysis: Analysis) -> bool:
 def lessons(group: GroupResults, analysis: Analysis) -> list[Lesson]:
     """One for each hyperparameter that varies, the most important first. None if there is too little to go by."""
     scored = {row.key: row.sample.scores for row in analysis.ranked if row.sample.scores}
-    if not is_taught(group, analysis) or not scored:
+    if not _is_taught(group, analysis) or not scored:
         return []
     from sweep.analysis.effects import Trials, effects  # SciPy's optimisers are slow to import
 
@@ -102,25 +102,32 @@ def _of_grid(group: GroupResults) -> _Layout:
     levels = {}
     for name, found in grid.levels.items():
         stride = 1 + len(found.values) // LEVELS if found.ordered else 1
-        levels[name] = {found.positions[canonical(value)]: value for value in (*found.values[::stride], found.values[-1])}
+        levels[name] = {
+            found.positions[canonical(value)]: value for value in (*found.values[::stride], found.values[-1])
+        }
     return _Layout(points, grid.choices, levels, list(points.values())[:BACKGROUND])
 
 
-def what_mattered(group: GroupResults, analysis: Analysis) -> list[str]:
+def sentences(group: GroupResults, analysis: Analysis) -> list[str]:
+    """What the summary and the page say of the search."""
+    return [*_what_mattered(group, analysis), *_about_the_budget(group)]
+
+
+def _what_mattered(group: GroupResults, analysis: Analysis) -> list[str]:
     """A sentence for each established effect, and one for the rest."""
-    if not is_taught(group, analysis) or not analysis.leader:
+    if not _is_taught(group, analysis) or not analysis.leader:
         return []
     if not (found := lessons(group, analysis)):
         return ["What matters is not established: that takes 10 configurations or more, with scores that differ."]
-    digits, sentences = precision(analysis), []
+    digits, said = precision(analysis), []
     for lesson in (lesson for lesson in found if lesson.effect.established):
         best = f"near {value_text(lesson.best, 2)}" if lesson.ordered else f"at {value_text(lesson.best)}"
         gain = f"{digits.number(lesson.effect.gain)} (95% interval {digits.interval(lesson.effect.gain_interval)})"
-        sentences.append(f"{printable(lesson.name)} matters: it is best {best}, by {gain} over its worst value.")
+        said.append(f"{printable(lesson.name)} matters: it is best {best}, by {gain} over its worst value.")
     if rest := [printable(lesson.name) for lesson in found if not lesson.effect.established]:
-        names = listed(rest, 12) if sentences else "any hyperparameter"
-        sentences.append(f"No effect of {names} is established, though these runs may have missed one.")
-    return sentences
+        names = listed(rest, 12) if said else "any hyperparameter"
+        said.append(f"No effect is established for {names}, though these runs may have missed one.")
+    return said
 
 
 def more_budget_helps(group: GroupResults) -> bool | None:
@@ -129,11 +136,11 @@ def more_budget_helps(group: GroupResults) -> bool | None:
     return None if headroom is None else headroom >= WORTH_MORE_BUDGET
 
 
-def about_the_budget(group: GroupResults) -> list[str]:
+def _about_the_budget(group: GroupResults) -> list[str]:
     if not group.model or (headroom := group.model.headroom) is None:
         return []
     gap = "more than" if headroom > 1 else f"about {headroom:.0%} of" if headroom >= 0.01 else "under 1% of"
-    reason = f"the model expects the best configuration to beat the leader by {gap} the leader's margin over a typical one"
+    reason = f"the model expects that {gap} the leader's margin over a typical configuration is still to be gained"
     if not more_budget_helps(group):
         return [f"More budget is unlikely to help much: {reason}."]
     key = "search.budget" if group.space else "race.budget"
@@ -152,8 +159,9 @@ def edges(group: GroupResults, labels: Labels) -> Iterator[str]:
         best, reach = means.index(max(means)) / (len(means) - 1), max(EDGE, 0.5 / len(means)) + 1e-9
         for end, key, bound in ((0, "low", lesson.values[0]), (1, "high", lesson.values[-1])):
             if abs(place - end) <= reach and abs(best - end) <= 1.5 * EDGE:
+                setting = " ".join(labels.settings(analysis.leader.key, [lesson.name]))
                 yield (
-                    f"The leader has {labels.settings(analysis.leader.key, [lesson.name])[0]}, at the edge of its range "
+                    f"The leader has {setting}, at the edge of its range "
                     f"({key}: {value_text(bound)}), and the score improves towards that edge. Better values may lie "
                     "beyond it. Widen the range and raise search.budget, and the search keeps its runs."
                 )

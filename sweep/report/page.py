@@ -17,7 +17,7 @@ import jinja2
 from sweep.analysis.samples import OVERALL
 from sweep.files import write_whole
 from sweep.model import GroupResults, RunResult, SweepResults
-from sweep.report import wording
+from sweep.report import lessons, wording
 from sweep.report.cautions import cautions
 from sweep.report.labels import Labels, printable
 from sweep.report.numbers import count, duration
@@ -49,6 +49,7 @@ class _Section:
     settings: list[str]  # the leader's, where its name doesn't spell them out
     cautions: list[str]
     advice: list[wording.Advice]
+    learned: list[str]  # by a search
     video: str | None
 
 
@@ -104,6 +105,7 @@ def _section(results: SweepResults, group: GroupResults, limit: int, video: Path
         settings if answer.leader and labels.name(answer.leader.key) != " ".join(settings) else [],
         cautions(group, labels),
         wording.advice(results, group, answer),
+        [*filter(None, [group.model and wording.race_plan(group)]), *lessons.sentences(group, answer)],
         f"data:{mimetypes.guess_type(video)[0]};base64,{_base64(video.read_bytes())}" if video else None,
     )
 

@@ -8,7 +8,7 @@ from rich.cells import cell_len
 
 from sweep.analysis.groups import Analysis, analyse
 from sweep.model import GroupResults, SweepResults
-from sweep.report import wording
+from sweep.report import lessons, wording
 from sweep.report.cautions import cautions
 from sweep.report.labels import Labels, printable, shorten
 from sweep.report.numbers import count, precision
@@ -41,7 +41,8 @@ def _group_blocks(results: SweepResults, group: GroupResults, width: int) -> lis
     closing = [line for text in cautions(group, labels) for line in wrap(f"Warning: {text}", width)]
     for step in wording.advice(results, group, analysis):
         closing += [*wrap(step.text, width), f"  {printable(step.command)}"]
-    return [answer, _ranking(group, analysis, labels, width), _environments(per_env, labels, width), closing]
+    learned = [line for text in lessons.sentences(group, analysis) for line in wrap(text, width)]
+    return [answer, _ranking(group, analysis, labels, width), _environments(per_env, labels, width), learned, closing]
 
 
 def _ranking(group: GroupResults, analysis: Analysis, labels: Labels, width: int) -> list[str]:

@@ -6,10 +6,8 @@ from pytest import approx
 from scipy import stats
 
 from sweep.analysis.groups import analyse, fresh_contrast, leader, overall
-from sweep.analysis.importance import importances
 from sweep.analysis.samples import samples, scales
 from sweep.model import Outcome, Round, Scoring
-from sweep.search_spaces.spaces import parse_space
 from tests.analysis.sweeps import FAILED, NAN, PENDING, curve, group, key
 
 NOISE = np.array([-2, -1, 0, 1, 2])  # a standard error of √½, so that a difference of d has t = d on 8 df
@@ -164,16 +162,3 @@ def test_no_verdict_depends_on_the_order_of_seeds_the_units_or_the_direction(see
 
 def test_a_sample_is_exactly_its_scores():
     assert samples(group({"a": [0.1, 0.7]}), None)[key("a")].scores == {0: 0.1, 1: 0.7}
-
-
-def test_importance_finds_the_hyperparameter_that_decides_the_ranking():
-    rng = np.random.default_rng(0)
-    rate = {"low": 1e-5, "high": 1e-1, "log": True}
-    space = parse_space({"rate": rate, "net": [[64], [8, 8]], "extra": {"low": 0.0, "high": 1.0}, "fixed": [1]})
-    tried = [{"rate": 10 ** rng.uniform(-5, -1), "net": [[64], [8, 8]][i % 2], "fixed": 1} for i in range(60)]
-    tried = [values | {"extra": rng.random()} if values["net"] == [64] else values for values in tried]
-    shares = importances(sorted(tried, key=lambda values: abs(np.log10(values["rate"]) + 3)), space)
-    assert shares.keys() == {"rate", "net", "extra"}
-    assert shares["rate"] > 0.6
-    assert sum(shares.values()) == approx(1)
-    assert importances(tried[:9], space) == {}

@@ -22,8 +22,8 @@ def plots(view: View, points_per_curve: int = curves.MOST_POINTS) -> list[Plot]:
         found.append(curves.learning_curves(view, points_per_curve))
     found.append(seeds.against_baseline(view))
     if view.analysis.env == OVERALL or len(view.group.envs) == 1:
-        if view.group.space:
-            found += [search.best_so_far(view), search.importance(view)]
+        if view.group.space or view.group.model:
+            found += [search.best_so_far(view), search.importance(view), *search.effects(view)]
         found += [hyperparameters.against_one(view, name) for name in view.labels.varying]
         found.append(hyperparameters.against_two(view))
     return [plot for plot in found if plot]

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import Decimal
+from typing import Any
 
 from sweep.analysis.groups import Standing
 from sweep.analysis.scores import larger_is_better
@@ -30,7 +31,11 @@ class Scale:
 
 
 def _scale(view: View, name: str, rows: Sequence[Standing]) -> Scale:
-    values = {view.labels.text(row.key, name): view.labels.values[row.key][name] for row in rows}
+    return scale_of(view, name, {view.labels.text(row.key, name): view.labels.values[row.key][name] for row in rows})
+
+
+def scale_of(view: View, name: str, values: dict[str, Any]) -> Scale:
+    """The axis for a hyperparameter's `values`, which are given by their texts."""
     levels = sorted(values, key=lambda text: (0, values[text], "") if is_number(values[text]) else (1, 0, text))
     title = printable(name)
     # 0 among values that span decades, as with weight decay, fits neither a linear axis nor a logarithmic one.
