@@ -14,7 +14,6 @@ MOST_CONFIGURATIONS = 250
 # An effect is established if the scores are e^4, or 55, times as probable with the hyperparameter as without it.
 EVIDENCE = 4.0
 DRAWS = 1000
-FLOOR = 0.05  # scores below this quantile count as that quantile, so that one exploding run can't decide everything
 
 
 @dataclass(frozen=True)
@@ -49,7 +48,9 @@ def effects(trials: Trials) -> tuple[Effect, ...]:
         return ()
     scores = np.concatenate(trials.scores)
     scores /= (unit := float(np.abs(scores).max()) or 1.0)
-    scores = np.maximum(scores, np.quantile(scores, FLOOR, method="lower"))
+    low, top = np.quantile(scores, [0.1, 1.0], method="lower")
+    if low < top:  # one exploding run must not decide everything
+        scores = np.maximum(scores, low - 3 * (top - low))
     if not np.ptp(scores):
         return ()
     centre, spread, kernel = scores.mean(), scores.std(), Kernel(trials.choices)

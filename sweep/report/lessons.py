@@ -132,7 +132,7 @@ def _what_mattered(group: GroupResults, analysis: Analysis) -> list[str]:
 
 def more_budget_helps(group: GroupResults) -> bool | None:
     """None unless a model has ended its search with a view on that."""
-    headroom = group.model and group.model.headroom
+    headroom = group.model.headroom if group.model else None
     return None if headroom is None else headroom >= WORTH_MORE_BUDGET
 
 
