@@ -85,6 +85,9 @@ def _draws(model: Model, dimension: int, levels: Floats, background: Floats) -> 
     seen, at = model.seen.sites.features * model.roots, model.kernel.embed_one(dimension, levels) * model.roots[own]
     cross = model.smooth * similarity(at, seen[:, own]) * similarity(others, seen[:, ~own]).mean(axis=0) + 1
     prior = model.smooth * similarity(at, at) * similarity(others, others).mean() + 1
+    average = others.mean(axis=0)
+    cross += model.separate * (at @ seen[:, own].T + seen[:, ~own] @ average)
+    prior += model.separate * (at @ at.T + average @ average)
     means, covariance = model.condition(prior, cross.T)
     half = np.random.default_rng(dimension).multivariate_normal(0 * means, covariance, DRAWS // 2, check_valid="ignore")
     return np.asarray(means + np.vstack([half, -half]))

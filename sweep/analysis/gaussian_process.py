@@ -1,7 +1,8 @@
 """A Gaussian process over configurations, which knows that seeds are noisy.
 
-A run's score is the sum of three parts: a smooth function of the hyperparameters, a part that is its configuration's
-own, and the noise of its seed. Scores must be standardised first, since the priors assume a spread of about 1.
+A run's score is the sum of four parts: each hyperparameter's separate effect, a smooth function of them all together, a
+part that is its configuration's own, and the noise of its seed.
+ Scores must be standardised first, since the priors assume a spread of about 1.
 """
 
 from collections.abc import Sequence
@@ -24,7 +25,7 @@ FEATURES = 6  # for each ordered hyperparameter
 JITTER = 1e-4  # the least noise, which keeps the matrices positive definite
 # The mean and the standard deviation of the logarithm of each setting.
 WEIGHT_PRIOR = (-1.2, 1.8)
-VARIANCE_PRIORS = ((-0.5, 1.0), (-2.0, 1.0), (-1.5, 1.0))  # the smooth part, a configuration's own, a seed's
+VARIANCE_PRIORS = ((-1.0, 1.5), (-0.8, 1.3), (-2.0, 1.0), (-1.5, 1.0))  # of the four parts, in the order above
 
 
 class Sites(NamedTuple):
@@ -134,7 +135,7 @@ class Model:
     """The posterior, given the observations and the logarithms of the settings, as `fit` returns them."""
 
     def __init__(self, kernel: Kernel, seen: Observations, settings: Sequence[float], hint: Hint | None = None) -> None:
-        *weights, self.smooth, self.own, noise = np.exp(settings)
+        *weights, self.separate, self.smooth, self.own, noise = np.exp(settings)
         self.kernel, self.seen, self.noise, self._hint = kernel, seen, noise + JITTER, hint
         self.roots = np.sqrt(weights)[kernel.owners]
         self._trend = _trend(hint, seen.sites)
@@ -150,7 +151,8 @@ class Model:
     def marginal(self, sites: Sites) -> tuple[Floats, Floats]:
         """The means and their standard deviations."""
         means, doubt, explained = self._explain(sites)
-        variances = 1 + self.smooth + self.own + doubt**2 - (explained**2).sum(axis=0)
+        separate = self.separate * ((sites.features * self.roots) ** 2).sum(axis=1)
+        variances = 1 + separate + self.smooth + self.own + doubt**2 - (explained**2).sum(axis=0)
         return means, np.sqrt(np.maximum(variances, 0))
 
     def joint(self, sites: Sites) -> tuple[Floats, Floats]:
@@ -170,7 +172,8 @@ class Model:
         return expected + self.coefficients @ cross, doubt, explained
 
     def _prior(self, first: Sites, first_doubt: Floats, second: Sites, second_doubt: Floats) -> Floats:
-        covariance = self.smooth * similarity(first.features * self.roots, second.features * self.roots) + 1
+        one, other = first.features * self.roots, second.features * self.roots
+        covariance = 1 + self.separate * one @ other.T + self.smooth * similarity(one, other)
         covariance += self.own * (first.ids[:, None] == second.ids)
         return np.asarray(covariance + np.outer(first_doubt, second_doubt) if self._hint else covariance)
 
@@ -184,7 +187,7 @@ def _trend(hint: Hint | None, sites: Sites) -> tuple[Floats, Floats]:
 
 
 class Fit(NamedTuple):
-    settings: tuple[float, ...]  # the logarithms of the weights and then of the three variances
+    settings: tuple[float, ...]  # the logarithms of the weights and then of the four variances
     log_density: float  # of the observations and the settings together, up to a constant
 
 
@@ -198,10 +201,11 @@ def fit(
     repeats, squares = (seen.counts - 1).sum(), seen.squares.sum()
 
     def loss(settings: Floats) -> tuple[float, Floats]:
-        *weights, smooth, own, noise = values = np.exp(settings)
+        *weights, separate, smooth, own, noise = values = np.exp(settings)
         scaled, noise = features * np.sqrt(weights)[kernel.owners], noise + JITTER
         shared = smooth * similarity(scaled, scaled)
-        factor = cholesky(shared + fixed + np.diag(own + noise / seen.counts), lower=True, check_finite=False)
+        covariance = fixed + separate * scaled @ scaled.T + shared + np.diag(own + noise / seen.counts)
+        factor = cholesky(covariance, lower=True, check_finite=False)
         half = lapack.dpotri(factor, lower=True)[0]
         inverse = half + np.tril(half, -1).T
         solved = inverse @ scores
@@ -209,8 +213,9 @@ def fit(
         pulls, alone = slopes * shared, slopes.diagonal()
         by_feature = 2 * ((scaled * (pulls @ scaled)).sum(axis=0) - pulls.sum(axis=1) @ scaled**2)
         by_noise = (alone / seen.counts).sum() + (repeats - squares / noise) / (2 * noise)
-        by_weight = np.bincount(kernel.owners, by_feature, len(weights))
-        gradient = np.r_[by_weight, pulls.sum(), own * alone.sum(), values[-1] * by_noise]
+        by_separate = separate * (scaled * (slopes @ scaled)).sum(axis=0)
+        by_weight = np.bincount(kernel.owners, by_feature + by_separate, len(weights))
+        gradient = np.r_[by_weight, by_separate.sum(), pulls.sum(), own * alone.sum(), values[-1] * by_noise]
         surprise = (settings - centre) / spread
         total = scores @ solved + repeats * np.log(noise) + squares / noise + surprise @ surprise
         return total / 2 + np.log(factor.diagonal()).sum(), gradient + surprise / spread

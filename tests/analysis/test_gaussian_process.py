@@ -41,5 +41,5 @@ def test_the_gradient_of_the_loss_matches_finite_differences(monkeypatch):
     losses, minimize = [], gaussian_process.minimize
     monkeypatch.setattr(gaussian_process, "minimize", lambda f, *a, **k: (losses.append(f), minimize(f, *a, **k))[1])
     fit(KERNEL, Observations.of(*observed(configs=12)[:3]), 1)
-    at = np.random.default_rng(1).normal(-1, 0.5, 6)
+    at = np.random.default_rng(1).normal(-1, 0.5, 7)
     np.testing.assert_allclose(losses[0](at)[1], approx_fprime(at, lambda x: losses[0](x)[0], 1e-7), atol=1e-3)
