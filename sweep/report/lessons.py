@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 LEVELS = 21  # at which a range's effect is worked out
 BACKGROUND = 128
 EDGE = 0.1  # of a range
-WORTH_MORE_BUDGET = 0.1  # of the leader's margin over a typical configuration
+WORTH_MORE_BUDGET = 0.15  # of the leader's margin over a typical configuration
 
 
 @dataclass(frozen=True)
