@@ -1,265 +1,201 @@
 """Replay searches on recorded learning curves, and measure how far their choices fall below the best configuration.
 
-A table is a CSV file, plain or gzipped, in ARLBench's format: `run_id` (the configuration), `seed`, `budget` (the
-step), `performance` (empty where training diverged) and an `hp_config.NAME` column for each hyperparameter (empty
-where it doesn't apply). docs/search.md describes the method.
+    python benchmarks/regret.py --record searches.jsonl TABLE...
+
+benchmarks/replay/tables.py describes a table's format, and docs/search-benchmarks.md the method.
 """
 
 import argparse
-import csv
-import gzip
 import json
 import math
-import random
+import sys
+import time
+import zlib
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from statistics import fmean, median
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-import optuna
 from joblib import Parallel, delayed
-from numpy.typing import NDArray
 
-from sweep.model import Params
-from sweep.search_spaces.loading import load
-from sweep.search_spaces.spaces import Dimension
-from sweep.strategies.base import Decision, SeedScore, furthest
-from sweep.strategies.contest import Contest
-from sweep.strategies.domain import Domain
-from sweep.strategies.race import Race
+sys.path.insert(0, str(Path(__file__).parents[1]))  # so that this file runs as a script from any folder
 
-Array = NDArray[np.float64]
-Choice = tuple[int, int]  # a recorded configuration, and how many of its seeds the search saw
+from benchmarks.replay.ours import model_search, race_search
+from benchmarks.replay.peers import optuna_search, smac_search
+from benchmarks.replay.tables import Table, read_table
 
-PREFIX = "hp_config."
-MOST_CHOICES = 8  # a column with more distinct numbers is a range
-
-
-@dataclass(frozen=True)
-class Table:
-    space: Mapping[str, Dimension]
-    points: Array  # configuration × hyperparameter, from 0 to 1
-    finals: Array  # configuration × seed; minus infinity where training diverged
-    areas: Array
-
-    def nearest(self, values: Params) -> int:
-        return int(np.square(self.points - place(self.space, values)).sum(axis=1).argmin())
-
-    def counted(self) -> Array:
-        """The final scores, with a diverged run at the worst finite one."""
-        return np.maximum(self.finals, self.finals[np.isfinite(self.finals)].min())
-
-
-def place(space: Mapping[str, Dimension], values: Params) -> Array:
-    """Each hyperparameter on its own scale from 0 to 1, and in the middle where it doesn't apply."""
-    point = np.array(Domain(space, {}).encode(values), dtype=float)
-    for index, dimension in enumerate(space.values()):
-        if (count := len(dimension.choices or ())) > 1:
-            point[index] = (point[index] * count - 0.5) / (count - 1)
-    return np.nan_to_num(point, nan=0.5)
-
-
-def read_table(path: Path) -> Table:
-    """A run's score is its last evaluation. A run that the table lacks counts as diverged."""
-    configs: dict[str, Params] = {}
-    curves: dict[tuple[str, str], dict[float, float]] = defaultdict(dict)
-    with (gzip.open if path.suffix == ".gz" else open)(path, "rt", encoding="utf-8-sig", newline="") as file:
-        for row in csv.DictReader(file):
-            if row["run_id"] not in configs:
-                cells = {name: text for name, text in row.items() if name.startswith(PREFIX) and text}
-                configs[row["run_id"]] = {name.removeprefix(PREFIX): _cell(text) for name, text in cells.items()}
-            curves[row["run_id"], row["seed"]][float(row["budget"])] = float(row["performance"] or "nan")
-    seeds = sorted({seed for _, seed in curves})
-    scores = np.array([[_scores(curves.get((config, seed), {0: math.nan})) for seed in seeds] for config in configs])
-    if len(seeds) < 3 or not np.isfinite(scores).any():
-        raise ValueError("it needs three seeds or more, and some finite performance")
-    space = infer_space(list(configs.values()))
-    points = np.array([place(space, values) for values in configs.values()])
-    return Table(space, points, scores[:, :, 0], scores[:, :, 1])
-
-
-def _cell(text: str) -> Any:
-    try:
-        number = float(text)
-    except ValueError:
-        return {"True": True, "False": False}.get(text, text)
-    return int(number) if number.is_integer() else number
-
-
-def _scores(curve: Mapping[float, float]) -> SeedScore:
-    final, area = curve[max(curve)], fmean(curve.values())
-    return SeedScore(final, area) if math.isfinite(final) else SeedScore(-math.inf, -math.inf)
-
-
-def infer_space(configs: Sequence[Params]) -> dict[str, Dimension]:
-    """The space that the recorded configurations were drawn from. Names that all of them have come first."""
-    columns: dict[str, list[Any]] = defaultdict(list)
-    for values in configs:
-        for name, value in values.items():
-            columns[name].append(value)
-    space: dict[str, Dimension] = {}
-    for name in sorted(columns, key=lambda name: -len(columns[name])):
-        when = _condition(name, space, configs) if len(columns[name]) < len(configs) else {}
-        space[name] = replace(_dimension(columns[name]), when=when)
-    return space
-
-
-def _dimension(values: Sequence[Any]) -> Dimension:
-    if any(isinstance(value, str) for value in values):
-        return Dimension(choices=tuple(sorted(set(values), key=str)))
-    if len(set(values)) <= MOST_CHOICES:
-        return Dimension(choices=tuple(sorted(set(values))))
-    low, middle, high = min(values), median(values), max(values)
-    # The scale is the one on which the median lies nearer to the middle.
-    linear = abs((middle - low) / (high - low) - 0.5)
-    log = low > 0 and abs(math.log(middle / low) / math.log(high / low) - 0.5) < linear
-    return Dimension(low=low, high=high, log=log, integer=all(isinstance(value, int) for value in values))
-
-
-def _condition(name: str, space: Mapping[str, Dimension], configs: Sequence[Params]) -> dict[str, tuple[Any, ...]]:
-    """The choices of another name under which, and only under which, this one is recorded."""
-    for other, dimension in space.items():
-        allowed = {values[other] for values in configs if name in values and other in values}
-        if dimension.choices and all((values.get(other) in allowed) == (name in values) for values in configs):
-            return {other: tuple(allowed)}
-    return {}
-
-
-def leader(table: Table, configs: Sequence[int], seeds: int) -> Choice:
-    """The best mean; as in the report, below all others if half its seeds diverged, and the first of equals."""
-    counted, diverged = table.counted()[:, :seeds], np.isinf(table.finals[:, :seeds])
-    return max(configs, key=lambda config: (diverged[config].mean() < 0.5, counted[config].mean())), seeds
-
-
-def random_search(table: Table, budget: int, repeat: int, seeds: int) -> Choice:
-    rng, domain = random.Random(repeat), Domain(table.space, {})
-    proposals = (domain.decode([rng.random() for _ in table.space]) for _ in range(budget // seeds))
-    return leader(table, [table.nearest(values) for values in proposals], seeds)
-
-
-def plain_tpe(table: Table, budget: int, repeat: int) -> Choice:
-    """Optuna as it comes, told each result before its next proposal."""
-    optuna.logging.set_verbosity(optuna.logging.WARNING)
-    study = optuna.create_study(direction="maximize", sampler=optuna.samplers.TPESampler(seed=repeat))
-    configs, counted = [], table.counted()
-    for _ in range(budget):
-        trial = study.ask()
-        configs.append(table.nearest(_suggest(trial, table.space)))
-        study.tell(trial, float(counted[configs[-1], 0]))
-    return leader(table, configs, 1)
-
-
-def _suggest(trial: optuna.Trial, space: Mapping[str, Dimension]) -> Params:
-    values: dict[str, Any] = {}
-    for name, dimension in space.items():
-        if not all(values.get(other) in allowed for other, allowed in dimension.when.items()):
-            continue
-        if dimension.choices:
-            values[name] = trial.suggest_categorical(name, dimension.choices)
-        elif dimension.integer:
-            values[name] = trial.suggest_int(name, int(dimension.low), int(dimension.high), log=dimension.log)
-        else:
-            values[name] = trial.suggest_float(name, dimension.low, dimension.high, log=dimension.log)
-    return values
-
-
-def default_search(table: Table, budget: int, repeat: int) -> Choice:
-    """The product's strategy, with what a sweep file that gives only a space and a budget would get."""
-    (group,) = load({"name": "regret", "function": "train.py:train", "search": {"space": {"x": [0, 1]}}}).groups
-    assert group.search is not None
-    seeds = group.seeds[: table.finals.shape[1]]
-    contest = Contest(
-        seeds, group.race, group.first_look, space=table.space, sampler=group.search.sampler, seed=repeat, budget=budget
-    )
-
-    def score(key: str, seed: int) -> SeedScore:
-        # Proposals that take the same recorded configuration each pay for their runs, and get the same scores.
-        config = table.nearest(json.loads(key))
-        return SeedScore(table.finals[config, seed], table.areas[config, seed])
-
-    race, log, results = Race(contest), list[Decision](), {}
-    while isinstance(decision := race.decide(log, results), Decision):
-        log.append(decision)
-        results |= {request: score(request.config, request.seed) for request in decision.requests}
-    assert decision is None and sum(request.fraction for request in furthest(log)) <= budget
-    final = race.outlook(log).rounds[-1]
-    return leader(table, [table.nearest(json.loads(key)) for key in final.entrants], final.seeds)
-
-
-METHODS: dict[str, Callable[[Table, int, int], Choice]] = {
-    "one_seed": partial(random_search, seeds=1),
-    "three_seeds": partial(random_search, seeds=3),
-    "tpe_one_seed": plain_tpe,
-    "default": default_search,
+RANDOM_REPEATS = 4000
+RANDOM_SEEDS = {"one_seed": 1, "three_seeds": 3}
+# A search takes a table, a budget and a generator. It returns the candidate that it recommends, by the runs spent.
+SEARCHES: dict[str, Callable[[Table, int, np.random.Generator], Mapping[int, int]]] = {
+    "default": model_search,
+    "race": race_search,
+    "tpe_one_seed": partial(optuna_search, sampler="TPESampler", seeds=1),
+    "tpe_three_seeds": partial(optuna_search, sampler="TPESampler", seeds=3),
+    "gp_one_seed": partial(optuna_search, sampler="GPSampler", seeds=1),
+    "gp_three_seeds": partial(optuna_search, sampler="GPSampler", seeds=3),
+    "smac_one_seed": partial(smac_search, seeds=1),
+    "smac_three_seeds": partial(smac_search, seeds=3),
 }
+USUAL_METHODS = ["one_seed", "three_seeds", "tpe_one_seed", "default"]
 
 
-def regrets(table: Table, method: str, budget: int, repeat: int) -> tuple[float, float]:
-    """One search's regret, with its choice valued on all seeds, and on those alone that the search did not see."""
-    order = np.random.default_rng(repeat).permutation(table.finals.shape[1])
-    table = replace(table, finals=table.finals[:, order], areas=table.areas[:, order])
-    config, seen = METHODS[method](table, budget, repeat)
-    counted = table.counted()
-    means = counted.mean(axis=1)
-    scale = (means.max() - np.median(means)) or np.ptp(means) or 1
-    unseen = counted[config, seen:].mean() if seen < len(order) else math.nan
-    return float((means.max() - means[config]) / scale), float((means.max() - unseen) / scale)
+class Estimate(NamedTuple):
+    """A mean regret. Its standard error is NaN for one repeat, and both are NaN for none."""
+
+    regret: float
+    standard_error: float
+    repeats: int
+
+    @classmethod
+    def of(cls, regrets: Sequence[float]) -> "Estimate":
+        count = len(regrets)
+        error = float(np.std(regrets, ddof=1)) / math.sqrt(count) if count > 1 else math.nan
+        return cls(float(np.mean(regrets)) if count else math.nan, error, count)
+
+    @classmethod
+    def over_tables(cls, estimates: Sequence["Estimate"]) -> "Estimate":
+        """The error is that of the repeats on these very tables. It says nothing of how other tables would differ.
+
+        If a table has one repeat only, the error comes from the spread between the tables, which overstates it.
+        """
+        regrets, errors, repeats = zip(*estimates, strict=True)
+        error = cls.of(regrets).standard_error if min(repeats) == 1 else math.hypot(*errors) / len(errors)
+        return cls(float(np.mean(regrets)), error, min(repeats))
+
+    def __str__(self) -> str:
+        error = "" if math.isnan(self.standard_error) else f" ± {self.standard_error:.3f}"
+        return f"{self.regret:.3f}{error}" if self.repeats else "-"
 
 
-def measure(table: Table, method: str, budget: int, repeats: int, workers: int) -> dict[str, float | None]:
-    found = np.array(Parallel(workers)(delayed(regrets)(table, method, budget, repeat) for repeat in range(repeats)))
-    regret, unseen = found.mean(axis=0).tolist()
-    error = float(found[:, 0].std(ddof=1) / math.sqrt(repeats)) if repeats > 1 else None
-    return {"regret": regret, "standard_error": error, "unseen": None if math.isnan(unseen) else unseen}
+class Record:
+    """The regret of every finished search. With a file, it starts from the searches there, and appends new ones."""
+
+    def __init__(self, path: Path | None) -> None:
+        self._path = path
+        self._regrets: dict[tuple[str, str, int], dict[int, float]] = defaultdict(dict)
+        for line in path.read_text().splitlines() if path and path.exists() else ():
+            self._remember(json.loads(line))
+
+    def regrets(self, table: str, method: str, budget: int) -> Mapping[int, float]:
+        """By the number of the repeat."""
+        return self._regrets[table, method, budget]
+
+    def add(self, search: Mapping[str, Any]) -> None:
+        self._remember(search)
+        if self._path:
+            with self._path.open("a") as file:
+                file.write(json.dumps(search) + "\n")
+
+    def _remember(self, search: Mapping[str, Any]) -> None:
+        for budget, regret in search["regrets"].items():
+            self._regrets[search["table"], search["method"], int(budget)][search["repeat"]] = regret
 
 
-def show(title: str, figures: Mapping[str, Mapping[str, float | None]]) -> None:
-    methods = list(next(iter(figures.values())))
-    rows = {name: [math.nan if value is None else value for value in row.values()] for name, row in figures.items()}
-    width = max(map(len, [title, *rows]))
-    print(f"{title:{width}}", *(f"{method:>13}" for method in methods))
-    for name, row in [*rows.items(), ("mean", np.mean(list(rows.values()), axis=0))]:
-        print(f"{name:{width}}", *(f"{'-':>13}" if math.isnan(value) else f"{value:13.3f}" for value in row))
-    print()
+def generator(table: Table, repeat: int) -> np.random.Generator:
+    """Each table has its own streams, so that the errors on different tables are independent."""
+    return np.random.default_rng([zlib.crc32(table.name.encode()), repeat])
 
 
-def main(argv: Sequence[str] | None = None) -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("tables", metavar="TABLE", nargs="+", type=Path)
-    parser.add_argument("--budget", type=int, default=100, metavar="N", help="runs for each search (100)")
-    parser.add_argument("--repeats", type=int, default=100, metavar="N", help="searches on each table (100)")
-    parser.add_argument("--json", action="store_true", help="print each table's regrets as JSON")
-    parser.add_argument("--details", action="store_true", help="with --json: standard errors and unseen seeds too")
-    parser.add_argument("--method", action="append", choices=METHODS, help="measure only this; may be repeated")
-    parser.add_argument("--workers", type=int, default=-1, metavar="N", help="processes (one for each core)")
+def random_regrets(table: Table, budget: int, seeds: int) -> list[float]:
+    """Many random searches at once. Each tries different candidates, and takes the first with the best mean."""
+    rng, (candidates, recorded) = generator(table, 0), table.scores.shape
+    tried = rng.random((RANDOM_REPEATS, candidates)).argsort(axis=1)[:, : budget // seeds]
+    means = table.scores[tried[:, :, None], rng.integers(recorded, size=(*tried.shape, seeds))].mean(axis=2)
+    return table.regrets[tried[np.arange(RANDOM_REPEATS), means.argmax(axis=1)]].tolist()
+
+
+def replay(path: Path, method: str, budget: int, repeat: int) -> dict[str, Any]:
+    """Runs one search, and returns its line of the record."""
+    table, began = read_table(path), time.process_time()
+    recommended = SEARCHES[method](table, budget, generator(table, repeat))
+    regrets = {spent: float(table.regrets[candidate]) for spent, candidate in recommended.items()}
+    seconds = round(time.process_time() - began, 2)
+    return {"table": table.name, "method": method, "repeat": repeat, "cpu_seconds": seconds, "regrets": regrets}
+
+
+def fill(record: Record, args: argparse.Namespace) -> None:
+    """Runs the searches that the record lacks. Every table gets its first repeat before any gets its second."""
+    with Parallel(args.workers, return_as="generator_unordered") as parallel:
+        for repeat in range(args.repeats):
+            for budget in sorted(args.budget, reverse=True):  # a long search may answer for the shorter ones too
+                missing = [
+                    delayed(replay)(path, method, budget, repeat)
+                    for method in args.method
+                    for path in args.tables
+                    if method in SEARCHES and repeat not in record.regrets(read_table(path).name, method, budget)
+                ]
+                for search in parallel(missing):
+                    record.add(search)
+
+
+def estimate(record: Record, table: Table, method: str, budget: int) -> Estimate:
+    if method in RANDOM_SEEDS:
+        return Estimate.of(random_regrets(table, budget, RANDOM_SEEDS[method]))
+    return Estimate.of(list(record.regrets(table.name, method, budget).values()))
+
+
+def show(budget: int, found: Mapping[str, Mapping[str, Estimate]]) -> None:
+    """Prints a Markdown table, with a row for each table of curves and a column for each method."""
+    methods = list(next(iter(found.values())))
+    means = [Estimate.over_tables([row[method] for row in found.values()]) for method in methods]
+    rows: list[Iterable[object]] = [[f"Budget {budget}", *methods], ["---"] * (len(methods) + 1)]
+    rows += [[name, *row.values()] for name, row in found.items()]
+    rows += [["Mean", *means], ["Fewest repeats", *(mean.repeats for mean in means)]]
+    print(*(f"| {' | '.join(map(str, row))} |" for row in rows), sep="\n", end="\n\n")
+
+
+def as_json(found: Estimate, details: bool) -> Any:
+    fields = {name: None if math.isnan(value) else value for name, value in found._asdict().items()}
+    return fields if details else fields["regret"]
+
+
+def parse(argv: Sequence[str] | None) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    add = parser.add_argument
+    add("tables", metavar="TABLE", nargs="+", type=Path)
+    add("--budget", type=int, action="append", metavar="N", help="runs in a search; repeatable (30, 100 and 300)")
+    add(
+        "--method",
+        action="append",
+        choices=[*RANDOM_SEEDS, *SEARCHES],
+        help="repeatable (" + ", ".join(USUAL_METHODS) + ")",
+    )
+    add("--repeats", type=int, default=20, metavar="N", help="searches on each table (20); 0 only reads --record")
+    add("--record", type=Path, metavar="FILE", help="keep each finished search here, and repeat none that it holds")
+    add("--json", action="store_true", help="print each table's regrets at one budget (100) as JSON")
+    add("--details", action="store_true", help="with --json: standard errors and repeats too")
+    add("--workers", type=int, default=-1, metavar="N", help="processes (one for each core)")
     args = parser.parse_args(argv)
-    if args.budget < 3 or args.repeats < 1 or args.workers == 0:
+    args.budget = list(dict.fromkeys(args.budget or ([100] if args.json else [30, 100, 300])))
+    args.method = list(dict.fromkeys(args.method or USUAL_METHODS))
+    if min(args.budget) < 3 or args.repeats < (0 if args.record else 1) or args.workers == 0:
         parser.error("--budget must be at least 3, and --repeats and --workers at least 1")
-    tables = {}
+    if args.json and len(args.budget) > 1:
+        parser.error("--json prints one budget. Give --budget once.")
     for path in args.tables:
         try:
-            tables[path.name.removesuffix(".gz").removesuffix(".csv")] = read_table(path)
+            read_table(path)
         except KeyError as error:
             parser.error(f"{path} has no column {error}")
         except (OSError, EOFError, ValueError) as error:
             parser.error(f"{path} can't be used: {error}")
-    found = {
-        name: {m: measure(table, m, args.budget, args.repeats, args.workers) for m in args.method or METHODS}
-        for name, table in tables.items()
-    }
+    return args
 
-    def figures(kind: str) -> dict[str, dict[str, float | None]]:
-        return {name: {method: row[method][kind] for method in row} for name, row in found.items()}
 
-    if args.json:
-        print(json.dumps(found if args.details else figures("regret"), indent=2))
-    else:
-        show("Regret", figures("regret"))
-        show("Regret on unseen seeds", figures("unseen"))
+def main(argv: Sequence[str] | None = None) -> None:
+    args = parse(argv)
+    record, tables = Record(args.record), [read_table(path) for path in args.tables]
+    fill(record, args)
+    for budget in args.budget:
+        found = {t.name: {method: estimate(record, t, method, budget) for method in args.method} for t in tables}
+        if args.json:
+            plain = {name: {m: as_json(row[m], args.details) for m in row} for name, row in found.items()}
+            print(json.dumps(plain, indent=2))
+        else:
+            show(budget, found)
 
 
 if __name__ == "__main__":
