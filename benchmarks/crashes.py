@@ -166,6 +166,7 @@ def crash_test(scratch: Path, most: int, seed: int) -> Counter[str]:
             assert project.export(file) == expected[file], "the results differ from an undisturbed sweep's"
         assert not (project.folder / "repeated").exists(), "a finished run was started again"
         project.check_database()
+        print(f"{kills.total() - kills['stop']} kills so far, and the results are whole", flush=True)
     return kills
 
 

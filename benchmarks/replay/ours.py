@@ -61,7 +61,8 @@ def _leading_candidate(
         for request in (request for request in decision.requests if request not in outcomes):
             curves = table.curves[candidate_of(plan.entries[request.config].config.params)]
             outcomes[request] = Outcome("finished", {"return": curves[rng.integers(len(curves))]})
-            scores[request] = seed_score([(plan.runs_of(request)[0], outcomes[request])], plan.scoring, REVISION)
+            runs = [(plan.runs_of(request)[0], outcomes[request])]
+            scores[request] = seed_score(runs, plan.scoring, REVISION, plan.area_window)
     assert decision is None and len(outcomes) <= budget
     outlook, requests = strategy.outlook(log), furthest(log)
     results = GroupResults(
@@ -71,6 +72,7 @@ def _leading_candidate(
         runs=tuple(result_of(plan.runs_of(request)[0], outcomes[request], plan.scoring) for request in requests),
         rounds=outlook.rounds,
         eliminated=outlook.eliminated,
+        model=outlook.model,
     )
     chosen = leader(results) or requests[0].config  # there is no leader if every run diverged
     return candidate_of(plan.entries[chosen].config.params)
