@@ -206,9 +206,9 @@ def write_score(direction: Node, optimizing: bool, draft: Draft) -> None:
 
 
 def _write_search(sweeper: Node, sampler: str, roles: Roles, draft: Draft) -> None:
-    ours = next((name for name in ("random", "qmc", "tpe") if name in sampler), "tpe")
+    ours = next((name for name in ("random", "qmc", "tpe") if name in sampler), "gp" if sampler else "tpe")
     if sampler and ours not in sampler:
-        draft.note(f"The sampler {sampler} becomes tpe.")
+        draft.note(f"The sampler {sampler} becomes gp.")
     trials, seed = sweeper.at("n_trials").value, sweeper.at("sampler", "seed").value
     if type(trials) is not int:
         draft.note(f"n_trials is not given as a number, so search.budget is Hydra's default, {_DEFAULT_TRIALS}.")

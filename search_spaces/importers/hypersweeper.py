@@ -143,9 +143,9 @@ def _trials(config: Composition, draft: Draft) -> int:
 
 
 def _write_search(config: Composition, optimizer: str, described: Node, roles: Roles, draft: Draft) -> None:
-    settings: dict[str, Any] = {"sampler": _SAMPLERS.get(optimizer, "tpe")}
+    settings: dict[str, Any] = {"sampler": _SAMPLERS.get(optimizer, "gp")}
     if optimizer not in _SAMPLERS:
-        draft.note(f"The optimizer {config.sweeper or optimizer or 'is not named, and'} becomes the sampler tpe.")
+        draft.note(f"The optimizer {config.sweeper or optimizer or 'is not named, and'} becomes the sampler gp.")
     seed = config.at(*_OPTIMIZER, "scenario", "seed")
     seed = config.followed(described.at("seed")) if seed.value is None else seed
     if type(seed.value) is int and 0 <= seed.value < 2**32:

@@ -19,7 +19,7 @@ from sweep.search_spaces.importers.wandb_distributions import spec_of
 from sweep.search_spaces.nodes import Node
 from sweep.search_spaces.problems import Problem, Refused, problem_at, shown
 
-_SAMPLERS = {"grid": None, "random": "random", "bayes": "tpe"}
+_SAMPLERS = {"grid": None, "random": "random", "bayes": "gp"}
 _CARRIED = ("name", "program", "command", "method", "metric", "parameters", "run_cap")
 _LEFT_OUT = {
     "early_terminate": "Every run trains to its end.",
@@ -98,8 +98,6 @@ def _write_method(root: Node, method: str, roles: Roles, draft: Draft) -> None:
     write_search(roles, draft, cap.value or _DEFAULT_BUDGET, sampler=_SAMPLERS[method])
     if "search" in draft.document and not cap.value:
         draft.note(f"run_cap is missing, so W&B would search for ever. search.budget is {_DEFAULT_BUDGET} runs.")
-    if "search" in draft.document and method == "bayes":
-        draft.note("bayes, a Gaussian process in W&B, becomes the sampler tpe.")
 
 
 def _write_score(metric: Node, draft: Draft) -> None:

@@ -1,4 +1,4 @@
-# A raced search over DDPG's hyperparameters on Pendulum, with the leader confirmed on fresh seeds.
+# A search over DDPG's hyperparameters on Pendulum, with the leader confirmed on fresh seeds.
 agent: ddpg
 env: Pendulum-v1
 steps: 10000

@@ -51,9 +51,9 @@ def test_each_trial_gets_every_seed_and_the_largest_budget(tmp_path):
     sweeper = f"n_trials: 9, budget: 3000, budget_variable: epochs, sweeper_kwargs: {kwargs}"
     document, notes = convert(tmp_path, "HyperSMAC", sweeper)
     assert (document["seeds"], document["search"]["budget"], document["params"]["epochs"]) == ([42, 43], 6, 1000)
-    assert (document["score"]["direction"], document["search"]["sampler"]) == ("maximize", "tpe")
+    assert (document["score"]["direction"], document["search"]["sampler"]) == ("maximize", "gp")
     assert " seed={seed} " in document["command"]
-    assert "HyperSMAC becomes the sampler tpe" in notes
+    assert "HyperSMAC becomes the sampler gp" in notes
 
 
 @pytest.mark.parametrize(
