@@ -49,7 +49,7 @@ def forecast(plan: Plan, results: SweepResults, findings: Findings, workers: int
     runs = [result for result in distinct_runs(results.groups).values() if result.phase == "tune"]
     unknown_runs = sum(seen.runs_to_come for seen in results.groups)
     unknown_configs = sum(seen.configs_to_come for seen in results.groups)
-    warnings = [*plan.warnings, *filter(None, [unknown_runs and idle_workers(plan, workers)])]
+    warnings = [*plan.warnings, *filter(None, [idle_workers(plan, workers) if unknown_runs else None])]
     for group in plan.groups:
         title = f"{group.name}: " if len(plan.definition.groups) > 1 else ""
         checks = (

@@ -105,7 +105,7 @@ def _section(results: SweepResults, group: GroupResults, limit: int, video: Path
         settings if answer.leader and labels.name(answer.leader.key) != " ".join(settings) else [],
         cautions(group, labels),
         wording.advice(results, group, answer),
-        [*filter(None, [group.model and wording.race_plan(group)]), *lessons.sentences(group, answer)],
+        [*filter(None, [wording.race_plan(group) if group.model else ""]), *lessons.sentences(group, answer)],
         f"data:{mimetypes.guess_type(video)[0]};base64,{_base64(video.read_bytes())}" if video else None,
     )
 
