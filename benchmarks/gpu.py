@@ -9,12 +9,14 @@ It exits with 1 if a check fails. `--device cpu` tries the script itself on a ma
 """
 
 import argparse
+import math
 import multiprocessing
 import os
 import subprocess
 import sys
 import tempfile
 import time
+import traceback
 from collections import defaultdict
 from collections.abc import Callable
 from concurrent.futures import Future, ProcessPoolExecutor
@@ -113,7 +115,9 @@ def check_all(device: str) -> bool:
     passed, names, at_once = True, list(CHECKS), max(1, len(os.sched_getaffinity(0)) // 2)
     for start in range(0, len(names), at_once):
         for agent, future in [(agent, in_a_fork(check, agent, device)) for agent in names[start : start + at_once]]:
-            errors = future.result()
+            if future.exception():  # the other agents are still checked
+                traceback.print_exception(future.exception())
+            errors = (math.nan, math.nan) if future.exception() else future.result()
             passed &= all(error < TOLERANCE for error in errors)
             cells = [f"{error:.1e}" + ("" if error < TOLERANCE else " FAILS") for error in errors]
             print(f"| {agent} | {' | '.join(cells)} |", flush=True)
