@@ -71,8 +71,8 @@ def shared_values(config: AgentConfig) -> Mapping[str, Any]:
     return values | ({"smoothing": config.target_policy_noise > 0} if isinstance(config, TD3Config) else {})
 
 
-def card_plan(run_bytes: int, free_bytes: int) -> CardPlan:
+def card_plan(run_bytes: int, free_bytes: int, workers: int | None = None) -> CardPlan:
     """The default stack and workers for a card, from a probe's `card_bytes` and `free_card_bytes`."""
     usable = int(USABLE_MEMORY * free_bytes)
-    workers = max(1, min(WORKERS_PER_CARD, usable // (BYTES_PER_WORKER + 8 * run_bytes)))
+    workers = workers or max(1, min(WORKERS_PER_CARD, usable // (BYTES_PER_WORKER + 8 * run_bytes)))
     return CardPlan(max(1, min(LARGEST_STACK, (usable // workers - BYTES_PER_WORKER) // max(run_bytes, 1))), workers)

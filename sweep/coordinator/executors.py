@@ -40,7 +40,7 @@ class Placement:
 
 def local_workers(plan: Plan, findings: Findings, asked: int | None = None) -> int:
     resources = plan.definition.resources
-    per_card = resources.runs_per_gpu or (1 if findings.imports else findings.agents.stacks_per_card)
+    per_card = findings.tasks_per_device(plan)
     return asked or resources.workers or default_workers(resources.threads, resources.device, per_card)
 
 
@@ -56,18 +56,20 @@ def _start_dask(plan: Plan, placement: Placement, findings: Findings) -> Executo
     from sweep.execution.cluster import clients, parcels
     from sweep.execution.cluster.executor import DaskExecutor
 
-    cluster, results = plan.definition.resources.cluster, plan.store.results
+    resources, results, per_card = plan.definition.resources, plan.store.results, findings.tasks_per_device(plan)
     with ExitStack() as cleanup:
         if placement.client is not None:
             client = placement.client
         elif placement.scheduler is not None:
             client = clients.connect(placement.scheduler, cleanup)
-        elif cluster is not None:
-            client = clients.start_slurm(cluster, plan.definition.resources.threads, results, cleanup)
+        elif resources.cluster is not None:
+            at_once = clients.tasks_per_job(resources.cluster, resources.threads, resources.device, per_card)
+            client = clients.start_slurm(resources.cluster, at_once, results, cleanup)
         else:
-            client = clients.start_local(local_workers(plan, findings, placement.workers), cleanup)
+            workers = per_card = local_workers(plan, findings, placement.workers)  # its threads are limit enough
+            client = clients.start_local(workers, cleanup)
         code = parcels.pack_code(set(_user_files(plan)), plan.definition.here)
-        executor = DaskExecutor(client, results, code)
+        executor = DaskExecutor(client, results, code, per_card)
         executor.own(cleanup.pop_all())
     return executor
 

@@ -38,6 +38,7 @@ class Loop:
         self._plan = plan
         self._schedule = schedule
         self._findings = findings
+        self._tasks_per_device = findings.tasks_per_device(plan)
         self._executor = executor
         self._view = view
         self._display = display
@@ -61,7 +62,7 @@ class Loop:
         while not self.signals and self.halted is None:
             self._plan.store.database.check_in_place()
             tasks = [self._findings.inform(task) for task in self._schedule.advance()]
-            self._backlog.extend(stacked(tasks, self._executor.workers))
+            self._backlog.extend(stacked(tasks, self._executor.workers // self._tasks_per_device))
             if not self._schedule.tasks:
                 return
             if time.monotonic() >= deadline:

@@ -9,6 +9,7 @@ from sweep.execution.supervisor import TICK, Supervisor, Watch
 from sweep.model import Failure, Outcome, Provenance
 from sweep.storage.claims import claiming
 from sweep.trainers import code_journal
+from sweep.trainers.imports import StartedCuda
 from sweep.trainers.kinds import backend
 from sweep.trainers.task import Task
 
@@ -16,7 +17,7 @@ SHORTEST_TICK = 0.1
 
 
 def carry_out(tasks: Sequence[Task], supervisor: Supervisor, emit: Emit) -> None:
-    """Each run ends in `Finished`, `Deferred` or `Unstacked`, unless `Broken` is sent first."""
+    """Each run ends in `Finished`, `Deferred` or `Unstacked`, unless `Broken` is sent first. Raises StartedCuda."""
     prepared, results = list(_prepared(tasks, emit)), tasks[0].results
     try:
         with supervisor.on_duty(), claiming(results) as claims:
@@ -36,6 +37,8 @@ def _prepared(tasks: Sequence[Task], emit: Emit) -> Iterator[tuple[Task, Provena
     for task in tasks:
         try:
             yield task, backend(task.run.trainer.kind).prepare(task, lambda text: emit(Notice(text)))
+        except StartedCuda:
+            raise
         except Exception as error:
             emit(Finished(task.run.key, Outcome("failed", failure=Failure("exception", describe(error)))))
 

@@ -8,16 +8,18 @@ import tempfile
 import threading
 import uuid
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from multiprocessing.connection import Connection, Pipe
 from typing import IO, TypeVar
 
 import psutil
 
 from sweep.execution.endings import killed_by
-from sweep.execution.events import Broken, Deferred, Departure, Emit, Finished, Unstacked
+from sweep.execution.events import Broken, Deferred, Departure, Emit, Finished, Notice, Unstacked
 from sweep.execution.resources import environment
 from sweep.execution.supervisor import KILL, STOP
 from sweep.model import Failure, Outcome
+from sweep.trainers.imports import StartedCuda
 from sweep.trainers.live import curves_so_far
 from sweep.trainers.task import Task
 
@@ -38,11 +40,13 @@ class Slot:
         self._errors: IO[bytes]
         self._stopping = False
         self._starting = threading.Lock()
+        self._not_preloaded: set[str] = set()  # the packages that start CUDA as they are imported
         self._withdrawn: set[str] = set()
         self._listening = False  # the process has its request, so a key that is sent now comes after it
 
     def run(self, tasks: Sequence[Task], emit: Emit) -> None:
         """Trains one run or one stack, and passes its events on. Each run ends in a `Departure`, or all in `Broken`."""
+        tasks = [replace(task, imports=task.imports.without(self._not_preloaded)) for task in tasks]
         left, first = {task.run.key: task for task in tasks}, tasks[0]
         variables = environment(first, self._index)
         for _ in range(first.retries + 2):  # the first loss may be of a slot that had died while idle
@@ -50,6 +54,11 @@ class Slot:
             try:
                 self._send(tuple(tasks), variables, (variables, first.run.trainer.kind, first.imports))
                 while (event := self._connection.recv()) is not None:
+                    if isinstance(event, StartedCuda):
+                        self._not_preloaded.add(package := event.args[0])
+                        emit(Notice(f"{package} starts CUDA as it is imported, so each run imports it afresh."))
+                        self.run(tasks, emit)  # its imports differ now, so it gets a new process
+                        return
                     heard = True
                     if isinstance(event, Departure):
                         del left[event.key]

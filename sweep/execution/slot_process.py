@@ -13,6 +13,7 @@ from sweep.execution.endings import explain
 from sweep.execution.supervisor import Supervisor, Watch
 from sweep.model import Failure
 from sweep.storage.folders import RunFolder
+from sweep.trainers.imports import StartedCuda
 
 PROBE_TIMEOUT = 600.0
 
@@ -34,7 +35,11 @@ def serve(coordinator: Connection) -> None:
             continue
         supervisor.withdrawn.clear()
         if isinstance(request, tuple):
-            carry_out(request, supervisor, emit)
+            try:
+                carry_out(request, supervisor, emit)
+            except StartedCuda as error:
+                emit(error)
+                return
             emit(None)  # it is ready for the next request
         else:
             emit(_probe(request, supervisor))

@@ -8,18 +8,18 @@ from sweep.execution.events import Departure, Unstacked
 from sweep.trainers.task import Task
 
 
-def stacked(tasks: Sequence[Task], workers: int) -> list[tuple[Task, ...]]:
+def stacked(tasks: Sequence[Task], devices: int) -> list[tuple[Task, ...]]:
     """Groups tasks with equal `stack_key` into stacks of even sizes, none larger than its `stack_size`.
 
-    Each stack stands where its first task stood. On a CPU, stacks are split further until each of the `workers` has
-    one: ten runs that could form one stack become two stacks of five on two workers.
+    Each stack stands where its first task stood. Stacks are split further until each of the `devices` has one:
+    ten runs that could form one stack become two stacks of five on two cards, or on a CPU's two workers.
     """
     groups: dict[Hashable, list[int]] = {}
     for place, task in enumerate(tasks):
         groups.setdefault(place if task.stack_key is None else (task.stack_key, _settings(task)), []).append(place)
     counts = {key: math.ceil(len(places) / tasks[places[0]].stack_size) for key, places in groups.items()}
-    for _ in range(workers - sum(counts.values())):
-        divisible = [key for key, places in groups.items() if counts[key] < len(places) and _on_cpu(tasks[places[0]])]
+    for _ in range(devices - sum(counts.values())):
+        divisible = [key for key, places in groups.items() if counts[key] < len(places)]
         if divisible:
             counts[max(divisible, key=lambda key: len(groups[key]) / counts[key])] += 1
     stacks = sorted(part for key, places in groups.items() for part in _split(places, counts[key]))
@@ -34,10 +34,6 @@ def requeued(task: Task, event: Departure) -> Task:
 def _settings(task: Task) -> Hashable:
     """What the runs of a stack must agree on, because they share a process."""
     return task.stack_size, task.threads, task.device
-
-
-def _on_cpu(task: Task) -> bool:
-    return task.device == "cpu"
 
 
 def _split(places: list[int], parts: int) -> list[list[int]]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from sweep.agents.catalog import AGENTS
-from sweep.execution.resources import visible_gpus
+from sweep.execution.cards import why_no_card
 from sweep.execution.slot import Slot
 from sweep.model import Failure, Run, Trainer
 from sweep.planning.groups import GroupPlan
@@ -30,6 +30,14 @@ class Findings:
         if task.run.trainer.name in self.imports:
             return replace(task, imports=self.imports[task.run.trainer.name])
         return self.agents.inform(task) if task.source is None else task
+
+    def tasks_per_device(self, plan: Plan) -> int:
+        """How many runs or stacks share a card. On a CPU, each has cores of its own."""
+        resources = plan.definition.resources
+        if resources.device == "cpu":
+            return 1
+        only_agents = all(group.group.builtin for group in plan.groups)
+        return resources.runs_per_gpu or (self.agents.stacks_per_card if only_agents else 1)
 
 
 def refuse_if_faulty(plan: Plan) -> None:
@@ -78,9 +86,8 @@ def _probe(plan: Plan, gpus: bool) -> Findings:
 
 def _missing_gpus(plan: Plan) -> Iterator[Problem]:
     for group in (group.group for group in plan.groups):
-        if group.resources.device == "cuda" and not visible_gpus():
-            cure = "Check nvidia-smi and CUDA_VISIBLE_DEVICES, or set it to cpu."
-            yield problem_at(group.place("resources", "device"), f"is cuda, but no GPU is visible. {cure}")
+        if reason := why_no_card(group.resources.device):
+            yield problem_at(group.place("resources", "device"), reason)
 
 
 def _probe_function(plan: Plan, group: GroupPlan, reference: str, slot: Slot, findings: Findings) -> None:
@@ -110,7 +117,7 @@ def _probe_agents(plan: Plan, slot: Slot, findings: Findings, gpus: bool) -> Non
             findings.problems.append(Problem(written.place("env"), message))
             continue
         found = answers[name] if tasks[name] == task else answers[name]._replace(engine=None)
-        findings.agents.add(task, found, size_to_card=written.resources.stack is None)
+        findings.agents.add(task, found, written.resources.stack, written.resources.runs_per_gpu)
         findings.memory[group.name] = max(found.memory_bytes, findings.memory.get(group.name, 0))
         if found.problem:
             index = [written.envs.index(task.run.env)] if len(written.envs) > 1 else []

@@ -27,13 +27,14 @@ class AgentTrials:
     alone: dict[str, str] = field(default_factory=dict)  # why such runs can't be stacked
     cards: dict[str, CardPlan] = field(default_factory=dict)  # only where the sweep file leaves stacks to us
 
-    def add(self, task: Task, found: AgentFindings, size_to_card: bool) -> None:
+    def add(self, task: Task, found: AgentFindings, stack: int | None, runs_per_gpu: int | None) -> None:
+        """The last two arguments are the sweep file's."""
         kind = _kind(task)
         self.engines[kind] = found.engine
         if found.alone:
             self.alone[kind] = found.alone
-        elif size_to_card and found.free_card_bytes:
-            plan = card_plan(found.card_bytes, found.free_card_bytes)
+        elif stack is None and found.free_card_bytes:
+            plan = card_plan(found.card_bytes, found.free_card_bytes, runs_per_gpu)
             self.cards[kind] = CardPlan(*map(min, plan, self.cards.get(kind, plan)))
 
     def why_alone(self, task: Task) -> str | None:

@@ -236,7 +236,7 @@ def _job(task: Task, dir: Path) -> "Job":
         dir=dir,
         here=task.here,
         engine=task.engine,
-        device=task.device,
+        device=task.own_device,
         stop_at=task.stop_at,
         stack=task.stack_size,
         parent=parent.path if parent else None,

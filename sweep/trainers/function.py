@@ -33,7 +33,7 @@ class TrainingRun:
         self.seed: int = task.run.seed
         self.steps: int | None = task.run.steps
         self.dir: Path = dir
-        self.device: str = task.device
+        self.device: str = task.own_device
         self._journal = journal
         self._stop_at = task.stop_at
         self._metric = task.metric

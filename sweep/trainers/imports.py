@@ -1,6 +1,7 @@
 """Learns, in a throwaway process, which installed libraries a function needs, so that slots load them once."""
 
 import contextlib
+import ctypes
 import importlib
 import inspect
 import os
@@ -10,6 +11,13 @@ from typing import Any
 
 from sweep.trainers.task import Imports, Shipped
 from sweep.trainers.user_code import INSTALLED, import_function
+
+# Without it, torch.cuda.is_available() starts CUDA, and many libraries call that as they are imported.
+ASK_WITHOUT_STARTING = {"PYTORCH_NVML_BASED_CUDA_CHECK": "1"}
+
+
+class StartedCuda(Exception):
+    """Importing the package in `args[0]` has started CUDA, which no fork of this process can then use."""
 
 
 def discover(reference: str, here: Path, shipped: Shipped | None) -> Imports:
@@ -46,18 +54,33 @@ def discover(reference: str, here: Path, shipped: Shipped | None) -> Imports:
 
 
 def preload(imports: Imports) -> None:
-    """Import the libraries under the variables that the user's code will set, then leave the setting to it."""
-    before = {name: os.environ.get(name) for name in imports.environment}
-    os.environ.update(imports.environment)
+    """Import the libraries under the variables that the user's code will set, then leave the setting to it.
+
+    Raises StartedCuda, after which this process is of no use as a slot.
+    """
+    variables = {**ASK_WITHOUT_STARTING, **imports.environment}
+    before = {name: os.environ.get(name) for name in variables}
+    os.environ.update(variables)
     for module in imports.modules:
         if module not in sys.modules:
             with contextlib.suppress(Exception):  # the run's own import then does it, or shows the error
                 importlib.import_module(module)
+            if _cuda_has_started():
+                raise StartedCuda(module.partition(".")[0])
     for name, value in before.items():
         if value is None:
             os.environ.pop(name, None)
         else:
             os.environ[name] = value
+
+
+def _cuda_has_started() -> bool:
+    """Asks the driver, so it holds for torch, JAX and any other library. Until it is started, every call fails."""
+    try:
+        driver = ctypes.CDLL("libcuda.so.1", os.RTLD_NOLOAD)
+    except OSError:
+        return False
+    return bool(driver.cuDeviceGetCount(ctypes.byref(ctypes.c_int())) == 0)
 
 
 def _called_by_library(own: set[str]) -> bool:

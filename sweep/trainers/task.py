@@ -1,7 +1,7 @@
 """A run together with all that a process needs to train it."""
 
-from collections.abc import Hashable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Collection, Hashable, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from sweep.model import Outcome, Run
@@ -16,6 +16,9 @@ class Imports:
     modules: tuple[str, ...] = ()  # installed ones only
     environment: Mapping[str, str] = field(default_factory=dict)  # the variables that the user's code set
     versions: Mapping[str, str] = field(default_factory=dict)
+
+    def without(self, packages: Collection[str]) -> "Imports":
+        return replace(self, modules=tuple(name for name in self.modules if name.partition(".")[0] not in packages))
 
 
 @dataclass(frozen=True)
@@ -59,6 +62,11 @@ class Task:
     stack_key: Hashable | None = None  # runs with equal keys can train as one computation
     stack_size: int = 1  # the most runs in such a stack
     relayed: bool = False  # the worker lacks the results folder, so the metrics travel as events
+
+    @property
+    def own_device(self) -> str:
+        """What the run calls its device. It sees no card but its own, so `cuda:1` is `cuda` there."""
+        return self.device.partition(":")[0]
 
     def replaces(self, outcome: Outcome | None) -> bool:
         return self.generation is not None and (outcome is None or outcome.generation != self.generation)

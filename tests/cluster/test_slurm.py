@@ -79,3 +79,16 @@ def test_a_sweep_runs_in_slurm_jobs_which_end_with_it(cli, slurm):
     cli("run", "grid.yaml", "--executor", "dask")
     assert [run["score"] for run in cli.export("grid")] == [2] * 4
     wait_for(lambda: not slurm("squeue", "-h"), "the jobs to end")
+
+
+def test_a_job_with_one_core_still_gives_its_card_runs_per_gpu_runs(cli, slurm):
+    body = """
+        while len(Path("calls.jsonl").read_text().splitlines()) < 2:
+            time.sleep(0.01)
+        return int(os.environ["CUDA_VISIBLE_DEVICES"])
+    """
+    cluster = "{memory: 2GB, prologue: [export CUDA_VISIBLE_DEVICES=5]}"
+    resources = f"{{device: cuda, runs_per_gpu: 2, timeout: 60, cluster: {cluster}}}"
+    write_function(cli, body, f"seeds: 2\nresources: {resources}")
+    cli("run", "grid.yaml")
+    assert [(run["score"], run["attempts"]) for run in cli.export("grid")] == [(5, 1)] * 2

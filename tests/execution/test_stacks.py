@@ -65,7 +65,7 @@ def test_stacks_are_even_keep_the_order_and_leave_no_core_idle():
     assert sizes(["a", None, "b", "a", None], 1, stack_size=4) == [[0, 3], [1], [2], [4]]
     assert sizes("aaaabb", 3, stack_size=8) == [[0, 1], [2, 3], [4, 5]]
     assert sizes("aa", 5, stack_size=8) == [[0], [1]]
-    assert sizes("aaaa", 2, stack_size=8, device="cuda") == [[0, 1, 2, 3]]
+    assert sizes("aaaa", 2, stack_size=8, device="cuda") == [[0, 1], [2, 3]]  # on two cards
 
 
 @pytest.fixture

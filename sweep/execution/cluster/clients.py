@@ -1,6 +1,7 @@
 """A Dask client: of a running scheduler, of SLURM jobs, or of a cluster inside this process."""
 
 import logging
+import re
 import shutil
 import subprocess
 import sys
@@ -16,6 +17,10 @@ from sweep.search_spaces.problems import Refused
 
 STATUS_PAGES = "127.0.0.1:0"  # Dask always serves some, by default on every interface
 OWN_CLIENT: dict[str, Any] = {"set_as_default": False}  # the user's own Dask code keeps its client
+# The number in --gres=gpu:2, --gres=gpu:a100:2, --gpus=2, --gpus-per-node=a100:2 or -G 2. Without one, it means 1.
+GPUS = re.compile(
+    r"(?:--gres[= ]+(?:\S+,)?gpu\b:?|--gpus(?:-per-node|-per-task)?[= ]+|(?<!\S)-G *)(?:[^\s:,]+:)?([0-9]+(?![^\s,]))?"
+)
 
 
 def connect(address: str, cleanup: ExitStack) -> Client:
@@ -44,13 +49,23 @@ def start_local(workers: int, cleanup: ExitStack) -> Client:
     return cleanup.enter_context(Client(cleanup.enter_context(cluster), **OWN_CLIENT))
 
 
-def start_slurm(wanted: Cluster, threads: int, results: Path, cleanup: ExitStack) -> Client:
+def tasks_per_job(wanted: Cluster, threads: int, device: str, per_card: int) -> int:
+    """How many runs or stacks a SLURM job takes at once."""
+    by_cores = max(1, wanted.cores // threads)
+    if device != "cuda":
+        return by_cores if device == "cpu" else per_card
+    counts = [int(count or 1) for directive in wanted.directives for count in GPUS.findall(directive)]
+    # Where the directives don't tell, the worker counts its cards and leaves any spare threads idle.
+    return max(1, sum(counts)) * per_card if counts else max(by_cores, per_card)
+
+
+def start_slurm(wanted: Cluster, at_once: int, results: Path, cleanup: ExitStack) -> Client:
     if shutil.which("sbatch") is None:
         cure = "Run this on the cluster's login node, or pass --executor local."
         raise Refused(f"resources.cluster asks for SLURM, but there is no sbatch here. {cure}")
     from dask_jobqueue import SLURMCluster
 
-    cluster = cleanup.enter_context(SLURMCluster(**slurm_settings(wanted, threads, results)))
+    cluster = cleanup.enter_context(SLURMCluster(**slurm_settings(wanted, at_once, results)))
     # dask-jobqueue would only log a rejected job, and we would wait for it for ever.
     trial = subprocess.run(["sbatch", "--test-only"], input=cluster.job_script(), capture_output=True, text=True)
     if trial.returncode:
@@ -59,7 +74,7 @@ def start_slurm(wanted: Cluster, threads: int, results: Path, cleanup: ExitStack
     return cleanup.enter_context(Client(cluster, **OWN_CLIENT))
 
 
-def slurm_settings(wanted: Cluster, threads: int, results: Path) -> dict[str, Any]:
+def slurm_settings(wanted: Cluster, at_once: int, results: Path) -> dict[str, Any]:
     """What isn't given here comes from dask-jobqueue's own configuration."""
     folder = results / "cluster"
     folder.mkdir(exist_ok=True)
@@ -72,7 +87,7 @@ def slurm_settings(wanted: Cluster, threads: int, results: Path) -> dict[str, An
         "walltime": wanted.walltime,
         "memory": wanted.memory or dask.config.get("jobqueue.slurm.memory", None) or f"{2 * wanted.cores}GB",
         "job_cpu": wanted.cores,
-        "cores": max(1, wanted.cores // threads),  # to Dask, the number of runs at once
+        "cores": at_once,  # to Dask, a worker's threads
         "processes": 1,
         "python": sys.executable,
         "job_extra_directives": list(wanted.directives) or None,

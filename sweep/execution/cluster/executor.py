@@ -59,11 +59,12 @@ class _Shipment:
 class DaskExecutor:
     """One thread does all the talking to Dask, so the coordinator never waits for the network."""
 
-    def __init__(self, client: Client, results: Path, code: Code) -> None:
+    def __init__(self, client: Client, results: Path, code: Code, per_card: int = 1) -> None:
         self.events: SimpleQueue[Event] = SimpleQueue()
         self.workers = 1
         self._client = client
         self._results = results
+        self._per_card = per_card
         self._cleanup = ExitStack()
         self._session = f"rl-sweep-{uuid.uuid4().hex}"
         self._chores: SimpleQueue[Callable[[], None]] = SimpleQueue()
@@ -123,9 +124,8 @@ class DaskExecutor:
         if self._stop_by is not None or not tasks:
             return
         name, folders = f"run-{uuid.uuid4().hex}", parcels.needed_folders(tasks)
-        order = Order(
-            name, tuple(tasks), bool(folders), parcels.pack_run(self._results, folders) if with_files else None
-        )
+        files = parcels.pack_run(self._results, folders) if with_files else None
+        order = Order(name, tuple(tasks), self._per_card, bool(folders), files)
         arguments = (worker.installed_version(), self._session, pickle.dumps(order), self._code)
         future = self._client.submit(worker.carry, *arguments, key=name, priority=priority)
         shipment = self._shipments[name] = _Shipment(name, future, priority, {task.run.key: task for task in tasks})

@@ -2,12 +2,12 @@
 
 import asyncio
 import contextlib
-import itertools
 import os
 import pickle
 import shutil
 import tempfile
 import threading
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache
@@ -17,13 +17,16 @@ from typing import Any
 
 from distributed import Status, get_worker
 
+from sweep.execution.cards import cards_for, why_no_card
 from sweep.execution.cluster import parcels
+from sweep.execution.cluster.card_locks import CardLock, lock_card
 from sweep.execution.cluster.parcels import Code
 from sweep.execution.events import Broken, Departure, SlotEvent
 from sweep.execution.slot import Slot
 from sweep.trainers.task import Task
 
 IDLE_SECONDS = 5.0  # then a slot closes, since a coordinator that was killed can't say goodbye
+CARD_PATIENCE = 5.0  # then an order that waits for a GPU goes back, since another host may have one free
 READY = "Ready"  # the news that a run of a stack has ended, and can be collected
 
 
@@ -31,6 +34,7 @@ READY = "Ready"  # the news that a run of a stack has ended, and can be collecte
 class Order:
     name: str  # the Dask task's key
     tasks: tuple[Task, ...]
+    per_card: int  # the most orders of the session that share a GPU
     has_files: bool  # the results folder holds something that they need, such as a checkpoint or a parent
     files: bytes | None = None  # those files, once a worker has asked
 
@@ -74,7 +78,7 @@ class _Outbox:
 
 
 class _Bench:
-    """One worker thread's slot."""
+    """The slot of one worker thread, or of one place on the card with this `index`."""
 
     def __init__(self, index: int) -> None:
         self.index = index
@@ -106,8 +110,7 @@ class _Bench:
                 self.busy.release()
 
 
-_benches: dict[threading.Thread, _Bench] = {}
-_indices = itertools.count()
+_benches: dict[threading.Thread | str, _Bench] = {}  # by the thread, or by the name of a card's lock
 _outboxes: dict[str, _Outbox] = {}  # by the order's name
 _stopped: set[str] = set()
 _copies: dict[str, Path | None] = {}  # by session: where its code was unpacked, or None if it is at hand
@@ -129,8 +132,26 @@ def carry(coordinator_version: str, session: str, pickled_order: bytes, code: Co
     if coordinator_version != installed_version():
         return mismatch(worker.address, installed_version(), coordinator_version)
     order: Order = pickle.loads(pickled_order)
-    thread = threading.current_thread()
-    bench = _benches.get(thread) or _benches.setdefault(thread, _Bench(next(_indices)))
+    if (device := order.tasks[0].device) == "cpu":
+        return _carry_at(_benches.setdefault(threading.current_thread(), _Bench(0)), order, session, code)
+    if reason := why_no_card(device):
+        return Answer(broken=Broken(f"On the worker {worker.address}, resources.device {reason}"))
+    if (lock := _wait_for_card(order, session)) is None:
+        return Answer()
+    with lock.holder:
+        return _carry_at(_benches.setdefault(lock.name, _Bench(lock.card)), order, session, code)
+
+
+def _wait_for_card(order: Order, session: str) -> CardLock | None:
+    cards, deadline = cards_for(order.tasks[0].device), time.monotonic() + CARD_PATIENCE
+    while session not in _stopped and time.monotonic() < deadline:
+        if lock := lock_card(session, cards, order.per_card, _benches):
+            return lock
+        time.sleep(0.05)
+    return None
+
+
+def _carry_at(bench: _Bench, order: Order, session: str, code: Code) -> Answer:
     with bench.busy:
         slot, bench.order = bench.take(session), order.name
         try:
@@ -162,9 +183,11 @@ async def collect(order: str, key: str) -> bytes:
 
 def leave(session: str) -> None:
     stop(session, now=True)
-    for bench in list(_benches.values()):
+    for key, bench in list(_benches.items()):
         if bench.session == session:
             bench.close_if_idle()
+            if isinstance(key, str):
+                del _benches[key]
     if copy := _copies.pop(session, None):
         shutil.rmtree(copy, ignore_errors=True)
 
