@@ -298,6 +298,7 @@ class GroupResults:
     configs_to_come: int = 0  # that a search has yet to propose
     runs_to_come: int = 0  # that a search or race has yet to ask for
     model: ModelSearchStatus | None = None
+    adaptive: bool = False  # a sampler chose its configurations from the results so far
     per_env: bool = False  # it is one environment's part of a group, and the other parts have the same name
     t_intervals: bool = False  # whether its means are shown with Student's t interval, as some papers want
 
@@ -323,7 +324,8 @@ def joined(parts: Sequence[GroupResults]) -> GroupResults:
     configs = {config.key: config for part in parts for config in part.configs}
     envs, runs = tuple(env for part in parts for env in part.envs), tuple(run for part in parts for run in part.runs)
     first = parts[0]
-    return GroupResults(first.name, envs, tuple(configs.values()), runs, first.scoring, first.baseline, first.space)
+    whole = GroupResults(first.name, envs, tuple(configs.values()), runs, first.scoring, first.baseline, first.space)
+    return replace(whole, t_intervals=first.t_intervals)
 
 
 @dataclass(frozen=True)

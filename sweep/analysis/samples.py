@@ -74,11 +74,11 @@ def scales(group: GroupResults) -> dict[str | None, tuple[float, float]]:
     for env in group.envs:
         scores = _finite(group, env, "tune") or _finite(group, env, "tune", "stopped")
         if scores:
-            bounds[env] = group.scoring.normalize.get(env or "") or _percentile_bounds(scores)
+            bounds[env] = group.scoring.normalize.get(env or "") or percentile_bounds(scores)
     return bounds
 
 
-def _percentile_bounds(scores: Sequence[float]) -> tuple[float, float]:
+def percentile_bounds(scores: Sequence[float]) -> tuple[float, float]:
     unit = safe_unit(scores)
     low, high = (end * unit for end in np.percentile(np.divide(scores, unit), [5, 95]).tolist())
     if low == high:  # nearly all scores are one value, as with sparse rewards

@@ -154,6 +154,11 @@ class GroupPlan:
         return (self.group.parallel or default_parallel(self.group.budget or 0)) if self.sampler == "gp" else None
 
     @property
+    def is_adaptive(self) -> bool:
+        """Whether its sampler chooses configurations by the results so far."""
+        return self.sampler in ("gp", "tpe")
+
+    @property
     def area_window(self) -> float:
         """The last share of a learning curve whose mean the strategy gets beside the score."""
         return 0.5 if self.sampler == "gp" else 1.0

@@ -70,6 +70,20 @@ def group(scores, *, fresh=None, baseline=None, scoring=Scoring(), name="main", 
     return GroupResults(name, envs, configs, tuple(runs), scoring, baseline and key(baseline), **more)
 
 
+def tuned(name, means, fresh, **more):
+    """A group whose configurations have one tuning seed each, with these scores, and whose leader has `fresh`."""
+    scores = {f"c{index}": [mean] for index, mean in enumerate(means)}
+    best = (min if more.get("scoring", Scoring()).direction == "minimize" else max)(scores, key=scores.get)
+    return group(scores, fresh={best: list(fresh)}, name=name, **more)
+
+
+def imported(whole):
+    """The group as if `sweep import` had stored it."""
+    configs = {each.key: replace(each, trainer=Trainer("imported", "imported")) for each in whole.configs}
+    runs = tuple(replace(each, config=configs[each.config].key) for each in whole.runs)
+    return replace(whole, configs=tuple(configs.values()), runs=runs)
+
+
 def sweep(*groups, **more):
     return SweepResults("demo", groups, Path("results"), **{"reference": "demo.yaml", **more})
 
