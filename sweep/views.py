@@ -127,8 +127,9 @@ def refresh_page(store: Store, results: SweepResults) -> None:
     path = page_path(results.folder, results.name)
     if shown != store.activity(results.name).shown or not path.exists():
         from sweep.report import page
+        from sweep.report.comparison.page import renewed_comparison
 
-        text = page.render(results)
+        text = page.render(results, comparison=renewed_comparison(path, results))
         store.database.check_in_place()
         write_whole(path, text)
         store.mark(results.name, shown=shown)

@@ -174,13 +174,15 @@ def _stream(pieces: Iterable[str], output: Path | None) -> None:
 
 def _write_page(plan: "Plan", found: "SweepResults", output: Path | None, videos: bool) -> Path:
     from sweep.report import page
+    from sweep.report.comparison.page import renewed_comparison
     from sweep.views import page_path
 
-    path = output or page_path(found.folder, found.name)
+    usual = page_path(found.folder, found.name)
+    path = output or usual
     with tempfile.TemporaryDirectory() as scratch:
         films = _films(plan, found, Path(scratch)) if videos else {}
         with options.writing_to(path):
-            page.write(found, path, films)
+            page.write(found, path, films, renewed_comparison(usual, found))
     return path
 
 

@@ -1,7 +1,7 @@
 """The report's figures as Plotly objects, and as files for a paper."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, Literal
@@ -33,28 +33,34 @@ def figures(results: SweepResults) -> dict[str, Any]:
 
 def save(results: SweepResults, folder: Path, format: Literal["svg", "pdf", "png"]) -> list[Path]:
     """Write every figure into `folder`, under the names that `figures` gives."""
+    plots = {folder / f"{name}.{format}": plot for name, plot in _named_plots(results)}
+    if not plots:
+        raise Refused(f"{results.name} has no figures yet, because no run has a score.")
+    write_plots(plots, format)
+    return list(plots)
+
+
+def write_plots(plots: Mapping[Path, Plot], format: str, widths: tuple[int, int] = (480, 760)) -> None:
+    """`widths` are those of a small figure and of any other, in pixels."""
     try:
         import kaleido
         from kaleido.errors import BrowserFailedError, ChromeNotFoundError
     except ImportError:
         raise Refused('Figure files need an extra: run pip install ".[figures]" in the rl-sweep clone.') from None
-    plots = {folder / f"{name}.{format}": plot for name, plot in _named_plots(results)}
-    if not plots:
-        raise Refused(f"{results.name} has no figures yet, because no run has a score.")
-    folder.mkdir(parents=True, exist_ok=True)
+    for path in plots:
+        path.parent.mkdir(parents=True, exist_ok=True)
     try:
         with ExitStack() as drafts:
-            jobs = [_job(plot, drafts.enter_context(replacing(path)), format) for path, plot in plots.items()]
+            jobs = [_job(plot, drafts.enter_context(replacing(path)), format, widths) for path, plot in plots.items()]
             # Kaleido would fetch MathJax from the internet.
             kaleido.write_fig_from_object_sync(jobs, kopts={"mathjax": False}, cancel_on_error=True)
     except (BrowserFailedError, ChromeNotFoundError) as error:
         cure = "Install one (apt install chromium), or set BROWSER_PATH to it."
         raise Refused(f"Figure files are drawn by Chrome or Chromium, and none could be started. {cure}") from error
-    return list(plots)
 
 
-def _job(plot: Plot, path: Path, format: str) -> Any:
-    size = {"width": 480 if plot.small else 760, "height": plot.figure["layout"]["height"]}
+def _job(plot: Plot, path: Path, format: str, widths: tuple[int, int]) -> Any:
+    size = {"width": widths[0] if plot.small else widths[1], "height": plot.figure["layout"]["height"]}
     return {
         "fig": _visible(plot),
         "path": path,

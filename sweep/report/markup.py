@@ -96,8 +96,8 @@ def latex(results: SweepResults) -> str:
     for section in _sections(results, LATEX_ROWS):
         if not section.columns:
             continue
-        head, *body = (f"    {' & '.join(row)} \\\\" for row in _rows(section.columns, _latex_text))
-        caption = _latex_text(" ".join([f"{section.title}:", section.verdict, *section.notes]))
+        head, *body = (f"    {' & '.join(row)} \\\\" for row in _rows(section.columns, latex_text))
+        caption = latex_text(" ".join([f"{section.title}:", section.verdict, *section.notes]))
         alignment = "".join("r" if column.numeric else "l" for column in section.columns)
         lines = [
             r"\begin{table}",
@@ -114,6 +114,6 @@ def latex(results: SweepResults) -> str:
     return "\n\n".join(blocks) + "\n"
 
 
-def _latex_text(text: str) -> str:
+def latex_text(text: str) -> str:
     escaped = "".join(_LATEX.get(char, char) for char in re.sub(r"-(?=-)", "-\0", text)).replace("\0", "{}")
     return re.sub(r"(?<![^\s(=])-(?=\d)", "$-$", escaped)

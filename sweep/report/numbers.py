@@ -2,6 +2,7 @@
 
 import math
 import statistics
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from sweep.analysis.estimates import Estimate, Interval
@@ -33,13 +34,16 @@ class Precision:
 
 
 def precision(analysis: Analysis) -> Precision:
-    """Three digits of the leading scores, and two of the leader's margin or uncertainty, up to six in all."""
     samples = [standing.sample for standing in analysis.ranked[:10]]
     means = [mean for s in samples if (mean := s.mean if s.estimate else s.early) is not None]
+    return precision_of(means, samples[0].estimate.error if samples and samples[0].estimate else None)
+
+
+def precision_of(means: Sequence[float], error: float | None) -> Precision:
+    """Three digits of the means, and two of the first one's lead or of its standard `error`, up to six in all."""
     if not any(means):
         return Precision(2)
     typical = _exponent(statistics.median_low(abs(mean) for mean in means if mean))
-    error = samples[0].estimate.error if samples[0].estimate else None
     margin = max(2 * (error or 0.0), abs(means[0] - means[1]) if len(means) > 1 else 0.0)
     size = _exponent(means[0]) if means[0] else typical
     fine = min(1 - _exponent(margin), 5 - size) if margin else 0

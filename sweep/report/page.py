@@ -19,6 +19,8 @@ from sweep.files import write_whole
 from sweep.model import GroupResults, RunResult, SweepResults
 from sweep.report import lessons, wording
 from sweep.report.cautions import cautions
+from sweep.report.comparison.page import comparison_section
+from sweep.report.comparison.view import ComparisonView
 from sweep.report.labels import Labels, printable
 from sweep.report.numbers import count, duration
 from sweep.report.plots import catalog, curves
@@ -62,14 +64,21 @@ class _Mishap:
     runs: list[tuple[str, RunResult]]  # with the configuration's name
 
 
-def write(results: SweepResults, path: Path, videos: Mapping[str, Path] = MappingProxyType({})) -> None:
-    """`videos` maps a group's title to a film of its leader, which is embedded."""
-    text = render(results, videos)
+def write(
+    results: SweepResults,
+    path: Path,
+    videos: Mapping[str, Path] = MappingProxyType({}),
+    comparison: ComparisonView | None = None,
+) -> None:
+    """`videos` maps a group's title to a film of its leader, which is embedded. A `comparison` goes at the top."""
+    text = render(results, videos, comparison)
     path.parent.mkdir(parents=True, exist_ok=True)
     write_whole(path, text)
 
 
-def render(results: SweepResults, videos: Mapping[str, Path] = MappingProxyType({})) -> str:
+def render(
+    results: SweepResults, videos: Mapping[str, Path] = MappingProxyType({}), comparison: ComparisonView | None = None
+) -> str:
     limit = curves.points_per_curve(sum(len(group.runs) for group in results.groups))
     sections = [_section(results, group, limit, videos.get(group.title)) for group in results.groups]
     runs = list({result.run.key: result for group in results.groups for result in group.runs}.values())
@@ -84,6 +93,7 @@ def render(results: SweepResults, videos: Mapping[str, Path] = MappingProxyType(
     assets = resources.files("sweep.report") / "assets"
     return templates.get_template("page.html.j2").render(
         results=results,
+        comparison=comparison and comparison_section(comparison),
         sections=sections,
         progress=_progress(runs),
         mishaps=_mishaps(sections),

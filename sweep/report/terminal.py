@@ -10,6 +10,7 @@ from sweep.analysis.groups import Analysis, analyse
 from sweep.model import GroupResults, SweepResults
 from sweep.report import lessons, wording
 from sweep.report.cautions import cautions
+from sweep.report.comparison.view import looks_like_methods, reference
 from sweep.report.labels import Labels, printable, shorten
 from sweep.report.numbers import count, precision
 from sweep.report.tables import Cell, Column, Ranking, filled, leading
@@ -21,6 +22,8 @@ def summary(results: SweepResults, width: int = 80) -> str:
     """Lines of at most `width` columns, but for commands, which stay whole so that they can be copied."""
     width = max(width, 40)
     blocks = [block for group in results.groups for block in _group_blocks(results, group, width)]
+    if looks_like_methods(results):
+        blocks.append(["To compare the groups as methods:", f"  sweep compare {printable(reference(results))}"])
     blocks += [wrap(f"Warning: {notice}", width) for notice in results.notices]
     return "\n\n".join("\n".join(block) for block in blocks if block)
 

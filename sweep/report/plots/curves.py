@@ -44,7 +44,7 @@ def learning_curves(view: View, limit: int = MOST_POINTS) -> Plot | None:
         curves = []
         for result in runs[key]:  # one whole curve at a time
             if result.state != "failed" and (curve := curve_to_draw(result, scoring.metric)).steps:
-                curves.append((result, _points(curve, limit)))
+                curves.append((result, thinned(curve, limit)))
                 averaged |= len(curve.steps) > limit
         if not curves:
             continue
@@ -79,7 +79,7 @@ def _caption(view: View, shown: int, limit: int | None) -> str:
     return " ".join(parts)
 
 
-def _points(curve: Curve, limit: int) -> Points:
+def thinned(curve: Curve, limit: int) -> Points:
     """At most `limit` points, each the mean over an equal span of steps. What isn't finite becomes a gap."""
     points = np.array([curve.steps, curve.values], dtype=float)
     points[1, ~np.isfinite(points[1])] = np.nan
