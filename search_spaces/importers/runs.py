@@ -29,6 +29,7 @@ class Columns:
     score: str | None = None
     step: str | None = None
     env: str | None = None
+    group: str | None = None
 
 
 @dataclass(frozen=True)
@@ -108,10 +109,13 @@ def _as_exported(run: ImportedRun, row: Line, reader: _RowReader) -> ImportedRun
 
 
 def _labelled(run: ImportedRun, row: Line, columns: Columns, reader: _RowReader) -> ImportedRun:
-    """Under the name that the table has for its configuration, if one column holds that."""
-    if len(columns.config) != 1 or not (text := reader.text(row, columns.config[0])):
+    """In its group, and under the name that the table has for its configuration, if one column holds that."""
+    if columns.group:
+        run = replace(run, groups=(unmarked(reader.text(row, columns.group)),))
+    naming = [column for column in columns.config if column != columns.group] or columns.config
+    if len(naming) != 1 or not (text := reader.text(row, naming[0])):
         return run
-    return replace(run, label=f"{_name(columns.config[0])}={text}" if looks_numeric(text) else unmarked(text))
+    return replace(run, label=f"{_name(naming[0])}={text}" if looks_numeric(text) else unmarked(text))
 
 
 def _tuning_seed(seed: int, note: Note) -> int:
@@ -140,7 +144,11 @@ def _resolved(table: Table, wanted: Columns, note: Note) -> Columns:
             hint = f"Each run differs in {listed(config)}. Name the columns that identify a configuration"
             raise table.refuse(None, f"{hint}, each with --config-column.")
         note(f"Configurations are told apart by {', '.join(config)}. --config-column chooses other columns.")
-    return Columns(tuple(config), seed, score, step, env)
+    if group := find("group", wanted.group) if wanted.group else None:
+        config = list(dict.fromkeys([group, *config]))  # two groups' configurations may have the same values
+        if blank := next((row for row in table.rows if not row[1][table.columns.index(group)]), None):
+            raise table.refuse(blank[0], f"{group} is empty; it must name the run's group.")
+    return Columns(tuple(config), seed, score, step, env, group)
 
 
 def _one_run_each(table: Table, config: Sequence[str], seed: str | None) -> bool:

@@ -38,6 +38,7 @@ def import_(
     score_column: Annotated[str | None, _flag("NAME", "--runs: the score. Default: score or return.")] = None,
     step_column: Annotated[str | None, _flag("NAME", "--runs: the step, for curves. Default: step.")] = None,
     env_column: Annotated[str | None, _flag("NAME", "--runs: the environment. Default: env.")] = None,
+    group_column: Annotated[str | None, _flag("NAME", "--runs: the group, such as the method.")] = None,
     sets: Sets = None,
     results: ResultsFolder = None,
     storage: Storage = None,
@@ -45,7 +46,7 @@ def import_(
     """Turn another tool's sweep into a sweep file, or with --runs store its results."""
     from sweep.search_spaces.importers.runs import Columns
 
-    columns = Columns(tuple(config_column or ()), seed_column, score_column, step_column, env_column)
+    columns = Columns(tuple(config_column or ()), seed_column, score_column, step_column, env_column, group_column)
     if runs:
         if any((output, agent, env, steps, function, command, env_param, seed_param)):
             raise Refused("With --runs, the flags are --name, --set, --results, --storage and the columns' names.")
