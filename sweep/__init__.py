@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from sweep.agents.algorithms.sac import SAC
     from sweep.agents.algorithms.td3 import DDPG, TD3
     from sweep.agents.policy import Policy, load_policy
-    from sweep.api import Results, ResultsWarning, confirm, load, run
+    from sweep.api import Comparison, Results, ResultsWarning, compare, confirm, load, run
     from sweep.search_spaces.problems import Refused
     from sweep.trainers.function import TrainingRun
 
@@ -25,6 +25,7 @@ __all__ = [
     "SAC",
     "TD3",
     "Batch",
+    "Comparison",
     "ContinuousOffPolicy",
     "DiscreteOffPolicy",
     "Minibatch",
@@ -34,6 +35,7 @@ __all__ = [
     "Results",
     "ResultsWarning",
     "TrainingRun",
+    "compare",
     "confirm",
     "hyperparameter",
     "load",

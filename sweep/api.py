@@ -5,14 +5,21 @@ import sys
 import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from types import FrameType
 from typing import TYPE_CHECKING, Any, Literal
 
+from sweep.comparing import train_fresh_seeds
 from sweep.coordinator.executors import Placement
 from sweep.coordinator.session import Conclusion, RunOptions, train_sweep
 from sweep.model import SweepResults, joined
 from sweep.planning.plan import Selection
 from sweep.planning.survey import count_states, open_plan, survey
 from sweep.report import best, cautions, documents, exports, failures, terminal
+from sweep.report.comparison import documents as comparison_documents
+from sweep.report.comparison import paper, sentences
+from sweep.report.comparison import terminal as comparison_terminal
+from sweep.report.comparison.plots import plots
+from sweep.report.comparison.view import ComparisonView, view_of
 from sweep.report.progress import ProgressDisplay
 from sweep.search_spaces import durations
 from sweep.search_spaces.problems import Refused
@@ -86,6 +93,53 @@ class Results:
         return exports.score_arrays(joined(best.find_group(self._results, group or names[0])), normalized=normalized)
 
 
+class Comparison:
+    """Methods against each other, as `compare` returns them. `results` holds the sweep's own results."""
+
+    def __init__(self, view: ComparisonView) -> None:
+        self._view = view
+        self.results: Results = Results(view.results)
+        self.verdict: str = sentences.verdict(view)
+
+    def __repr__(self) -> str:
+        return self.summary()
+
+    def summary(self, width: int = 80) -> str:
+        """What `sweep compare` prints, in lines of at most `width` columns."""
+        return comparison_terminal.summary(self._view, width)
+
+    def report(self) -> dict[str, Any]:
+        """What `sweep compare --json` prints."""
+        return comparison_documents.comparison_json(self._view)
+
+    def score_arrays(self, normalized: bool = False) -> dict[str, "NDArray[np.float64]"]:
+        """What rliable takes: each method's scores, seeds × environments. A tuned method has only its fresh seeds.
+
+        The columns are `report()["envs"]`. With `normalized`, the scores are on the scale of the IQM. A method whose
+        environments have unequal numbers of seeds keeps as many as the fewest.
+        """
+        return comparison_documents.score_arrays(self._view, normalized)
+
+    def figures(self) -> dict[str, Any]:
+        """The Plotly figures, by name."""
+        import plotly.graph_objects as go
+
+        return {plot.name: go.Figure(plot.figure) for plot in plots(self._view)}
+
+    def latex(self) -> str:
+        """The table of methods × environments, with the verdict as its caption."""
+        return paper.latex(self._view)
+
+    def save(self, folder: str | os.PathLike[str], format: Literal["pdf", "svg", "png"] = "pdf") -> list[Path]:
+        """Write every figure and LaTeX table into `folder`, and return the paths.
+
+        Raises `Refused` without the `figures` extra or a browser.
+        """
+        if format not in ("pdf", "svg", "png"):
+            raise Refused(f'format is {format!r}; it must be "pdf", "svg" or "png".')
+        return paper.save(self._view, Path(folder), format)
+
+
 def run(
     sweep: Sweep,
     *,
@@ -132,6 +186,38 @@ def confirm(
     return _train(selection, RunOptions(Placement(workers, executor, scheduler, client), confirming=True), quiet)
 
 
+def compare(
+    sweep: Sweep,
+    *,
+    seeds: int | None = None,
+    results: Folder = None,
+    storage: str | None = None,
+    group: Texts = (),
+    min_seeds: int | None = None,
+    set: Texts = (),
+    workers: int | None = None,
+    executor: Literal["local", "dask"] | None = None,
+    scheduler: str | None = None,
+    client: Any = None,
+    quiet: bool = False,
+) -> Comparison:
+    """Compare a sweep's methods, as `sweep compare` does, after training each tuned one on `seeds` fresh seeds.
+
+    Each warning is issued as a `ResultsWarning`. Raises `Refused` if tuning is unfinished, or if there are not two
+    methods that can be compared.
+    """
+    plan = open_plan(_selection(sweep, results, storage, group, min_seeds, set))
+    try:
+        placement = Placement(workers, executor, scheduler, client)
+        conclusion = train_fresh_seeds(plan, seeds, placement, ProgressDisplay(quiet))
+    finally:
+        plan.store.close()
+    _tell_of_trouble(conclusion)
+    view = view_of(conclusion.results)
+    _warn(comparison_documents.all_warnings(view), sys._getframe(1))
+    return Comparison(view)
+
+
 def load(
     sweep: Sweep,
     *,
@@ -157,7 +243,7 @@ def _selection(
         None if results is None else Path(results),
         storage,
         [group] if isinstance(group, str) else group,
-        None if seeds is None else int(seeds),  # NumPy's integers can't be stored
+        seeds,  # NumPy's integers can't be stored
         [sets] if isinstance(sets, str) else sets,
     )
 
@@ -168,11 +254,18 @@ def _train(selection: Selection, options: RunOptions, quiet: bool) -> Results:
         conclusion: Conclusion = train_sweep(plan, options, ProgressDisplay(quiet))
     finally:
         plan.store.close()
+    _tell_of_trouble(conclusion)
+    _warn(cautions.all_cautions(conclusion.results), sys._getframe(2))
+    return Results(conclusion.results)
+
+
+def _tell_of_trouble(conclusion: Conclusion) -> None:
     for trouble in (failures.describe(conclusion.failures, conclusion.results), conclusion.halted):
         if trouble:
             ProgressDisplay().say(trouble)
-    caller = sys._getframe(2)
-    for text in cautions.all_cautions(conclusion.results):
+
+
+def _warn(texts: Sequence[str], caller: FrameType) -> None:
+    for text in texts:
         # Unlike `warnings.warn`, this repeats itself when a notebook's cell is run again.
         warnings.warn_explicit(text, ResultsWarning, caller.f_code.co_filename, caller.f_lineno)
-    return Results(conclusion.results)

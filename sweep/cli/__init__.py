@@ -9,7 +9,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from sweep.cli import importing, policies, reading, starting, training, upkeep
+from sweep.cli import comparing, importing, policies, reading, starting, training, upkeep
 from sweep.interrupts import on_interrupt
 from sweep.search_spaces.problems import Refused
 
@@ -19,6 +19,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "run": training.run,
     "plan": training.plan,
     "confirm": training.confirm,
+    "compare": comparing.compare,
     "status": upkeep.status,
     "stop": upkeep.stop,
     "logs": reading.logs,

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import cache
 
@@ -25,12 +25,17 @@ CONFIRM_SEEDS = 10
 
 
 class Schedule:
-    def __init__(self, plan: Plan, rerun: Rerun | None, confirming: bool) -> None:
-        """It proposes and stores nothing until `advance`. Raises `Refused` if there is no leader to confirm yet."""
+    def __init__(
+        self, plan: Plan, rerun: Rerun | None, confirming: bool, leader_seeds: Mapping[str, int] | None = None
+    ) -> None:
+        """It proposes and stores nothing until `advance`. Raises `Refused` if there is no leader to confirm yet.
+
+        With `leader_seeds`, by a group's name, it confirms just those leaders, beside what `confirm` keys ask for.
+        """
         self.tasks: dict[str, Task] = {}  # handed out, and not yet ended
         self.trained: set[str] = set()
         self.failures: dict[str, RunResult] = {}  # of this command, including those that left an old result standing
-        self._plan, self._confirming = plan, confirming
+        self._plan, self._confirming, self._leader_seeds = plan, confirming, leader_seeds or {}
         self._known = KnownRuns(plan, ("confirm",) if confirming else ("tune", "confirm"), rerun)
         self._logs = plan.store.logs(plan.name)
         self._members, self._joined = plan.store.members(plan.name), dict[str, str]()
@@ -118,7 +123,8 @@ class Schedule:
     def _chart(self, group: GroupPlan, may_propose: bool) -> Course:
         log, known = self._logs.get(group.scope, ()), self._known
         course = courses.follow(group, log, known) if self._confirming else courses.lead(group, log, known, may_propose)
-        return courses.with_fresh_seeds(course, known, group.group.confirm or CONFIRM_SEEDS * self._confirming)
+        seeds = group.group.confirm or CONFIRM_SEEDS * (self._confirming and not self._leader_seeds)
+        return courses.with_fresh_seeds(course, known, seeds, leader_seeds=self._leader_seeds.get(group.name, 0))
 
     def _decide(self, group: GroupPlan) -> Iterator[Task]:
         course = self._courses[group] = self._chart(group, may_propose=True)

@@ -2,6 +2,7 @@
 
 import contextlib
 import time
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from math import inf
 from typing import Literal
@@ -30,6 +31,7 @@ class RunOptions:
     rerun: bool | Literal["stale"] = False
     time_limit: float | None = None
     confirming: bool = False
+    leader_seeds: Mapping[str, int] | None = None  # for `sweep compare`: the fresh seeds of these groups' leaders
 
 
 @dataclass(frozen=True)
@@ -63,7 +65,7 @@ def train_sweep(plan: Plan, options: RunOptions, display: ProgressDisplay) -> Co
         )
         if rerun and rerun.token == store.activity(plan.name).generation:
             display.say("Going on with the unfinished rerun. To begin another, first run once without --rerun.")
-        schedule = Schedule(plan, rerun, options.confirming)
+        schedule = Schedule(plan, rerun, options.confirming, options.leader_seeds)
         changes = list(schedule.notices)
         if rerun and schedule.has_stops:
             changes.append(

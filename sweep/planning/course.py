@@ -37,6 +37,7 @@ class Course:
             runs=tuple(known.result(group, wanted, running) for wanted in self.wanted),
             scoring=group.scoring,
             per_env=group.group.per_env,
+            adaptive=group.is_adaptive,
             baseline=group.baseline.config.key if group.baseline and group.baseline.config.key in keys else None,
             space=group.space,
             rounds=outlook.rounds,
@@ -58,11 +59,18 @@ def lead(group: GroupPlan, log: Log, known: KnownRuns, may_propose: bool = True)
     return _chart(group, log, known, Epoch(group.settings, group.scoring, REVISION), may_propose)
 
 
-def with_fresh_seeds(course: Course, known: KnownRuns, seeds: int, running: frozenset[str] = frozenset()) -> Course:
-    """Adds the fresh seeds that are stored and, once tuning is over, the first `seeds` of them."""
+def with_fresh_seeds(
+    course: Course, known: KnownRuns, seeds: int, running: frozenset[str] = frozenset(), leader_seeds: int = 0
+) -> Course:
+    """Adds the fresh seeds that are stored and, once tuning is over, the first `seeds` of them.
+
+    The leader also gets the first `leader_seeds`, which are for a course that is over.
+    """
     group = course.group
     strategy = confirmation(course.results(known), seeds if seeds and course.is_over(known) else 0)
     asked = _wanted(group, known, furthest(_decisions(strategy, (), group, known, None)[0]))
+    more = range(FIRST_FRESH_SEED, FIRST_FRESH_SEED + leader_seeds)
+    asked += _wanted(group, known, (Request(config, seed) for config in strategy.configs[:1] for seed in more))
     stored = [wanted for config in strategy.configs for wanted in _stored_fresh(group, config, known, running)]
     order = {config: index for index, config in enumerate(strategy.configs)}
     fresh = sorted({w.run.key: w for w in asked + stored}.values(), key=lambda w: (order[w.config], w.run.seed))
