@@ -28,7 +28,7 @@ def model_search(table: Table, budget: int, rng: np.random.Generator) -> dict[in
 
 def race_search(table: Table, budget: int, rng: np.random.Generator) -> dict[int, int]:
     """A race over the `tpe` sampler's proposals, each of which takes the nearest candidate."""
-    space = {name: _written(dimension) for name, dimension in table.space.items()}
+    space = {name: written(dimension) for name, dimension in table.space.items()}
     plan = plan_of({"search": {"space": space, "sampler": "tpe", "budget": budget, "seed": int(rng.integers(2**20))}})
     return {budget: _leading_candidate(plan, table, table.nearest, budget, rng)}
 
@@ -41,7 +41,7 @@ def plan_of(keys: dict[str, Any]) -> GroupPlan:
     return plan
 
 
-def _written(dimension: Dimension) -> dict[str, Any]:
+def written(dimension: Dimension) -> dict[str, Any]:
     """The dimension as a sweep file gives it."""
     when = {"when": {name: list(allowed) for name, allowed in dimension.when.items()}} if dimension.when else {}
     if dimension.choices:
