@@ -243,7 +243,7 @@ def _selection(
         None if results is None else Path(results),
         storage,
         [group] if isinstance(group, str) else group,
-        seeds,  # NumPy's integers can't be stored
+        None if seeds is None else int(seeds),  # NumPy's integers can't be stored
         [sets] if isinstance(sets, str) else sets,
     )
 
