@@ -59,9 +59,9 @@ def recorded(table: Table) -> Landscape:
     return Landscape(table.name, space, table.candidates, train, float(means.max() - np.median(means)) / 2)
 
 
-def hills(number: int) -> Landscape:
+def hills(number: int, seed: int) -> Landscape:
     """One to four smooth hills in two to five dimensions. The noise is small, so a search can settle on a low hill."""
-    rng = np.random.default_rng([1, number])
+    rng = np.random.default_rng([seed, number])
     names, count = [f"x{index}" for index in range(rng.integers(2, 6))], rng.integers(1, 5)
     centres, heights = rng.random((count, len(names))), np.linspace(1, 0.6, count)
     width, noise = rng.uniform(0.1, 0.2) * np.sqrt(len(names)), rng.uniform(0.02, 0.1)
@@ -135,9 +135,10 @@ def tuned(keys: Keys, landscape: Landscape, fresh_seeds: int, rng: Rng) -> Group
     return results()
 
 
-def repeated(recipe: Recipe, landscape: Landscape, repeats: int, fresh_seeds: int) -> list[list[GroupResults]]:
+def repeated(recipe: Recipe, landscape: Landscape, arguments: argparse.Namespace) -> list[list[GroupResults]]:
     """Sets of tunings of one method. Each grid is tuned five times, and each search has its own `search.seed`."""
-    rng = np.random.default_rng(list(landscape.name.encode()))
+    rng = np.random.default_rng([arguments.seed, *landscape.name.encode()])
+    repeats, fresh_seeds = arguments.tunings, arguments.fresh_seeds
     if recipe.grid:
         grids = (rng.choice(len(landscape.configs), recipe.grid, replace=False) for _ in range(repeats))
         files = [[{**recipe.keys, "configs": [dict(landscape.configs[index]) for index in grid]}] * 5 for grid in grids]
@@ -172,10 +173,11 @@ def verdicts(landscapes: Sequence[Landscape], tunings: Sequence[Sequence[GroupRe
 def show_verdicts(tables: Sequence[Table], arguments: argparse.Namespace) -> None:
     print("| Scores | Tuning | Environments | Configurations differ | Called better | Power | Called better, on each |")
     print("|---|---|---:|---:|---:|---:|---|")
-    kinds = {"recorded": list(map(recorded, tables)), "hills": list(map(hills, range(arguments.hills)))}
+    made_up = [hills(number, arguments.seed) for number in range(arguments.hills)]
+    kinds = {"recorded": list(map(recorded, tables)), "hills": made_up}
     for kind, landscapes in kinds.items():
         for name, recipe in RECIPES.items() if landscapes else ():
-            tunings = [repeated(recipe, each, arguments.tunings, arguments.fresh_seeds) for each in landscapes]
+            tunings = [repeated(recipe, each, arguments) for each in landscapes]
             for envs in (1, 3) if len(landscapes) >= 3 else (1,):
                 rates = []
                 for first in range(len(landscapes)):
@@ -227,7 +229,7 @@ def show_intervals(recordings: Sequence[Table], arguments: argparse.Namespace) -
     )
     print("|---|---:|---:|---:|---:|---:|")
     for envs, seeds in [(1, 5), (1, 10), (3, 5), (3, 10), (6, 5)]:
-        rng = np.random.default_rng(0)
+        rng = np.random.default_rng(arguments.seed)
         chosen = (rng.choice(len(tables), envs, replace=envs > len(tables)) for _ in range(arguments.repeats))
         plain, ours, probability, share, width, plain_width = np.mean(
             [coverage([tables[index] for index in each], seeds, rng) for each in chosen], axis=0
@@ -242,7 +244,7 @@ def show_agreement(recordings: Sequence[Table], arguments: argparse.Namespace) -
         return
     from rliable import library, metrics
 
-    rng, gaps, tables = np.random.default_rng(0), [], list(map(unit_scores, recordings))
+    rng, gaps, tables = np.random.default_rng(arguments.seed), [], list(map(unit_scores, recordings))
     for _ in range(arguments.repeats):
         chosen = in_turn(tables, rng.integers(len(tables)), rng.integers(1, 7))
         first, second = (np.column_stack([rng.choice(t)[:n] for t in chosen]) for n in rng.integers(2, 11, size=2))
@@ -267,6 +269,7 @@ def main() -> None:
     parser.add_argument("--tunings", type=int, default=20, help="the searches, or grids, on each landscape")
     parser.add_argument("--fresh-seeds", type=int, default=10)
     parser.add_argument("--hills", type=int, default=8, help="how many made-up landscapes")
+    parser.add_argument("--seed", type=int, default=0, help="of every draw, and of the made-up landscapes")
     parser.add_argument("--part", choices=parts)
     arguments = parser.parse_args()
     tables = [read_table(path) for path in arguments.tables]
