@@ -8,7 +8,7 @@ from sweep.analysis.curves import latest_phases, one_per_step, to_curve
 from sweep.model import Config, Outcome, Run, SweepResults, Trainer
 from sweep.planning.plan import make_stored_plan, open_store
 from sweep.planning.survey import survey
-from sweep.search_spaces.importers.runs import ImportedRun
+from sweep.search_spaces.importers.runs import ImportedRun, Note
 from sweep.search_spaces.loading import load
 from sweep.search_spaces.problems import Refused
 from sweep.storage.locks import writing
@@ -19,7 +19,12 @@ TRAINER = Trainer("imported", "imported")
 
 
 def store(
-    name: str, rows: Sequence[ImportedRun], results: Path | None, storage: str | None, sets: Sequence[str] = ()
+    name: str,
+    rows: Sequence[ImportedRun],
+    results: Path | None,
+    storage: str | None,
+    sets: Sequence[str] = (),
+    note: Note = lambda text: None,
 ) -> SweepResults:
     """Add the rows to the imported sweep `name`. `sets` are edits such as score.direction=minimize."""
     target = open_store(results, storage)
@@ -37,6 +42,13 @@ def store(
     with writing(target, name):
         target.record(name, zip(runs, map(_outcome, rows), strict=True), configs)
         target.save_sweep(StoredSweep(name, definition.document, imported=True))
+        groups = definition.document.get("groups", {})
+        strays = set(target.members(name)).difference(*(group["params"]["runs"] for group in groups.values()))
+        if strays and len(groups) > 1:
+            note(
+                f"The runs that were imported without a group ({len(strays):,}) count in the first, "
+                f"{next(iter(groups))}. To keep them apart, import every table with --group-column under a new --name."
+            )
         found = survey(make_stored_plan(target, name))
         StudyView(target).finish(found)
         refresh_page(target, found)

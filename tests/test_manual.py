@@ -70,7 +70,8 @@ def test_the_tutorial_runs_at_a_small_size(cli):
     said = []
     for language, text in blocks(ROOT / "docs" / "tutorial.md"):
         if language == "yaml":
-            cli.write("first.yaml", text.replace("steps: 15000", "steps: 200\nevaluation: {count: 2, episodes: 1}"))
+            small = re.sub(r"(?m)^steps: \d+", "steps: 200\nevaluation: {count: 2, episodes: 1}", text)
+            cli.write("methods.yaml" if "groups:" in text else "first.yaml", small)
         for command in re.findall(r"^\$ sweep (.*)", text, re.MULTILINE):
             said.append(cli(*shlex.split(command, comments=True)).output)
     assert sum("Trained 10 runs." in output for output in said) == 3

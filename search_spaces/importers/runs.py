@@ -9,7 +9,8 @@ from typing import Any
 
 from sweep.search_spaces.importers.cells import Unclear, looks_numeric, unmarked
 from sweep.search_spaces.importers.tables import UNNAMED, Line, Table
-from sweep.search_spaces.problems import did_you_mean, listed, shown
+from sweep.search_spaces.problems import Place, did_you_mean, listed, shown
+from sweep.search_spaces.rules import check_name
 from sweep.search_spaces.spaces import canonical
 
 Note = Callable[[str], None]
@@ -93,7 +94,8 @@ def read_runs(table: Table, wanted: Columns, note: Note) -> list[ImportedRun]:
     for (identity, env, seed, _), rows in by_run.items():
         points, score = _measured(table, rows, columns, reader, ours)
         run = ImportedRun(described[identity], env or None, seed, points, score)
-        runs.append(_as_exported(run, rows[0], reader) if ours else _labelled(run, rows[0], columns, reader))
+        run = _as_exported(run, rows[0], reader) if ours else _labelled(run, rows[0], columns, reader)
+        runs.append(replace(run, groups=_groups(table, rows, columns.group, reader)) if columns.group else run)
     if ours:
         note("An export doesn't say whether less is better. If so, add --set score.direction=minimize.")
     elif empty := sum(reader.read("number", row, columns.score) is None for row in table.rows):
@@ -109,13 +111,21 @@ def _as_exported(run: ImportedRun, row: Line, reader: _RowReader) -> ImportedRun
 
 
 def _labelled(run: ImportedRun, row: Line, columns: Columns, reader: _RowReader) -> ImportedRun:
-    """In its group, and under the name that the table has for its configuration, if one column holds that."""
-    if columns.group:
-        run = replace(run, groups=(unmarked(reader.text(row, columns.group)),))
+    """Under the name that the table has for its configuration, if one column holds that."""
     naming = [column for column in columns.config if column != columns.group] or columns.config
     if len(naming) != 1 or not (text := reader.text(row, naming[0])):
         return run
     return replace(run, label=f"{_name(naming[0])}={text}" if looks_numeric(text) else unmarked(text))
+
+
+def _groups(table: Table, rows: Sequence[Line], column: str, reader: _RowReader) -> tuple[str, ...]:
+    """The group of the run that `rows` describe."""
+    name = unmarked(reader.text(rows[0], column))
+    if not name:
+        raise table.refuse(rows[0][0], f"{column} is empty; it must name the run's group.")
+    if problem := next(check_name(name, Place(""), f"{column} names the run's group, and"), None):
+        raise table.refuse(rows[0][0], problem.message)
+    return (name,)
 
 
 def _tuning_seed(seed: int, note: Note) -> int:
@@ -145,9 +155,9 @@ def _resolved(table: Table, wanted: Columns, note: Note) -> Columns:
             raise table.refuse(None, f"{hint}, each with --config-column.")
         note(f"Configurations are told apart by {', '.join(config)}. --config-column chooses other columns.")
     if group := find("group", wanted.group) if wanted.group else None:
+        if role := {seed: "seed", score: "score", step: "step"}.get(group):
+            raise table.refuse(None, f"{group} holds the {role}. Give --group-column the column that names the method.")
         config = list(dict.fromkeys([group, *config]))  # two groups' configurations may have the same values
-        if blank := next((row for row in table.rows if not row[1][table.columns.index(group)]), None):
-            raise table.refuse(blank[0], f"{group} is empty; it must name the run's group.")
     return Columns(tuple(config), seed, score, step, env, group)
 
 

@@ -23,6 +23,8 @@ class Method:
 
 
 def is_tuned(group: GroupResults) -> bool:
+    if is_imported(group):  # a paper's table may have its own configuration for each environment, and so no choice
+        return len({(result.run.env, result.config) for result in group.runs}) > len(group.envs)
     return len(group.configs) > 1 or group.space is not None
 
 
@@ -50,8 +52,9 @@ def methods_of(results: SweepResults) -> list[Method]:
 def _method_of(parts: Sequence[GroupResults]) -> Method:
     if any(map(is_tuned, parts)):
         return _tuned(parts)
-    configs = {env: config for part in parts for env in part.envs for config in part.configs}
-    return _untuned(parts[0].name, joined(parts), configs)
+    whole = joined(parts)
+    by_key = {config.key: config for config in whole.configs}
+    return _untuned(whole.name, whole, {result.run.env: by_key[result.config] for result in whole.runs})
 
 
 def _untuned(name: str, group: GroupResults, configs: Mapping[Env, Config]) -> Method:

@@ -126,7 +126,7 @@ def _store_runs(
     from sweep.views import page_path
 
     name = name or Path(file.name.removesuffix(".gz")).stem
-    stored = imported.store(name, runs, results, storage, sets)
+    stored = imported.store(name, runs, results, storage, sets, lambda text: _print_notes([text]))
     total = len({result.run.key for group in stored.groups for result in group.runs})
     earlier = f" With those imported before, it has {total:,}." if total > len(runs) else ""
     options.print_aside(f"Stored {len(runs):,} runs as {shlex.quote(name)} in {stored.folder}.{earlier}")

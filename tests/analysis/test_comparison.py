@@ -69,6 +69,13 @@ def test_an_import_without_fresh_seeds_is_chosen_on_half_of_its_seeds_and_valued
     assert (found.method.held_out, found.scaled[0].tolist(), found.budget) == (True, [1, 3], 4)
 
 
+def test_an_import_with_one_configuration_for_each_environment_was_not_tuned():
+    whole = group({"a": {"x": [1, 2], "y": [0, 0]}, "b": {"x": [0, 0], "y": [3, 4]}}, name="first")
+    first = imported(replace(whole, runs=tuple(result for result in whole.runs if result.score)))
+    found, _ = compared(first, group({"c": {"x": [0, 9], "y": [0, 9]}}, name="second")).methods
+    assert ({env: each.mean for env, each in found.estimates.items()}, found.budget) == ({"x": 1.5, "y": 3.5}, 0)
+
+
 MEANS = [5.0, 6.0, 2.0, 1.0, 9.0, 10.0, 9.8, 9.7]  # in the order in which they were tried
 
 

@@ -103,3 +103,7 @@ def test_the_methods_of_an_imported_table_are_tuned_on_half_of_their_seeds(cli):
         found = sweep.compare("paper", results=cli.results)
     assert found.verdict.startswith("SAC is better than TD3.")
     assert found.score_arrays()["TD3"].ravel() == pytest.approx([5.05, 5.06, 5.07, 5.08, 5.09])
+    cli.write("more.csv", "algo,seed,score\nPPO,0,1\nPPO,1,2")
+    assert (
+        "without a group (2) count in the first, SAC" in cli("import", "--runs", "more.csv", "--name", "paper").stderr
+    )

@@ -77,6 +77,15 @@ def test_our_export_keeps_its_labels_groups_lengths_fresh_seeds_and_text(tmp_pat
         ImportedRun(params, "A", FIRST_FRESH_SEED, (), 3, None, 20, ("c",)),
     ]
     assert "left behind" in notes
+    assert [run.groups for run in runs_of(tmp_path, text, group="trainer")[0]] == [("ppo",)] * 3
+
+
+def test_a_group_column_keeps_apart_the_methods_that_share_a_configuration(tmp_path):
+    runs, _ = runs_of(tmp_path, "Algo;config;seed;score\nTD3+BC;big;0;1,5\n SAC (ours) ;big;0;2\n", group="algo")
+    assert [(run.groups, run.label, run.score) for run in runs] == [
+        (("TD3+BC",), "big", 1.5),
+        (("SAC (ours)",), "big", 2),
+    ]
 
 
 @pytest.mark.parametrize(
@@ -90,6 +99,10 @@ def test_our_export_keeps_its_labels_groups_lengths_fresh_seeds_and_text(tmp_pat
         ("config,seed,score\nx,,1", {}, "whole number"),
         ("config,seed,step,score\nx,0,,1", {}, ':2: step is ""'),
         ("config;seed;score\nx;0;1,234", {}, "thousands or a fraction"),
+        ("algo,seed,score\nx,0,1", {"group": "algos"}, "name it with --group-column. Did you mean algo"),
+        ("algo,seed,score\nx,0,1\n,0,2", {"group": "algo"}, ":3: algo is empty; it must name the run's group"),
+        ("algo,seed,score\nx,0,1\nx w/o y,0,2", {"group": "algo"}, ":3: algo names the run's group.*can't hold /"),
+        ("algo,seed,score\nx,0,1", {"group": "seed"}, "seed holds the seed"),
     ],
 )
 def test_refusals(tmp_path, text, columns, said):
