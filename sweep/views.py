@@ -1,6 +1,7 @@
 """Keeps Optuna's studies and the report page in line with the results, without holding up the workers."""
 
 import contextlib
+import html
 import json
 import threading
 import time
@@ -11,10 +12,11 @@ from math import inf
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from sweep.files import write_whole
+from sweep.files import encodable, replacing, write_whole
 from sweep.model import GroupResults, SweepResults, digest
 from sweep.planning.plan import make_stored_plan
 from sweep.planning.survey import survey
+from sweep.report.numbers import timestamp
 from sweep.search_spaces.problems import Refused
 from sweep.storage.database import Database, DatabaseDamaged, Held
 from sweep.storage.locks import repair_lock_name, sweep_lock_name
@@ -27,6 +29,7 @@ if TYPE_CHECKING:
 
 LEAST_PAUSE = 2.0
 PAUSE_PER_SECOND_SPENT = 10  # so that following the sweep takes a tenth of one core at most
+OUTDATED = b'<p class="caution" id="outdated">'
 
 
 class StudyView:
@@ -117,6 +120,21 @@ def _stability(group: GroupResults, env: str | None) -> Any:
 
 def page_path(results: Path, sweep: str) -> Path:
     return results / f"{sweep}.html"
+
+
+def outdate_page(store: Store, sweep: str, reference: str) -> None:
+    """Have the page say that training has begun since it was written, in case this command never writes another."""
+    path = page_path(store.results, sweep)
+    with contextlib.suppress(OSError):
+        before, body, after = path.read_bytes().partition(b"<body>")
+        if body and not after.startswith(OUTDATED):
+            notice = (
+                f"<b>This page is out of date.</b> Training went on from {timestamp()}, after it was written. "
+                f"To write it again: <code>sweep report {html.escape(encodable(reference))}</code></p>"
+            )
+            store.mark(sweep, shown=None)
+            with replacing(path) as draft:
+                draft.write_bytes(b"".join([before, body, OUTDATED, notice.encode(), after]))
 
 
 def refresh_page(store: Store, results: SweepResults) -> None:

@@ -113,7 +113,7 @@ def analyse_env(group: GroupResults, env: str | None) -> Analysis:
         seeds_needed=_seeds_to_settle(tuning[first], rivals[0].sample) if first and rivals else None,
         passed_over=standings[max(better, key=merit.__getitem__)] if better else None,
         finished=finished,
-        differences=_differences(tuning, finalists, group.baseline, sign),
+        differences=_differences(group, tuning, finalists, sign),
         fresh={key: sample for key, sample in samples(group, env, "confirm").items() if sample != SeedScores()},
     )
 
@@ -160,18 +160,20 @@ def _seeds_to_settle(first: SeedScores, second: SeedScores) -> int | None:
 
 
 def _differences(
-    tuning: Mapping[str, SeedScores], keys: Sequence[str], baseline: str | None, sign: int
+    group: GroupResults, tuning: Mapping[str, SeedScores], keys: Sequence[str], sign: int
 ) -> dict[str, Difference]:
-    if baseline is None or baseline not in tuning:
+    if (baseline := group.baseline) is None or baseline not in tuning:
         return {}
     base = tuning[baseline]
     contrasts = {key: contrast for key in keys if key != baseline and (contrast := _contrast(tuning[key], base))}
-    adjusted = holm([contrast.p for contrast in contrasts.values()])
+    # The comparisons that have not begun count too, or a half-done sweep would be corrected for too few.
+    to_come = group.configs_to_come + sum(bool(tuning[key].pending) for key in {*keys} - {baseline, *contrasts})
+    adjusted = holm([contrast.p for contrast in contrasts.values()], to_come)
     return {
         key: Difference(
             contrast,
             p,
-            real=p < ALPHA and min(tuning[key].n, base.n) >= SEEDS_FOR_A_VERDICT,
+            real=p < ALPHA and all(s.n >= SEEDS_FOR_A_VERDICT and not s.pending for s in (tuning[key], base)),
             probability_better=_probability_better(tuning[key], base, sign),
         )
         for (key, contrast), p in zip(contrasts.items(), adjusted, strict=True)

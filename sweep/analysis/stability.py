@@ -11,7 +11,7 @@ from scipy import special
 from sweep.analysis.curves import outline_in
 from sweep.analysis.estimates import ALPHA, Interval, t_interval
 from sweep.analysis.magnitudes import safe_unit, standard_deviation
-from sweep.model import Curve, CurveMissing, Outline, RunResult, Scoring
+from sweep.model import Curve, CurveMissing, Outline, RunResult
 
 RESAMPLES = 2000
 
@@ -99,20 +99,6 @@ def curve_to_draw(result: RunResult, metric: str) -> Curve:
 
 def outline(result: RunResult, metric: str) -> Outline:
     return outline_in(metrics_of(result), metric)
-
-
-def median_fall(runs: Iterable[RunResult], scoring: Scoring) -> float | None:
-    """The median over seeds of the metric's largest fall from an earlier peak. None if curves are lacking."""
-    sign, half_falls = 1 if scoring.direction == "maximize" else -1, []
-    for result in (result for result in runs if result.state in ("done", "diverged")):
-        try:
-            values = sign * np.array(curve_of(result, scoring.metric).values, dtype=float)
-        except CurveMissing:
-            return None
-        values = values[np.isfinite(values)]
-        if len(values) > 1:
-            half_falls.append(float((np.maximum.accumulate(values / 2) - values / 2).max()))  # a whole one may overflow
-    return statistics.median_low(half_falls) + statistics.median_high(half_falls) if half_falls else None
 
 
 def ignores_seed(runs: Sequence[RunResult], metric: str) -> bool:

@@ -20,9 +20,10 @@ from sweep.report.progress import ProgressDisplay
 from sweep.search_spaces.problems import Refused
 from sweep.storage.faults import STORAGE_FAULTS, explain_fault
 from sweep.storage.locks import writing
-from sweep.views import StudyView, refresh_page
+from sweep.views import StudyView, outdate_page, refresh_page
 
 LAST_SYNC = 1.5  # seconds that the studies get after Ctrl-C
+MOST_RUNS_AFTER_CTRL_C = 500  # for which the page is written; a larger one would keep the user waiting
 
 
 @dataclass(frozen=True)
@@ -81,6 +82,7 @@ def train_sweep(plan: Plan, options: RunOptions, display: ProgressDisplay) -> Co
         if findings is None:
             schedule.advance()  # it trains nothing, but logs the decisions
             return _conclude(plan, schedule, view, display, None)
+        outdate_page(store, plan.name, plan.reference)
         loop = Loop(plan, schedule, findings, executors.start(plan, options.placement, findings), view, display)
         loop.run(deadline)
         if loop.signals:
@@ -91,10 +93,12 @@ def train_sweep(plan: Plan, options: RunOptions, display: ProgressDisplay) -> Co
 
 def _leave(plan: Plan, schedule: Schedule, view: StudyView, display: ProgressDisplay) -> None:
     results, until = schedule.results(), time.monotonic() + LAST_SYNC
+    states = count_states(results)
     with contextlib.suppress(*STORAGE_FAULTS):  # the outcome files hold it all
         schedule.save()
         view.finish(results, lambda: time.monotonic() > until)
-    states = count_states(results)
+        if states["total"] <= MOST_RUNS_AFTER_CTRL_C:
+            refresh_page(plan.store, results)
     finished = states["done"] + states["diverged"] + states["stopped"]
     display.say(f"Interrupted with {finished} of {states['total']} runs finished. Run the same command to go on.")
 

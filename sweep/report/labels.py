@@ -8,8 +8,11 @@ from collections.abc import Iterable, Mapping
 from typing import Any, TypeGuard
 
 from sweep.model import Config, GroupResults, Params
+from sweep.report.shortening import shorten_apart
 
 LONGEST_NAME = 64
+LONGEST_WORD = 24  # of a hyperparameter's name or value, within a name that would be too long
+SEARCHED_SHOWN = 2  # the fewest of a search's values in a name
 
 
 class Labels:
@@ -31,10 +34,10 @@ class Labels:
         self.one_at_a_time = (
             len(self.varying) > 1 and self._baseline in configs and all(len(self.changes(k)) <= 1 for k in configs)
         )
-        self._names = self._name_all(configs, searched=bool(group.space))
+        self._names = self._name_all(configs, group.space or {})
 
     def name(self, key: str) -> str:
-        """The user's label, else the values that set it apart, else the start of its key. Unique in the group."""
+        """The user's label, else values that set it apart, such as `lr=3e-4 tau=0.01 …`. Unique in the group."""
         return self._names[key]
 
     def text(self, key: str, name: str) -> str:
@@ -45,16 +48,48 @@ class Labels:
         chosen = self.varying if names is None else names
         return [f"{printable(name)}={self.text(key, name)}" for name in chosen if name in self.values[key]]
 
+    def exact_settings(self, key: str) -> list[str]:
+        """As `settings`, with every digit."""
+        return [f"{printable(name)}={value_text(value, None)}" for name, value in self.values[key].items()]
+
+    def spells_out(self, key: str) -> bool:
+        """Whether its name gives every value that varies, exactly."""
+        rounded = (float(self.text(key, name)) != v for name, v in self.values[key].items() if isinstance(v, float))
+        finite = all(math.isfinite(value) for value in self.values[key].values() if isinstance(value, float))
+        return self.name(key) == " ".join(self.settings(key)) and not (finite and any(rounded))
+
     def changes(self, key: str) -> list[str]:
         """The names on which it differs from the baseline."""
         return [name for name in self.values[key] if self.text(key, name) != self.text(self._baseline or key, name)]
 
-    def _name_all(self, configs: Mapping[str, Config], searched: bool) -> dict[str, str]:
-        names = {
-            key: " ".join(self.settings(key, self.changes(key) if self.one_at_a_time else None)) for key in configs
+    def _brief_names(self, shown: Mapping[str, list[str]], partial: bool) -> dict[str, str]:
+        """Long words are cut. If `partial`, a name ends once it is unique, and the most varied values come first."""
+        lasts = Counter(name.rpartition(".")[2] for name in self.varying)
+        plain = {n: printable(last if lasts[last := n.rpartition(".")[2]] == 1 else n) for n in self.varying}
+        titles = shorten_apart(plain.values(), LONGEST_WORD)
+        texts = {name: shorten_apart(self._texts[name].values(), LONGEST_WORD) for name in self.varying}
+        continuous = {n for n in self.varying if all(isinstance(v.get(n), float) for v in self.values.values())}
+        words = {
+            key: tuple(
+                f"{titles[plain[name]]}={texts[name][self.text(key, name)]}"
+                for name in sorted(names, key=lambda name: partial and name not in continuous)
+            )
+            for key, names in shown.items()
         }
-        if max(map(len, names.values()), default=0) > LONGEST_NAME or (searched and len(self.varying) > 2):
-            names = dict.fromkeys(configs, "")
+        starts = Counter(own[:size] for own in words.values() for size in range(1, len(own) + 1))
+        found = {}
+        for key, own in words.items():
+            sizes = (size for size in range(SEARCHED_SHOWN, len(own)) if partial and starts[own[:size]] == 1)
+            size = next(sizes, len(own))
+            found[key] = " ".join(own[:size]) + " …" * (size < len(own))
+        return found
+
+    def _name_all(self, configs: Mapping[str, Config], space: Mapping[str, Any]) -> dict[str, str]:
+        shown = {key: self.changes(key) if self.one_at_a_time else list(self.values[key]) for key in configs}
+        names = {key: " ".join(self.settings(key, shown[key])) for key in configs}
+        partial = bool(space) and len(self.varying) > SEARCHED_SHOWN
+        if partial or max(map(len, names.values()), default=0) > LONGEST_NAME:
+            names = {k: "" if k == self._baseline else name for k, name in self._brief_names(shown, partial).items()}
         for key, config in configs.items():
             plain = "baseline" if key == self._baseline and len(configs) > 1 else key[:8]
             names[key] = printable(config.label or "") or names[key] or plain
@@ -142,6 +177,26 @@ def printable(text: str) -> str:
     return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
 
 
-def shorten(text: str, width: int) -> str:
-    """Cut from the middle, since long values, such as paths, tend to differ at their ends."""
-    return text if len(text) <= width else f"{text[: width // 2]}…{text[len(text) - (width - 1) // 2 :]}"
+def exact(value: Any) -> str:
+    """A value as YAML on one line, which loads as that very value."""
+    if isinstance(value, Mapping):
+        return "{" + ", ".join(f"{exact(name)}: {exact(item)}" for name, item in value.items()) + "}"
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(map(exact, value))}]"
+    if isinstance(value, float):
+        return {"inf": ".inf", "-inf": "-.inf", "nan": ".nan"}.get(text := repr(float(value)), text)
+    if isinstance(value, str) and not re.fullmatch(r"(?i)(?!(true|false|null|yes|no|on|off)$)[a-z_][\w./-]*", value):
+        escaped = (c if c.isprintable() and c not in '"\\' else _escape(c) for c in value)
+        return f'"{"".join(escaped)}"'
+    return value if isinstance(value, str) else json.dumps(value)
+
+
+def _escape(char: str) -> str:
+    return '\\"' if char == '"' else char.encode("unicode_escape").decode()
+
+
+def as_yaml(params: Params, agent: str | None = None) -> str:
+    """Lines to paste into a sweep file."""
+    lines = [f"agent: {exact(agent)}"] if agent else []
+    lines += ["params:" if params else "params: {}"]
+    return "\n".join([*lines, *(f"  {exact(name)}: {exact(value)}" for name, value in params.items())]) + "\n"

@@ -22,7 +22,7 @@ from sweep.report.cautions import cautions
 from sweep.report.comparison.page import comparison_section
 from sweep.report.comparison.view import ComparisonView
 from sweep.report.labels import Labels, printable
-from sweep.report.numbers import count, duration
+from sweep.report.numbers import count, duration, timestamp
 from sweep.report.plots import catalog, curves
 from sweep.report.plots.style import Json, Plot, View
 from sweep.report.tables import Column, Ranking, filled
@@ -95,7 +95,8 @@ def render(
         results=results,
         comparison=comparison and comparison_section(comparison),
         sections=sections,
-        progress=_progress(runs),
+        progress=_progress(runs, sum(group.runs_to_come for group in results.groups)),
+        written=timestamp(),
         mishaps=_mishaps(sections),
         facts=_facts(runs),
         most=MOST_LISTED,
@@ -108,11 +109,11 @@ def render(
 def _section(results: SweepResults, group: GroupResults, limit: int, video: Path | None) -> _Section:
     views = catalog.views(group)
     labels, answer = views[0].labels, views[0].analysis
-    settings = labels.settings(answer.leader.key) if answer.leader else []
+    settings = labels.exact_settings(answer.leader.key) if answer.leader else []
     return _Section(
         group,
         [_part(view, limit) for view in views],
-        settings if answer.leader and labels.name(answer.leader.key) != " ".join(settings) else [],
+        settings if answer.leader and not labels.spells_out(answer.leader.key) else [],
         cautions(group, labels),
         wording.advice(results, group, answer),
         [*filter(None, [wording.race_plan(group) if group.model else ""]), *lessons.sentences(group, answer)],
@@ -122,7 +123,7 @@ def _section(results: SweepResults, group: GroupResults, limit: int, video: Path
 
 def _part(view: View, limit: int) -> _Part:
     group, analysis = view.group, view.analysis
-    table = Ranking(group, analysis, view.labels, analysis.ranked)
+    table = Ranking(group, analysis, view.labels, analysis.ranked, view.falls)
     identity = table.identity()
     # Many hyperparameters would push the scores out of sight, so then they get a tab of their own.
     first, last = (identity, []) if len(identity) <= 3 else ([table.name()], table.hyperparameters())
@@ -158,12 +159,13 @@ def _base64(data: bytes) -> str:
     return base64.b64encode(data).decode()
 
 
-def _progress(runs: Sequence[RunResult]) -> str:
+def _progress(runs: Sequence[RunResult], to_come: int) -> str:
     states = Counter("by hand" if result.by_hand else result.state for result in runs)
+    states += Counter(pending=to_come)
     words = {"stopped": "stopped early", "by hand": "stopped by hand"}
     tally = ", ".join(f"{number:,} {words.get(state, state)}" for state, number in states.most_common())
     configs = count(len({result.config for result in runs}), "configuration")
-    return f"{configs}, {count(len(runs), 'run')}" + (f": {tally}" if runs else "")
+    return f"{configs}, {count(states.total(), 'run')}" + (f": {tally}" if states else "")
 
 
 def _mishaps(sections: Sequence[_Section]) -> list[_Mishap]:

@@ -1,12 +1,15 @@
 """The ranking as columns of text, for the terminal, the page and a paper to choose from."""
 
-from collections.abc import Callable, Sequence
+import math
+import statistics
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
+from sweep.analysis.collapses import Falls, falls_of
 from sweep.analysis.groups import SEEDS_FOR_A_VERDICT, Analysis, Standing
-from sweep.analysis.samples import runs_by_config
 from sweep.analysis.scores import larger_is_better
-from sweep.analysis.stability import Spread, clopper_pearson, iqm_interval, median_fall, spread
+from sweep.analysis.stability import Spread, clopper_pearson, iqm_interval, spread
 from sweep.model import GroupResults
 from sweep.report.labels import Labels, is_number, printable
 from sweep.report.numbers import ABSENT, precision
@@ -47,14 +50,27 @@ def leading(group: GroupResults, analysis: Analysis, most: int) -> list[Standing
 class Ranking:
     """The columns for some rows of an analysis. Each is computed when asked for."""
 
-    def __init__(self, group: GroupResults, analysis: Analysis, labels: Labels, rows: Sequence[Standing]) -> None:
+    def __init__(
+        self,
+        group: GroupResults,
+        analysis: Analysis,
+        labels: Labels,
+        rows: Sequence[Standing],
+        falls: Mapping[str, Falls] | None = None,
+    ) -> None:
+        """`falls` spares reading the rows' curves again."""
+        self._known_falls = falls
         self._group, self._analysis, self._labels, self._rows = group, analysis, labels, rows
         self._digits = precision(analysis)
         self._spreads = {
             row.key: spread(row.sample.scores.values(), larger_is_better(group.scoring))
             for row in rows
-            if len(row.sample.scores) >= SEEDS_FOR_A_VERDICT
+            if len(row.sample.scores) > 1 and len(row.sample.scores) + row.sample.failed >= SEEDS_FOR_A_VERDICT
         }
+
+    @cached_property
+    def _falls(self) -> Mapping[str, Falls]:
+        return self._known_falls or falls_of(self._group, self._analysis, [row.key for row in self._rows])
 
     def rank(self) -> Column:
         ranks = {standing.key: rank for rank, standing in enumerate(self._analysis.ranked, 1)}
@@ -105,10 +121,12 @@ class Ranking:
 
     def iqm_interval(self) -> Column:
         def cell(row: Standing) -> Cell:
+            if len(row.sample.scores) < SEEDS_FOR_A_VERDICT:
+                return Cell()
             ci = iqm_interval(list(row.sample.scores.values()))
             return Cell(self._digits.interval(ci), ci[0])
 
-        return self._with_enough("IQM's interval", cell, "The wider of Yuen's 95% interval and a bootstrap's")
+        return self._column("IQM's interval", cell, "The wider of Yuen's 95% interval and a bootstrap's")
 
     def sd(self) -> Column:
         return self._of_spread("sd", lambda s: s.sd, "Standard deviation over seeds")
@@ -117,26 +135,36 @@ class Ranking:
         return self._of_spread("worst", lambda s: s.worst, "The worst seed")
 
     def stability(self) -> list[Column]:
-        runs = runs_by_config(self._group, self._analysis.env)
+        def fall(row: Standing, pick: Callable[[Sequence[float]], float]) -> Cell:
+            sizes = self._falls[row.key].sizes if self._analysis.env in self._group.envs else ()
+            if not sizes or not math.isfinite(value := pick(sizes)):
+                return Cell()
+            in_other_units = self._group.scoring.reduce == "steps_to"
+            return Cell(f"{value:.4g}", value) if in_other_units else self._number(value)
 
-        def fall(row: Standing) -> Cell:
-            value = median_fall(runs[row.key], self._group.scoring) if self._analysis.env in self._group.envs else None
-            if value is None or self._group.scoring.reduce != "steps_to":
-                return self._number(value)
-            return Cell(f"{value:.4g}", value)  # in the metric's units, which are not the score's
+        def collapsed(row: Standing) -> Cell:
+            falls = self._falls[row.key]
+            return Cell(f"{falls.collapsed}/{len(falls.sizes)}", falls.collapsed) if falls.sizes else Cell()
 
         def diverged(row: Standing) -> Cell:
-            total = row.sample.diverged + row.sample.done
+            if not (total := row.sample.diverged + row.sample.done):
+                return Cell()
             low, high = clopper_pearson(row.sample.diverged, total)
             return Cell(f"{row.sample.diverged}/{total} ({low * 100:.0f}–{high:.0%})", row.sample.diverged / total)
+
+        def failed(row: Standing) -> Cell:
+            return Cell(str(row.sample.failed), row.sample.failed) if row.sample.failed else Cell()
 
         return [
             self.sd(),
             self._of_spread("IQR", lambda s: s.iqr, "Interquartile range"),
             self.worst(),
             self._of_spread("worst quarter", lambda s: s.worst_quarter, "The mean of the worst quarter of the seeds"),
-            self._with_enough("largest fall", fall, "The median over seeds of the largest fall from a peak"),
-            self._with_enough("diverged", diverged, "With the share's 95% Clopper-Pearson interval"),
+            self._column("largest fall", lambda row: fall(row, max), "The largest fall of any seed from its peak"),
+            self._column("median fall", lambda row: fall(row, statistics.median), "Of each seed's largest fall"),
+            self._column("collapsed", collapsed, "Runs that lost over half the span of its and the leader's curves"),
+            self._column("diverged", diverged, "With the share's 95% Clopper-Pearson interval"),
+            self._column("failed", failed, "Runs that crashed or gave no score, and are in no mean"),
         ]
 
     def gain(self) -> Column:
@@ -169,6 +197,7 @@ class Ranking:
         cells = []
         for row in self._rows:
             found = flags(self._group, self._analysis, row)
+            found += [f"{collapsed} collapsed"] if (collapsed := self._falls[row.key].collapsed) else []
             cells.append(Cell(", ".join(flag for flag in found if flag != self._labels.name(row.key))))
         return Column("note", cells, numeric=False)
 
@@ -177,9 +206,6 @@ class Ranking:
 
     def _column(self, title: str, cell: Callable[[Standing], Cell], meaning: str) -> Column:
         return Column(title, [cell(row) for row in self._rows], meaning=meaning)
-
-    def _with_enough(self, title: str, cell: Callable[[Standing], Cell], meaning: str) -> Column:
-        return self._column(title, lambda row: cell(row) if row.key in self._spreads else Cell(), meaning)
 
     def _of_spread(self, title: str, pick: Callable[[Spread], float | None], meaning: str) -> Column:
         spreads = [self._spreads.get(row.key) for row in self._rows]

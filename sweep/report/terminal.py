@@ -11,8 +11,9 @@ from sweep.model import GroupResults, SweepResults
 from sweep.report import lessons, wording
 from sweep.report.cautions import cautions
 from sweep.report.comparison.view import looks_like_methods, reference
-from sweep.report.labels import Labels, printable, shorten
+from sweep.report.labels import Labels, printable
 from sweep.report.numbers import count, precision
+from sweep.report.shortening import shorten, shorten_apart
 from sweep.report.tables import Cell, Column, Ranking, filled, leading
 
 MOST_ROWS = 12
@@ -39,8 +40,10 @@ def _group_blocks(results: SweepResults, group: GroupResults, width: int) -> lis
     *per_env, analysis = analyse(group)
     title = f"{printable(group.title)}: " if len(results.groups) > 1 else ""
     answer = wrap(title + wording.verdict(group, analysis, labels), width)
-    if analysis.leader and analysis.leader.key[:8] == labels.name(analysis.leader.key) and labels.varying:
-        answer += wrap(f"{analysis.leader.key[:8]} is {' '.join(labels.settings(analysis.leader.key))}", width)
+    leader = analysis.leader
+    if leader and not leader.config.label and not labels.one_at_a_time and labels.varying:
+        exact = f"The leader has {' '.join(labels.exact_settings(leader.key))}"
+        answer += [] if labels.spells_out(leader.key) else wrap(exact, width)
     closing = [line for text in cautions(group, labels) for line in wrap(f"Warning: {text}", width)]
     for step in wording.advice(results, group, analysis):
         closing += [*wrap(step.text, width), f"  {printable(step.command)}"]
@@ -97,12 +100,13 @@ def _width(columns: Sequence[Column]) -> int:
 
 def _squeezed(names: list[Column], numbers: list[Column], notes: list[Column], width: int) -> list[Column]:
     """Shorten names until the numbers fit. A note that doesn't fit goes on a line of its own."""
-    names = list(names)
+    whole, names = names, list(names)
     while _width([*names, *numbers]) > width and (longest := max(map(_column_width, names))) > 13:
         index = [_column_width(column) for column in names].index(longest)
         limit = max(len(text) for text in [names[index].title, *(cell.text for cell in names[index].cells)]) - 1
-        cells = [Cell(shorten(cell.text, limit)) for cell in names[index].cells]
-        names[index] = replace(names[index], title=shorten(names[index].title, limit), cells=cells)
+        short = shorten_apart((cell.text for cell in whole[index].cells), limit)
+        cells = [Cell(short[cell.text]) for cell in whole[index].cells]
+        names[index] = replace(whole[index], title=shorten(whole[index].title, limit), cells=cells)
     return [*names, *numbers, *(replace(note, title="") for note in notes)]
 
 

@@ -159,7 +159,7 @@ def advice(results: SweepResults, group: GroupResults, analysis: Analysis) -> li
         sweep += f" --group {shlex.quote(group.name)}"
     samples = [standing.sample for standing in analysis.ranked]
     if not analysis.finished:
-        pending = sum(sample.pending for sample in samples) + group.runs_to_come * bool(group.model)
+        pending = sum(sample.pending for sample in samples) + group.runs_to_come
         left = f"{count(pending, 'run')} still to finish." if pending else "The race has rounds to go."
         return [Advice(f"{left} If the sweep has stopped, resume it:", f"sweep run {sweep}")]
     if all(result.failure and result.failure.reason == "no score" for result in group.runs):

@@ -9,8 +9,8 @@ from scipy import stats
 
 from sweep.analysis import stability
 from sweep.analysis.estimates import average, effect_size, estimate, holm, probability_above, seeds_needed, welch
-from sweep.model import Scoring, Trainer
-from tests.analysis.sweeps import NAN, config, result
+from sweep.model import Trainer
+from tests.analysis.sweeps import config, result
 
 TEN = [1, 2, 3, 4, 5, 6, 7, 8, 9, 100]
 
@@ -109,13 +109,6 @@ def test_the_iqms_interval_is_the_wider_one():
 @pytest.mark.parametrize("count", [0, 3, 5])
 def test_clopper_pearson_agrees_with_scipy(count):
     assert stability.clopper_pearson(count, 5) == approx(tuple(stats.binomtest(count, 5).proportion_ci()))
-
-
-def test_the_fall_is_from_an_earlier_peak_in_the_metrics_direction():
-    runs = [result(config(), seed, values) for seed, values in enumerate([[0, 9, 2, 10], [1, 2, 3], [5, 1, NAN]])]
-    assert stability.median_fall(runs, Scoring()) == 4
-    assert stability.median_fall(runs, Scoring(direction="minimize")) == 2
-    assert stability.median_fall([result(config(), 0, 1.0)], Scoring()) is None
 
 
 def test_equal_curves_suggest_an_ignored_seed_only_in_the_users_code():

@@ -6,9 +6,10 @@ import numpy as np
 import pytest
 
 from sweep.analysis import magnitudes
+from sweep.analysis.collapses import FallFinder
 from sweep.analysis.estimates import average, effect_size, estimate, welch
 from sweep.analysis.samples import OVERALL, samples
-from sweep.analysis.stability import iqm_interval, median_fall, spread
+from sweep.analysis.stability import iqm_interval, spread
 from sweep.model import Scoring
 from tests.analysis.sweeps import group, key
 
@@ -39,7 +40,8 @@ def test_a_difference_that_no_float_holds_is_still_tested():
 def test_spreads_and_curves():
     assert spread(huge(FIRST), True).iqr == pytest.approx(0.2e308)
     assert iqm_interval(huge(SECOND)) == pytest.approx(huge(iqm_interval(SECOND)))
-    assert median_fall(group({"a": [[1.7e308, 0.1e308], [1.7e308, 0.3e308]]}).runs, Scoring()) == pytest.approx(1.5e308)
+    falls = FallFinder(Scoring(), []).falls(group({"a": [[1.7e308, 0.1e308], [1.7e308, 0.3e308]]}).runs)
+    assert falls.sizes == pytest.approx((1.6e308, 1.4e308))
     curves = [np.array([[0, 4], [-1.7e308, 1.7e308]]), np.array([[0, 4], [1.7e308, 1.7e308]])]
     assert magnitudes.interpolated_mean(np.array([2.0, 4.0]), curves) == pytest.approx([0.85e308, 1.7e308])
 

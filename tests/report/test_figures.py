@@ -52,9 +52,10 @@ def test_too_many_seeds_to_draw_become_a_band_from_the_lowest_to_the_highest():
 def test_the_mean_curve_interpolates_seeds_over_the_steps_that_they_share():
     first = Outcome("finished", {"return": curve([0, 10, 20], [0, 10, 20])})
     second = Outcome("finished", {"return": curve([100, 100], [5, 15])})
-    lost, seeds, mean = drawn(group({"a": [first, second, [7, NAN]]}))["curves"]["data"]
+    cross, lost, seeds, mean = drawn(group({"a": [first, second, [7, NAN]]}))["curves"]["data"]
     assert seeds["y"] == [0, 10, 20, None, 100, 100, None]
     assert (lost["y"], lost["line"]["dash"]) == ([7, None, None], "dot")
+    assert (cross["x"], cross["y"], cross["marker"]["symbol"]) == ([100], [7], ["x"])
     assert (mean["x"], mean["y"]) == ([5, 10, 15], [52.5, 55, 57.5])
 
 

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import pytest
 
+from sweep.analysis.groups import overall
 from sweep.model import Scoring, Trainer
 from sweep.report import best, documents, terminal
 from sweep.report.labels import Labels
@@ -121,7 +122,7 @@ def test_500_configurations_fit_a_screen_with_the_baseline():
 def test_a_race_shows_its_rounds_and_its_leaders_values():
     text = said(race())
     assert "40 × 1 seed → 10 × 3 seeds → 3 × 8 seeds" in text
-    assert " is lr_actor=" in text
+    assert f"The leader has lr_actor={overall(race()).leader.config.params['lr_actor']!r} " in text
 
 
 def test_scores_that_differ_in_the_fifth_digit_are_printed_apart():

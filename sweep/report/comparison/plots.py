@@ -14,9 +14,10 @@ from sweep.analysis.methods import Env
 from sweep.report.comparison import sentences, tables
 from sweep.report.comparison.curves import Band, band
 from sweep.report.comparison.view import ComparisonView
-from sweep.report.labels import printable, shorten
+from sweep.report.labels import printable
 from sweep.report.numbers import count
 from sweep.report.plots.style import GREY, INK, PALETTE, Json, Plot, axis, figure, markers, named_rows, plain, tidy
+from sweep.report.shortening import shorten
 
 DASHES = ("solid", "dash", "dot", "dashdot", "longdash")  # so that a page printed in grey can still be read
 PANELS_IN_A_ROW = 3

@@ -10,8 +10,8 @@ from sweep.report.comparison.curves import Band, band
 from sweep.report.comparison.documents import all_warnings
 from sweep.report.comparison.tables import TableCell, TextTable
 from sweep.report.comparison.view import ComparisonView
-from sweep.report.labels import shorten
 from sweep.report.numbers import ABSENT
+from sweep.report.shortening import shorten
 from sweep.report.terminal import wrap
 
 BARS = "▁▂▃▄▅▆▇█"

@@ -1,5 +1,9 @@
 """Which figures a group gets, and in what order."""
 
+from collections.abc import Mapping
+from types import MappingProxyType
+
+from sweep.analysis.collapses import Falls, falls_of
 from sweep.analysis.groups import analyse
 from sweep.analysis.samples import OVERALL
 from sweep.model import GroupResults
@@ -8,12 +12,15 @@ from sweep.report.plots import curves, hyperparameters, search, seeds
 from sweep.report.plots.style import Plot, View, colours
 
 
-def views(group: GroupResults) -> list[View]:
+def views(group: GroupResults, earlier_colours: Mapping[str, str] = MappingProxyType({})) -> list[View]:
     """The group's answer first; then, if that is an average, each environment."""
-    labels = Labels(group)
+    labels, keys = Labels(group), [config.key for config in group.configs]
     *per_env, overall = analyse(group)
-    palette = colours(group, overall)
-    return [View(group, analysis, labels, palette) for analysis in (overall, *per_env)]
+    falls = [falls_of(group, analysis, keys) for analysis in per_env or [overall]]
+    together = {key: sum((each[key] for each in falls), Falls()) for key in keys}
+    palette = colours(group, overall, together, earlier_colours)
+    pairs = zip((overall, *per_env), (together, *falls), strict=False)
+    return [View(group, analysis, labels, palette, own) for analysis, own in pairs]
 
 
 def plots(view: View, points_per_curve: int = curves.MOST_POINTS) -> list[Plot]:

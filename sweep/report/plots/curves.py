@@ -12,7 +12,7 @@ from sweep.analysis.samples import runs_by_config
 from sweep.analysis.stability import curve_to_draw
 from sweep.model import Curve, RunResult
 from sweep.report.labels import printable
-from sweep.report.plots.style import INK, Json, Plot, View, axis, figure, wrapped
+from sweep.report.plots.style import INK, Json, Plot, View, axis, figure, markers, wrapped
 
 Points = NDArray[np.float64]  # two rows: steps and values
 
@@ -20,6 +20,7 @@ MOST_POINTS = 200  # in one curve
 POINTS_IN_A_PAGE = 1_000_000
 MOST_SHOWN = 12
 DASHES = ("solid", "dash", "dashdot", "longdash")
+END_MARKS = {"diverged": "x", "failed": "square-open"}
 
 
 def points_per_curve(runs: int) -> int:
@@ -43,7 +44,7 @@ def learning_curves(view: View, limit: int = MOST_POINTS) -> Plot | None:
         key = standing.key
         curves = []
         for result in runs[key]:  # one whole curve at a time
-            if result.state != "failed" and (curve := curve_to_draw(result, scoring.metric)).steps:
+            if (curve := curve_to_draw(result, scoring.metric)).steps:
                 curves.append((result, thinned(curve, limit)))
                 averaged |= len(curve.steps) > limit
         if not curves:
@@ -69,7 +70,9 @@ def _caption(view: View, shown: int, limit: int | None) -> str:
     several = any(standing.sample.n > 1 for standing in view.analysis.ranked)
     parts = ["Each seed is a thin line and their mean a bold one." if several else "Each line is one seed."]
     if any(standing.sample.diverged for standing in view.analysis.ranked):
-        parts.append("A seed that diverged is dotted, and is left out of a mean that has others.")
+        parts.append("A seed that diverged is dotted and ends in a cross, and is left out of a mean that has others.")
+    if any(standing.sample.failed for standing in view.analysis.ranked):
+        parts.append("A seed that failed ends in a square, and is left out too.")
     if any(standing.sample.stopped for standing in view.analysis.ranked):
         parts.append("A seed that was stopped by hand is dashed, and is left out of a mean that has others.")
     if limit:
@@ -94,18 +97,28 @@ def thinned(curve: Curve, limit: int) -> Points:
 def _seed_traces(curves: Sequence[tuple[RunResult, Points]], colour: str) -> list[Json]:
     """All seeds in one trace, parted by gaps: a browser slows with the number of traces, not of points."""
     traces = []
-    for dash in ("solid", "dot", "dash"):
+    for dash in ("solid", "dot", "dash", "dashdot"):
         parts = [_lists(points) for result, points in curves if _dash(result) == dash]
         if parts:
             x, y = ([value for part in parts for value in (*part[row], None)] for row in (0, 1))
             line = {"color": colour, "width": 1, "dash": dash}
             style = {"line": line, "opacity": 0.3 if dash == "solid" else 0.7, "hoverinfo": "skip", "showlegend": False}
             traces.append({"x": x, "y": y, "mode": _mode(max(len(part[0]) for part in parts)), **style})
-    return traces
+    return traces + _end_marks(curves, colour)
+
+
+def _end_marks(curves: Sequence[tuple[RunResult, Points]], colour: str) -> list[Json]:
+    """A mark at the last finite value of each run that diverged or failed."""
+    lost = [(r, points[:, np.isfinite(points[1])]) for r, points in curves if r.state in END_MARKS]
+    if not (ends := [(result, points[:, -1].tolist()) for result, points in lost if points.size]):
+        return []
+    marker = {"color": colour, "size": 10, "symbol": [END_MARKS[result.state] for result, _ in ends]}
+    texts = [f"seed {result.run.seed} {result.state}" for result, _ in ends]
+    return [markers([x for _, (x, _) in ends], [y for _, (_, y) in ends], texts, marker)]
 
 
 def _dash(result: RunResult) -> str:
-    return "dash" if result.by_hand else "dot" if result.state == "diverged" else "solid"
+    return "dash" if result.by_hand else {"diverged": "dot", "failed": "dashdot"}.get(result.state, "solid")
 
 
 def _mean_trace(curves: Sequence[tuple[RunResult, Points]], line: Json, limit: int) -> Json:

@@ -10,10 +10,10 @@ from typing import Any
 
 from sweep.analysis.groups import Standing
 from sweep.analysis.scores import larger_is_better
-from sweep.report.labels import is_number, printable, shorten, value_text
+from sweep.report.labels import is_number, printable, value_text
 from sweep.report.numbers import precision
 from sweep.report.plots.seeds import MOST_DOTS, means, stopped_early
-from sweep.report.plots.style import GREY, Json, Plot, View, axis, figure, markers, plain, tidy
+from sweep.report.plots.style import GREY, Json, Plot, View, axis, figure, markers, plain, short_ticks, tidy
 from sweep.search_spaces.spaces import Dimension
 
 MOST_LEVELS = 12  # beyond this, a hyperparameter's values are a range and no longer a few levels
@@ -43,7 +43,7 @@ def scale_of(view: View, name: str, values: dict[str, Any]) -> Scale:
     decades = bool(positive) and max(positive) >= 10 * min(positive) * (1 - 1e-9)
     few, numbers = len(levels) <= MOST_LEVELS, all(map(is_number, values.values()))
     if not numbers or len(set(values.values())) < len(values) or (few and decades and len(positive) < len(values)):
-        ticks = {"tickvals": list(range(len(levels))), "ticktext": [plain(shorten(text, 20)) for text in levels]}
+        ticks = {"tickvals": list(range(len(levels))), "ticktext": short_ticks(levels)}
         spread = axis(title, range=[-0.5, len(levels) - 0.5], **ticks)
         return Scale({text: index for index, text in enumerate(levels)}, spread, ordered=False)
     dimension = (view.group.space or {}).get(name)
@@ -107,10 +107,29 @@ def against_one(view: View, name: str) -> Plot | None:
         traces.append(markers([at for at, _, _ in seeds], [tidy(s) for _, _, s in seeds], [], dot, hoverinfo="skip"))
         caption = "A diamond is a configuration's mean, and a dot a seed."
     if scale.ordered and not view.group.space and (len(scale.positions) <= max(MOST_LEVELS, len(rows) // 2)):
-        traces.append(_trend(x, rows))
-        caption += " The line averages over the other hyperparameters." * (len(rows) > len(scale.positions))
+        comparable = _comparable(view, name, rows)
+        traces += [_trend([scale.positions[labels.text(row.key, name)] for row in comparable], comparable)]
+        if len(comparable) > len(scale.positions):
+            caption += " The line averages over the other hyperparameters."
+        if len(comparable) < len(rows):
+            which = (
+                "It uses only settings of the others"
+                if comparable
+                else "There is no line, since no setting of the others"
+            )
+            caption += f" {which} {'that have' if comparable else 'has'} finished at every value."
     drawn = figure([*traces, means(view, x, rows)], scale.axis, axis(view.score_title), 300)
     return Plot(f"by-{name}", f"By {printable(name)}", caption + about_rings, drawn, small=True)
+
+
+def _comparable(view: View, name: str, rows: Sequence[Standing]) -> list[Standing]:
+    """Those whose other hyperparameters have finished at every value of `name`, so that the line compares like with like."""
+    labels, others = view.labels, [other for other in view.labels.varying if other != name]
+    alike = defaultdict(list)
+    for row in (row for row in rows if not row.sample.pending):
+        alike[tuple(labels.settings(row.key, others))].append(row)
+    levels = len({labels.text(row.key, name) for row in rows})
+    return [row for same in alike.values() if len(same) == levels for row in same]
 
 
 def _trend(x: Sequence[float], rows: Sequence[Standing]) -> Json:
@@ -168,7 +187,7 @@ def _heat_map(view: View, cells: dict[tuple[str, str], Standing], xs: list[str],
     axes = []
     for name, levels in zip(view.labels.varying, (xs, ys), strict=True):
         marks = list(range(0, len(levels), 1 + (len(levels) - 1) // MOST_LEVELS))
-        ticks = [plain(shorten(levels[mark], 20)) for mark in marks]
+        ticks = short_ticks([levels[mark] for mark in marks])
         bare = {"range": [-0.5, len(levels) - 0.5], "showgrid": False, "showline": False}
         axes.append(axis(printable(name), tickvals=marks, ticktext=ticks, **bare))
     return figure([trace, *numbers], axes[0], axes[1], min(520, max(300, 100 + 26 * len(ys))))

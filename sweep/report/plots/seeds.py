@@ -13,7 +13,8 @@ MOST_DOTS = 2500  # a browser takes seconds to draw many more
 
 
 def stability(view: View, most: int = MOST_ROWS) -> Plot | None:
-    rows = [row for row in leading(view.group, view.analysis, most) if row.sample.estimate]
+    keys = {row.key for row in leading(view.group, view.analysis, most)}.union(view.colours)
+    rows = [row for row in view.analysis.ranked if row.key in keys and row.sample.estimate]
     if not rows:
         return None
     traces = [t for y, row in enumerate(rows) for t in _row(view, row.sample, y, view.colour(row.key), view.hover(row))]
@@ -25,8 +26,9 @@ def stability(view: View, most: int = MOST_ROWS) -> Plot | None:
         caption = caption.replace("a seed;", "a seed's average over the environments;")
     if any(row.sample.diverged for row in rows):
         caption += " A cross diverged, and counts at the group's worst score."
-    if len(view.analysis.ranked) > most:
-        caption += f" These are the leading ones of {len(view.analysis.ranked):,} configurations."
+    if len(view.analysis.ranked) > len(keys):
+        unstable = " and the most unstable" * any(view.is_unstable(row) for row in rows[most:])
+        caption += f" These are the leading{unstable} ones of {len(view.analysis.ranked):,} configurations."
     limits = _limits([row.sample for row in rows])
     caption += " The longest bars run off the axis." * bool(limits)
     return Plot("seeds", "Every seed", caption, figure(traces, axis(view.score_title, **limits), y_axis, height))

@@ -3,22 +3,26 @@
 import html
 import math
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
+from sweep.analysis.collapses import Falls
 from sweep.analysis.groups import Analysis, Standing
 from sweep.analysis.samples import OVERALL
 from sweep.files import encodable
 from sweep.model import GroupResults
-from sweep.report.labels import Labels, shorten
-from sweep.report.numbers import precision
+from sweep.report.labels import Labels
+from sweep.report.numbers import Precision, precision
+from sweep.report.shortening import shorten, shorten_apart
 from sweep.report.wording import score_name
 
 Json = dict[str, Any]
 
 # Okabe and Ito's colours without their yellow, then two of Paul Tol's: all are meant for colour-blind readers.
 PALETTE = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#332288", "#882255")
+MORE_COLOURS = ("#999933", "#AA4499", "#44AA99", "#CC6677")  # Paul Tol's too, for the most unstable of the rest
 INK, GREY, GRID = "#24292f", "#8c959f", "#e8ebef"
 HUGE = 1e300
 
@@ -40,20 +44,32 @@ class View:
     analysis: Analysis
     labels: Labels
     colours: dict[str, str]
+    falls: Mapping[str, Falls]  # of every configuration
 
     def colour(self, key: str) -> str:
         return self.colours.get(key, GREY)
 
+    @cached_property
+    def _short_names(self) -> dict[str, str]:
+        return shorten_apart((self.labels.name(config.key) for config in self.group.configs), 72)
+
+    @cached_property
+    def _digits(self) -> Precision:
+        return precision(self.analysis)
+
+    def is_unstable(self, standing: Standing) -> bool:
+        return lost_runs(standing, self.falls) > 0
+
     def name(self, key: str) -> str:
-        name = shorten(self.labels.name(key), 72)
+        name = self._short_names[self.labels.name(key)]
         return f"{name} (baseline)" if key == self.group.baseline and name != "baseline" else name
 
     def hover(self, standing: Standing) -> str:
         name, settings = self.labels.name(standing.key), self.labels.settings(standing.key)
-        lines = [name] * (name != " ".join(settings)) + settings
+        lines = [name] * (name != " ".join(settings) and not name.endswith(" …")) + settings
         if standing.sample.estimate:
-            lines.append(precision(self.analysis).estimate(standing.sample.estimate))
-        return "<br>".join(plain(shorten(line, 60)) for line in lines)
+            lines.append(self._digits.estimate(standing.sample.estimate))
+        return "<br>".join(wrapped(shorten(line, 240), 60) if len(line) > 60 else plain(line) for line in lines)
 
     @property
     def score_title(self) -> str:
@@ -62,10 +78,30 @@ class View:
         return score_name(self.group.scoring, env) + where
 
 
-def colours(group: GroupResults, overall: Analysis) -> dict[str, str]:
-    """The baseline is black and the leading configurations take the palette; the rest are grey."""
-    others = [standing.key for standing in overall.ranked if standing.key != group.baseline]
-    return dict(zip(others, PALETTE, strict=False)) | ({group.baseline: INK} if group.baseline else {})
+def lost_runs(standing: Standing, falls: Mapping[str, Falls]) -> int:
+    """How often its runs diverged, collapsed or failed."""
+    return standing.sample.diverged + standing.sample.failed + falls[standing.key].collapsed
+
+
+def colours(
+    group: GroupResults, overall: Analysis, falls: Mapping[str, Falls], earlier: Mapping[str, str]
+) -> dict[str, str]:
+    """The baseline is black. The leading configurations and the most unstable ones get a colour, and the rest are grey.
+
+    One that had a colour `earlier`, on a page that is still open, keeps it for as long as it has any.
+    """
+    others = [standing for standing in overall.ranked if standing.key != group.baseline]
+    rest = sorted(others[len(PALETTE) :], key=lambda standing: -lost_runs(standing, falls))
+    rest = [standing for standing in rest if len(rest) <= len(MORE_COLOURS) or lost_runs(standing, falls)]
+    keys = [standing.key for standing in (*others[: len(PALETTE)], *rest[: len(MORE_COLOURS)])]
+    kept = {key: earlier[key] for key in keys if earlier.get(key, INK) != INK}
+    free = (colour for colour in (*PALETTE, *MORE_COLOURS) if colour not in kept.values())
+    return {key: kept.get(key) or next(free) for key in keys} | ({group.baseline: INK} if group.baseline else {})
+
+
+def short_ticks(texts: Sequence[str]) -> list[str]:
+    short = shorten_apart(texts, 20)
+    return [plain(short[text]) for text in texts]
 
 
 def plain(text: str) -> str:
