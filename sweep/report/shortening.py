@@ -19,7 +19,7 @@ def shorten_apart(texts: Iterable[str], width: int) -> dict[str, str]:
     alike = defaultdict(list)
     for text in dict.fromkeys(texts):
         alike[shorten(text, width)].append(text)
-    found = {}
+    found: dict[str, str] = {}
     for short, group in alike.items():
         found |= dict(zip(group, _without_shared(group, width) if group[1:] else [short], strict=True))
     uses, numbers = Counter(found.values()), count(1)
