@@ -7,8 +7,9 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Any, TypeGuard
 
-from sweep.model import Config, GroupResults, Params
+from sweep.model import Config, GroupResults, Params, Trainer
 from sweep.report.shortening import shorten_apart
+from sweep.search_spaces.writing import dump
 
 LONGEST_NAME = 64
 LONGEST_WORD = 24  # of a hyperparameter's name or value, within a name that would be too long
@@ -177,26 +178,6 @@ def printable(text: str) -> str:
     return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
 
 
-def exact(value: Any) -> str:
-    """A value as YAML on one line, which loads as that very value."""
-    if isinstance(value, Mapping):
-        return "{" + ", ".join(f"{exact(name)}: {exact(item)}" for name, item in value.items()) + "}"
-    if isinstance(value, list | tuple):
-        return f"[{', '.join(map(exact, value))}]"
-    if isinstance(value, float):
-        return {"inf": ".inf", "-inf": "-.inf", "nan": ".nan"}.get(text := repr(float(value)), text)
-    if isinstance(value, str) and not re.fullmatch(r"(?i)(?!(true|false|null|yes|no|on|off)$)[a-z_][\w./-]*", value):
-        escaped = (c if c.isprintable() and c not in '"\\' else _escape(c) for c in value)
-        return f'"{"".join(escaped)}"'
-    return value if isinstance(value, str) else json.dumps(value)
-
-
-def _escape(char: str) -> str:
-    return '\\"' if char == '"' else char.encode("unicode_escape").decode()
-
-
-def as_yaml(params: Params, agent: str | None = None) -> str:
-    """Lines to paste into a sweep file."""
-    lines = [f"agent: {exact(agent)}"] if agent else []
-    lines += ["params:" if params else "params: {}"]
-    return "\n".join([*lines, *(f"  {exact(name)}: {exact(value)}" for name, value in params.items())]) + "\n"
+def as_yaml(trainer: Trainer, params: Params) -> str:
+    """Lines to paste into a sweep file, which load as exactly these values."""
+    return dump(({"agent": trainer.name} if trainer.traits.catalogued else {}) | {"params": params})

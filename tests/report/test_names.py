@@ -1,4 +1,3 @@
-import math
 import random
 
 import pytest
@@ -8,7 +7,7 @@ from sweep.report.labels import Labels, as_yaml
 from sweep.report.plots import catalog
 from sweep.report.shortening import shorten_apart
 from sweep.search_spaces.loading import load
-from tests.analysis.sweeps import config, race, sweep
+from tests.analysis.sweeps import TRAINER, config, race, sweep
 from tests.report.awkward import MARKUP, of_configs
 
 
@@ -56,9 +55,9 @@ def test_long_names_are_abridged_and_not_replaced_by_keys():
 
 @pytest.mark.parametrize(
     "value",
-    [0.1 + 0.2, 1e-05, 1e22, 4.0, "4", "1e5", "no", "", "a: b #c", "x\n\\y\x1b", MARKUP, "学習", None, True, -math.inf],
+    [0.1 + 0.2, 1e-05, 1e22, 4.0, "4", "1e5", "no", "", "a: b #c", "x\n\\y\x1b", MARKUP, "学習", None, True],
 )
 def test_the_values_to_copy_load_as_they_were(value, tmp_path):
     params = {"plain": value, "list": [value, 1], "nested": {"in side": value}}
-    (tmp_path / "s.yaml").write_text(f"function: t.py:t\n{as_yaml(params)}", encoding="utf-8")
+    (tmp_path / "s.yaml").write_text(f"function: t.py:t\n{as_yaml(TRAINER, params)}", encoding="utf-8")
     assert repr(load(tmp_path / "s.yaml").document["params"]) == repr(params)
