@@ -45,7 +45,7 @@ def _trace(view: ComparisonView, valued: ValuedMethod, x: Scores, y: Scores, **m
         "mode": "lines" if len(x) > 1 else "markers",
         "x": _numbers(x),
         "y": _numbers(y),
-        "name": plain(shorten(view.name(valued), 44)),
+        "name": plain(view.short_name(valued, 44)),
         "legendgroup": valued.method.name,
         "line": _line(view, valued),
         "showlegend": True,
@@ -124,7 +124,7 @@ def _iqm(view: ComparisonView) -> Plot:
         _dot(row, m.iqm, m.interval, _line(view, m)["color"], f"{digits.number(m.iqm)} ({digits.interval(m.interval)})")
         for row, m in enumerate(methods)
     ]
-    rows, height = named_rows([shorten(view.name(valued), 72) for valued in methods])
+    rows, height = named_rows([view.short_name(valued, 72) for valued in methods])
     caption = f"{sentences.scale_note(view)} Bars are 95% intervals."
     return Plot(
         "iqm", "Interquartile mean", caption, figure(dots, axis(f"IQM of {view.scaled_name}"), rows, height), True
@@ -137,7 +137,7 @@ def _improvement(view: ComparisonView) -> Plot:
         found = pair.seen_from(first)
         text = f"{digits.number(found.probability)} ({digits.interval(found.interval)})"
         dots.append(_dot(row, found.probability, found.interval, _line(view, first)["color"], text))
-        names.append(" beats ".join(shorten(view.name(each), 36) for each in (first, second)))
+        names.append(" beats ".join(view.short_name(each, 36) for each in (first, second)))
     rows, height = named_rows(names)
     drawn = figure(dots, axis("probability", range=[-0.03, 1.03], dtick=0.25), rows, height, shapes=_upright(0.5))
     caption = "How often a run of one method beats a run of the other on the same environment, with 95% intervals."
@@ -197,7 +197,7 @@ def _sensitivity(view: ComparisonView) -> Plot | None:
             "line": {"color": INK, "width": 0.4},
         }
         dots.append(markers(_numbers(own.shortfalls), _scattered(row, len(texts)), texts, style))
-    rows, height = named_rows([f"{shorten(view.name(valued), 60)} ({own.near:.0%} near)" for valued, own in known])
+    rows, height = named_rows([f"{view.short_name(valued, 60)} ({own.near:.0%} near)" for valued, own in known])
     drawn = figure(dots, axis("distance from the best"), rows, height + 14 * len(known), shapes=_upright(view.near))
     caption = "Each dot is a configuration that was tried, and those left of the line are near their method's best."
     caption = " ".join([caption, sentences.near_note(view), *sentences.bias_notes(view)])

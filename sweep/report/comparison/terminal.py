@@ -11,7 +11,7 @@ from sweep.report.comparison.documents import all_warnings
 from sweep.report.comparison.tables import TableCell, TextTable
 from sweep.report.comparison.view import ComparisonView
 from sweep.report.numbers import ABSENT
-from sweep.report.shortening import shorten
+from sweep.report.shortening import shorten, shorten_apart
 from sweep.report.terminal import wrap
 
 BARS = "▁▂▃▄▅▆▇█"
@@ -55,8 +55,9 @@ def _bars(bands: Sequence[Band | None]) -> list[str]:
 def _table(table: TextTable, width: int) -> list[str]:
     """A table that is too wide goes on below, with its first column again."""
     texts = [[shorten(title, width // 2) for title in table.head], *([str(cell) for cell in row] for row in table.rows)]
+    short = shorten_apart((row[0] for row in texts), width // 3)
     for row in texts:
-        row[0] = shorten(row[0], width // 3)
+        row[0] = short[row[0]]
     sizes = [max(map(cell_len, column)) for column in zip(*texts, strict=True)]
 
     def padded(text: str, column: int) -> str:

@@ -11,6 +11,7 @@ from sweep.analysis.scores import larger_is_better
 from sweep.model import GroupResults, SweepResults
 from sweep.report.labels import Labels, printable
 from sweep.report.numbers import Precision, precision_of
+from sweep.report.shortening import shorten_apart
 from sweep.report.wording import listed, score_name
 from sweep.search_spaces.problems import Refused
 
@@ -26,6 +27,10 @@ class ComparisonView:
 
     def name(self, valued: ValuedMethod) -> str:
         return self.names[valued.method.name]
+
+    def short_name(self, valued: ValuedMethod, width: int) -> str:
+        """Cut in such a way that it still differs from every other method's."""
+        return shorten_apart(self.names.values(), width)[self.name(valued)]
 
     def env_name(self, env: Env) -> str:
         return "score" if env is None else printable(env)
