@@ -1,6 +1,7 @@
 """Agents by name. The coordinator imports this, so it imports neither torch, Numba, Gymnasium nor the user's code."""
 
 import difflib
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -21,13 +22,17 @@ from sweep.agents.configs.on_policy import A2CConfig, EpochsConfig, PPOConfig
 from sweep.agents.configs.tabular import QLearningConfig
 from sweep.agents.declarations import AgentError, read_declaration
 
-__all__ = ["AGENTS", "METRICS", "AgentError", "AgentSpec", "find_agent", "is_custom"]
+__all__ = ["AGENTS", "LOOP_METRICS", "AgentError", "AgentSpec", "find_agent", "is_custom"]
 
-METRICS = {
-    "return": "The mean return of an evaluation's greedy episodes.",
-    "train_return": "The returns of the training episodes, exploration included.",
-    "train_return_100": "The mean return of the last 100 training episodes.",
-}
+# docs/agents.md says what each metric means.
+_EVALUATED = ("return", "episode_length", "success_rate", "steps_per_second")
+_PLAYED = (*_EVALUATED, "train_return", "train_return_100", "train_episode_length", "train_success_rate")
+LOOP_METRICS = (*_PLAYED, "exploration_rate", "noise_scale", "explained_variance")  # no update records these
+_REPLAYED = (*_PLAYED, "critic_loss", "q_mean")
+_CRITICS = (*_REPLAYED, "actor_loss", "actor_grad_norm", "critic_grad_norm", "noise_scale")
+_VALUES = (*_REPLAYED, "grad_norm", "exploration_rate")
+_ROLLED_OUT = (*_PLAYED, "loss", "actor_loss", "critic_loss", "entropy", "explained_variance", "grad_norm")
+_RECORDED = re.compile(rb"""\.record\(\s*(["'])(.+?)\1""")
 
 
 @dataclass(frozen=True)
@@ -36,7 +41,7 @@ class AgentSpec:
     config: type[AgentConfig]
     revision: int  # raised by a fix that changes what the agent computes
     space: Mapping[str, Any]  # the default search space, in the sweep file's syntax
-    metrics: tuple[str, ...] = tuple(METRICS)
+    metrics: tuple[str, ...] = _PLAYED  # those that it may record
     files: tuple[Path, ...] = ()  # the user's files that define the agent, the class's own first
 
 
@@ -82,14 +87,14 @@ _BC = {"learning_rate": _log(1e-4, 1e-2), "batch_size": [32, 128, 512], "weight_
 AGENTS: Mapping[str, AgentSpec] = {
     spec.name: spec
     for spec in (
-        AgentSpec("ddpg", DDPGConfig, 1, _NOISY),
-        AgentSpec("td3", TD3Config, 1, _NOISY),
-        AgentSpec("sac", SACConfig, 1, _CONTINUOUS),
-        AgentSpec("dqn", DQNConfig, 1, _DQN),
-        AgentSpec("ppo", PPOConfig, 1, _PPO),
-        AgentSpec("a2c", A2CConfig, 1, _A2C),
-        AgentSpec("qlearning", QLearningConfig, 1, _QLEARNING),
-        AgentSpec("bc", BCConfig, 1, _BC, ("return", "held_out_error")),
+        AgentSpec("ddpg", DDPGConfig, 1, _NOISY, _CRITICS),
+        AgentSpec("td3", TD3Config, 1, _NOISY, _CRITICS),
+        AgentSpec("sac", SACConfig, 1, _CONTINUOUS, (*_CRITICS, "entropy", "temperature")),
+        AgentSpec("dqn", DQNConfig, 1, _DQN, _VALUES),
+        AgentSpec("ppo", PPOConfig, 1, _PPO, (*_ROLLED_OUT, "approx_kl", "clip_fraction")),
+        AgentSpec("a2c", A2CConfig, 1, _A2C, _ROLLED_OUT),
+        AgentSpec("qlearning", QLearningConfig, 1, _QLEARNING, (*_PLAYED, "exploration_rate")),
+        AgentSpec("bc", BCConfig, 1, _BC, (*_EVALUATED, "held_out_error", "loss", "grad_norm")),
         AgentSpec("random", RandomConfig, 1, {}),
     )
 }
@@ -100,9 +105,9 @@ BASES: Mapping[str, AgentSpec] = {
 } | {
     spec.name: spec
     for spec in (
-        AgentSpec("ContinuousOffPolicy", ContinuousConfig, 1, _NOISY),
-        AgentSpec("DiscreteOffPolicy", DiscreteConfig, 1, _DQN),
-        AgentSpec("OnPolicy", EpochsConfig, 1, _ON_POLICY),
+        AgentSpec("ContinuousOffPolicy", ContinuousConfig, 1, _NOISY, (*_PLAYED, "critic_loss", "noise_scale")),
+        AgentSpec("DiscreteOffPolicy", DiscreteConfig, 1, _DQN, (*_PLAYED, "critic_loss", "exploration_rate")),
+        AgentSpec("OnPolicy", EpochsConfig, 1, _ON_POLICY, (*_PLAYED, "loss", "explained_variance", "grad_norm")),
     )
 }
 
@@ -138,7 +143,14 @@ def _read_agent(name: str, here: Path) -> AgentSpec:
         raise AgentError(f"{name} does not name a class in a file. Write it as file.py:Class.")
     declaration = read_declaration((here / Path(file).expanduser()).resolve(), class_name, BASES)
     base = BASES[declaration.base]
-    return replace(base, name=name, config=custom_config(class_name, declaration, base.config), files=declaration.files)
+    config = custom_config(class_name, declaration, base.config)
+    own = (
+        found[2].decode(errors="replace")
+        for file in declaration.files
+        for found in _RECORDED.finditer(file.read_bytes())
+    )
+    metrics = tuple(dict.fromkeys((*base.metrics, *own)))
+    return replace(base, name=name, config=config, metrics=metrics, files=declaration.files)
 
 
 def _texts(spec: AgentSpec) -> list[bytes | None]:

@@ -8,6 +8,7 @@ Points = list[tuple[Any, ...]]  # a step and a value; for training episodes, als
 
 EVALUATIONS, EPISODES = 20, 5
 MOST_POINTS = 1000  # of a training curve
+DIAGNOSTICS = {"count": 100}  # their schedule, to which the evaluations are added
 
 
 def next_evaluation(after: int, steps: int, evaluation: Mapping[str, Any]) -> int:
@@ -35,6 +36,10 @@ class Curves:
 
     def add_evaluation(self, step: int, returns: list[float]) -> None:
         self.points["return"].append((min(step, self.steps), sum(returns) / len(returns)))
+
+    def add(self, step: int, values: Mapping[str, float]) -> None:
+        for name, value in values.items():
+            self.points.setdefault(name, []).append((min(step, self.steps), value))
 
     def add_episodes(self, step: int, returns: list[float]) -> None:
         step = min(step, self.steps)

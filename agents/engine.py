@@ -12,6 +12,8 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from sweep.agents.measures import Values
+
 Floats = NDArray[np.float32]
 Indices = NDArray[np.int64]
 Masks = NDArray[np.bool_]
@@ -63,6 +65,9 @@ class Engine(Protocol):
     def weights(self) -> Weights:
         """The trained weights, under the names that the engine was built from."""
 
+    def take_measures(self) -> Values:
+        """What the measured gradient steps have recorded since the last call. Measuring changes no bit of training."""
+
     def save(self) -> Mapping[str, NDArray[Any]]:
         """All that training depends on, in the engine's own layout."""
 
@@ -70,8 +75,8 @@ class Engine(Protocol):
 
 
 class OffPolicyEngine(Engine, Protocol):
-    def update(self, batches: Batches, noise: Floats, lr_scale: float) -> float:
-        """Takes one gradient step per batch, and returns the sum of the critic's losses.
+    def update(self, batches: Batches, noise: Floats, lr_scale: float, measured: int = 0) -> float:
+        """Takes a gradient step per batch, and returns the sum of the critic's losses. It measures the last `measured`.
 
         `noise` is standard normal, shaped (step, draw, transition, action). TD3 has one draw, for the target's action;
         SAC two, for the action and the next; DDPG and DQN none.
@@ -90,8 +95,9 @@ class OnPolicyEngine(Engine, Protocol):
     def log_std(self) -> Floats:
         """The log deviation of each continuous action; empty for discrete ones."""
 
-    def update(self, rollout: Rollout, orders: Indices, lr_scale: float, clip_scale: float) -> float:
+    def update(self, rollout: Rollout, orders: Indices, lr_scale: float, clip_scale: float, measured: int = 0) -> float:
         """Learns from a rollout, and returns the sum of the losses of its gradient steps.
 
         PPO cuts each row of `orders`, an epoch's permutation, into batches. A2C takes one step on the whole.
+        It measures the last `measured` of these passes, and each metric keeps its values from the last that it made.
         """

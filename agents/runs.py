@@ -13,13 +13,14 @@ import numpy as np
 
 from sweep.agents import end_states, policy
 from sweep.agents.checkpoint import Checkpoints, Outdated
-from sweep.agents.curves import EPISODES, Curves, Points, next_evaluation
+from sweep.agents.curves import DIAGNOSTICS, EPISODES, Curves, Points, next_evaluation
 from sweep.agents.engine import Actions, Diverged, Masks, Observations
 from sweep.agents.environments.envs import make_envs
 from sweep.agents.environments.errors import EnvError, NotRestorable
 from sweep.agents.environments.evaluation import Evaluator
 from sweep.agents.environments.spaces import Spaces
 from sweep.agents.jobs import Job, choose_engine, misfit
+from sweep.agents.measures import Measures, means
 
 if TYPE_CHECKING:
     from sweep.agents.learners.base import Learner
@@ -143,6 +144,7 @@ class AgentRun:
             raise EnvError(problem)
         self.job, self.steps, self.curves = job, 0, Curves(job.steps)
         self.from_parent = False
+        self.measures = Measures()  # since the last point of the diagnostics
         self.measured: Measured | None = None
         self.told: dict[str, int] = {}  # how many points of each curve `measured` has had
         self.engine = self.choose_engine(spaces)
@@ -181,7 +183,9 @@ class AgentRun:
         job, curves = self.job, self.curves
         self.report_due = time.monotonic() + PROGRESS_INTERVAL
         while curves.evaluated < min(job.steps, job.stop_at or job.steps):
-            self.advance(next_evaluation(curves.evaluated, job.steps, job.evaluation), interrupted, progress)
+            due = next_evaluation(curves.evaluated, job.steps, job.evaluation)
+            while self.steps < due:
+                self.reach_point(min(due, next_evaluation(self.steps, job.steps, DIAGNOSTICS)), interrupted, progress)
             self.evaluate(interrupted)
         self.policy().save(job.dir / policy.NAME)
         if curves.evaluated == job.steps:
@@ -190,6 +194,16 @@ class AgentRun:
             return "finished"
         self.save()
         return "stopped"
+
+    def reach_point(self, until: int, interrupted: Callable[[], bool], progress: Callable[[int], None]) -> None:
+        """Trains on to the next point of the diagnostics, and records it."""
+        first, began = self.steps, time.perf_counter()
+        self.learner.measure_before(until)
+        self.advance(until, interrupted, progress)
+        self.measures.extend(self.learner.take_measures())
+        self.measures.add("steps_per_second", (self.steps - first) / (time.perf_counter() - began))
+        exploration = self.learner.exploration(min(self.steps, self.job.steps))
+        self.curves.add(self.steps, means(self.measures.take()) | exploration)
 
     def advance(self, until: int, interrupted: Callable[[], bool], progress: Callable[[int], None]) -> None:
         envs, learner = self.envs, self.learner
@@ -202,6 +216,7 @@ class AgentRun:
             self.steps += envs.n
             if step.returns:
                 self.curves.add_episodes(self.steps, step.returns)
+                self.measures.extend({"train_episode_length": step.lengths, "train_success_rate": step.successes})
             learner.learn(step, self.steps)
 
     def keep_up(self, progress: Callable[[int], None]) -> None:
@@ -212,12 +227,12 @@ class AgentRun:
         self.report_due = time.monotonic() + PROGRESS_INTERVAL
 
     def tell_new_points(self, last: bool = False) -> None:
-        """The latest point of a training curve may still take in more episodes, so it waits for the `last` call."""
+        """The latest point of the training returns may still take in more episodes, so it waits for the `last` call."""
         if self.measured is None:
             return
         new = {}
         for name, points in self.curves.metrics().items():
-            end = len(points) - (name.startswith("train_") and not last)
+            end = len(points) - (name.startswith("train_return") and not last)
             if end > (start := self.told.get(name, 0)):
                 new[name], self.told[name] = points[start:end], end
         if new:
@@ -234,7 +249,9 @@ class AgentRun:
                 raise Diverged("a greedy action is not finite")
             return actions
 
-        self.curves.add_evaluation(self.steps, self.evaluator.returns(act, greedy.steps, greedy.reset))
+        played = self.evaluator.episodes(act, greedy.steps, greedy.reset)
+        self.curves.add_evaluation(self.steps, played.returns)
+        self.curves.add(self.steps, means({"episode_length": played.lengths, "success_rate": played.successes}))
 
     def policy(self) -> policy.Policy:
         job, weights = self.job, self.learner.weights()
@@ -245,7 +262,8 @@ class AgentRun:
 
     def state(self) -> dict[str, Any]:
         parts = {"envs": self.envs.state(), "learner": self.learner.state(), "curves": self.curves.state()}
-        return parts | {"steps": self.steps, "from_parent": self.from_parent}
+        self.measures.extend(self.learner.take_measures())
+        return parts | {"steps": self.steps, "from_parent": self.from_parent, "measures": self.measures.peek()}
 
     def save(self) -> None:
         self.checkpoints.save(self.state())
@@ -256,6 +274,7 @@ class AgentRun:
         self.learner.restore(state["learner"])
         self.curves.restore(state["curves"])
         self.steps, self.from_parent = state["steps"], state.get("from_parent", False)
+        self.measures.extend(state.get("measures", {}))
 
     def close(self) -> None:
         self.envs.close()

@@ -19,6 +19,9 @@ class A2C(OnPolicy):
         log_probs, entropy = self.judge(batch)
         actor_loss, critic_loss = self.actor_loss(batch, log_probs), self.critic_loss(batch)
         loss: Tensor = actor_loss - config.ent_coef * entropy + config.vf_coef * critic_loss
+        self._run.record("entropy", entropy)
+        self._run.record("actor_loss", actor_loss)
+        self._run.record("critic_loss", critic_loss)
         self.optimizer.minimize(loss)
         return loss
 

@@ -41,7 +41,12 @@ class ActorCritics(ContinuousOffPolicy):
         for optimizer, loss in zip(self.critic_optimizers, losses, strict=True):
             optimizer.minimize(loss)
         with torch.no_grad():
-            return torch.stack(losses).sum(), (torch.stack(values) - target).abs().mean(0)
+            self._run.record("q_mean", stacked := torch.stack(values))
+            return torch.stack(losses).sum(), (stacked - target).abs().mean(0)
+
+    def _train_actor(self, loss: Tensor) -> None:
+        self._run.record("actor_loss", loss)
+        self.actor_optimizer.minimize(loss)
 
     def critic_loss(self, batch: Batch, values: Tensor, target: Tensor) -> Tensor:
         return (batch.weights * (values - target) ** 2).mean()

@@ -1,6 +1,7 @@
 """What every torch agent extends, ours and the user's. docs/your-agent.md is its manual."""
 
 import copy
+import re
 from collections.abc import Iterable, Sequence
 from typing import Any, TypeVar
 
@@ -10,6 +11,7 @@ from torch import Tensor, nn
 
 from sweep.agents.algorithms.networks import Network
 from sweep.agents.algorithms.stepping import OneRun, Optimizer
+from sweep.agents.catalog import LOOP_METRICS
 from sweep.agents.declarations import AgentError
 from sweep.agents.environments.spaces import Spaces
 from sweep.agents.weights import network_weights
@@ -48,6 +50,7 @@ class Agent(nn.Module):
         for name in getattr(config, "declared", ()):
             setattr(self, name, getattr(config, name))
         self.build()
+        self._name_gradient_norms()
 
     def build(self) -> None:
         """Makes the networks and optimisers, and keeps them as attributes. It is called once, in place of __init__."""
@@ -95,10 +98,29 @@ class Agent(nn.Module):
         """Whether the number of this update, counted from 1, is a multiple of `period`."""
         return self._run.every(period)
 
+    def record(self, name: str, value: Tensor | float) -> None:
+        """Records the mean of `value` as the metric `name`, as in `self.record("td_error", errors)`. Call it in `step`.
+
+        Raises AgentError for a name that the training loop records itself, or a value that is not numeric.
+        """
+        if not isinstance(name, str) or not name or name in LOOP_METRICS:
+            raise AgentError(f"self.record can't take the name {name!r}. Give it a text that is none of our metrics.")
+        if not isinstance(value, Tensor | int | float):
+            raise AgentError(f"self.record({name!r}, ...) needs a tensor or a number, not {type(value).__name__}.")
+        self._run.record(name, value)
+
     @property
     def updates(self) -> Tensor:
         """The number of this update, counted from 1, as a float tensor for use in arithmetic."""
         return self._run.updates()
+
+    def _name_gradient_norms(self) -> None:
+        """The attribute `critic_optimizers` records `critic_grad_norm`, and `optimizer` records `grad_norm`."""
+        for attribute, value in vars(self).items():
+            prefix = re.sub(r"_?optimi[sz]ers?$", "", attribute)
+            for each in value if isinstance(value, list | tuple) else [value]:
+                if isinstance(each, Optimizer) and attribute not in ("_optimizers", "temperature_optimizer"):
+                    each.metric = f"{prefix}_grad_norm".lstrip("_")
 
     def _missing(self, method: str) -> AgentError:
         return AgentError(f"{type(self).__name__} has no method {method}. Write one; docs/your-agent.md shows how.")

@@ -54,7 +54,8 @@ def _users_class(reference: str, here: Path, declared: tuple[str, ...]) -> type[
         raise AgentError(f"{reference} has an __init__. Make its networks in build(self), and call super().build().")
     ours = [base for base in kind.__mro__ if base.__module__.startswith("sweep.agents.")]
     for name in declared:
-        if name in ATTRIBUTES or any(hasattr(base, name) for base in ours):
+        # Our classes never call `self.record`, so an agent that has another use for that name may keep it.
+        if name in ATTRIBUTES or (name != "record" and any(hasattr(base, name) for base in ours)):
             cure = "Write it without a type" if name == "noise_draws" else "Choose another name"
             raise AgentError(f"{reference} declares {name} as a hyperparameter, but our class uses that name. {cure}.")
     return kind

@@ -34,6 +34,7 @@ class DQN(DiscreteOffPolicy):
             target = self.target(batch)
         loss = self.critic_loss(batch, values, target)
         self.optimizer.minimize(loss)
+        self._run.record("q_mean", values)
         return loss, (values - target).abs()
 
     def target(self, batch: Batch) -> Tensor:

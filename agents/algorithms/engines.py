@@ -26,6 +26,7 @@ from sweep.agents.algorithms.stepping import UpdateEnded
 from sweep.agents.configs.custom import CustomConfig
 from sweep.agents.engine import Batches, Floats, Indices, Observations, Rollout, Weights
 from sweep.agents.environments.spaces import Spaces
+from sweep.agents.measures import Values
 
 ROWS_AT_ONCE = 512  # bounds the memory that the activations of a whole rollout's images take
 
@@ -96,6 +97,10 @@ class TorchEngine:
     def weights(self) -> Weights:
         return policy_weights(self.agent.state_dict(), self.custom)
 
+    def take_measures(self) -> Values:
+        values: Values = self.run.measures.take()
+        return values
+
     def save(self) -> Mapping[str, NDArray[Any]]:
         saved = arrays_of(self.agent.state_dict(), AGENT) | arrays_of(self.generators, "generators/")
         for index, optimizer in enumerate(self.agent._optimizers):
@@ -122,14 +127,17 @@ class ReplayEngine(TorchEngine):
     def noise_draws(self) -> int:
         return self.agent.noise_draws
 
-    def update(self, batches: Batches, noise: Floats, lr_scale: float) -> float:
+    def update(self, batches: Batches, noise: Floats, lr_scale: float, measured: int = 0) -> float:
         total, self.run.lr_scale = 0.0, lr_scale
         for index, arrays in enumerate(zip(*batches[:-1], noise, strict=True)):
             self.run.count += 1
+            self.run.measures.on = index >= len(noise) - measured
             with self.running():
                 loss, errors = self.agent.step(self.batch(arrays))
+            self.run.record("critic_loss", loss)
             batches.errors[index] = errors.detach().cpu().numpy()
             total += loss.item()
+        self.run.measures.on = False
         return total
 
     def batch(self, arrays: Sequence[NDArray[Any]]) -> Batch:
@@ -154,20 +162,25 @@ class RolloutEngine(TorchEngine):
             return np.zeros(0, np.float32)
         return self.agent.log_std.detach().cpu().numpy()
 
-    def update(self, rollout: Rollout, orders: Indices, lr_scale: float, clip_scale: float) -> float:
+    def update(self, rollout: Rollout, orders: Indices, lr_scale: float, clip_scale: float, measured: int = 0) -> float:
         total, self.run.lr_scale, self.run.clip_scale = 0.0, lr_scale, clip_scale
         self.run.count += 1
         with self.running(), suppress(UpdateEnded):
-            for batch in self.minibatches(rollout, orders):
-                total += self.agent.step(batch).item()
+            for batch in self.minibatches(rollout, orders, measured):
+                self.run.record("loss", loss := self.agent.step(batch))
+                total += loss.item()
+        self.run.measures.on = False
         return total
 
-    def minibatches(self, rollout: Rollout, orders: Indices) -> Iterator[Minibatch]:
+    def minibatches(self, rollout: Rollout, orders: Indices, measured: int) -> Iterator[Minibatch]:
         whole = whole_rollout([self.tensor(array) for array in rollout], self.agent.spaces)
         if not hasattr(self.agent.config, "n_epochs"):
+            self.run.measures.on = measured > 0
             yield whole
             return
-        for order in self.tensor(orders):
+        for number, order in enumerate(self.tensor(orders)):
+            self.run.measures.begin_pass()
+            self.run.measures.on = number >= len(orders) - measured
             for rows in order.split(self.agent.config.batch_size):
                 yield Minibatch(*(tensor[rows] for tensor in whole))
 

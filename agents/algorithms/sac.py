@@ -40,7 +40,10 @@ class SAC(ActorCritics):
         with torch.no_grad():
             target = self.target(batch, temperature)
         loss, errors = self.train_critics(batch, target)
-        self.actor_optimizer.minimize(self.actor_loss(batch, actions, log_probs, temperature))
+        self._train_actor(self.actor_loss(batch, actions, log_probs, temperature))
+        if self._run.measures.on:
+            self._run.record("entropy", -log_probs.detach())
+            self._run.record("temperature", temperature)
         if self.every(self.config.target_update_interval):
             self.move_targets(self.config.tau)
         return loss, errors

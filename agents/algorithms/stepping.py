@@ -5,6 +5,8 @@ from collections.abc import Mapping, Sequence
 import torch
 from torch import Tensor
 
+from sweep.agents.measures import Measures
+
 Followed = Sequence[tuple[Tensor, Tensor]]  # each parameter of a target network, and the one that it follows
 
 
@@ -17,6 +19,11 @@ class OneRun:
 
     def __init__(self) -> None:
         self.count, self.lr_scale, self.clip_scale = 0, 1.0, 1.0
+        self.measures = Measures()
+
+    def record(self, name: str, value: Tensor | float) -> None:
+        if self.measures.on:
+            self.measures.add(name, value.detach().float().mean().item() if isinstance(value, Tensor) else value)
 
     def updates(self) -> Tensor:
         return torch.tensor(float(self.count))
@@ -26,6 +33,8 @@ class OneRun:
 
     def minimize(self, optimizer: "Optimizer", loss: Tensor) -> None:
         gradients = [each.contiguous() for each in torch.autograd.grad(loss, optimizer.parameters)]
+        if self.measures.on and optimizer.metric:
+            self.record(optimizer.metric, _norm(gradients))
         if optimizer.max_grad_norm is not None:
             _clip(gradients, optimizer.max_grad_norm)
         for parameter, gradient in zip(optimizer.parameters, gradients, strict=True):
@@ -46,10 +55,14 @@ class OneRun:
             raise UpdateEnded
 
 
+def _norm(gradients: list[Tensor]) -> Tensor:
+    norm: Tensor = torch.linalg.vector_norm(torch.stack(torch._foreach_norm(gradients)))
+    return norm
+
+
 def _clip(gradients: list[Tensor], limit: float) -> None:
     """The arithmetic of torch's `clip_grad_norm_`, whose checks take longer than that for a small network."""
-    norm = torch.linalg.vector_norm(torch.stack(torch._foreach_norm(gradients)))
-    torch._foreach_mul_(gradients, (limit / (norm + 1e-6)).clamp(max=1.0))
+    torch._foreach_mul_(gradients, (limit / (_norm(gradients) + 1e-6)).clamp(max=1.0))
 
 
 class Optimizer:
@@ -59,6 +72,7 @@ class Optimizer:
         self.inner, self.max_grad_norm, self.run = inner, max_grad_norm, run
         self.parameters: list[Tensor] = [each for group in inner.param_groups for each in group["params"]]
         self.rates: list[float] = [group["lr"] for group in inner.param_groups]
+        self.metric: str | None = None  # the name under which the gradient's norm is recorded
 
     def minimize(self, loss: Tensor) -> None:
         """Takes one step down the gradient of `loss`, one number that depends on each of the optimiser's parameters."""

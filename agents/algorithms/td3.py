@@ -18,7 +18,7 @@ class TD3(ActorCritics):
             target = self.target(batch)
         loss, errors = self.train_critics(batch, target)
         if self.every(self.config.policy_delay):
-            self.actor_optimizer.minimize(self.actor_loss(batch))
+            self._train_actor(self.actor_loss(batch))
             self.move_targets(self.config.tau)
         return loss, errors
 

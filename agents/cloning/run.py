@@ -33,13 +33,13 @@ class CloningRun(AgentRun):
                 raise RunInterrupted
             if time.monotonic() >= self.report_due:
                 self.keep_up(progress)
-            self.student.learn()
+            self.student.learn(self.steps)
             self.steps += 1
 
     def evaluate(self, interrupted: Callable[[], bool]) -> None:
         super().evaluate(interrupted)
         error = held_out_error(self.policy(), self.shown)
-        self.curves.points.setdefault("held_out_error", []).append((self.steps, error))
+        self.curves.add(self.steps, {"held_out_error": error})
 
 
 def held_out_error(policy: Policy, shown: Demonstrations) -> float:

@@ -17,6 +17,7 @@ from sweep.agents.cloning.teachers import Demonstrations
 from sweep.agents.configs.cloning import BCConfig
 from sweep.agents.engine import FORBIDDEN, Weights
 from sweep.agents.environments.spaces import Spaces
+from sweep.agents.measures import MEASURED_STEPS, Values
 from sweep.agents.policy import NORMALIZED_LIMIT
 from sweep.agents.weights import network_weights
 
@@ -46,6 +47,7 @@ class Student:
         rate, decay = config.learning_rate, config.weight_decay
         adam = torch.optim.Adam(self.model.parameters(), rate, weight_decay=decay, fused=True)
         self.optimizer = Optimizer(adam, MAX_GRAD_NORM, OneRun())
+        self.optimizer.metric, self.measured_from = "grad_norm", math.inf
 
     def tensor(self, array: NDArray[Any]) -> Tensor:
         return torch.from_numpy(array).to(self.device)
@@ -57,8 +59,19 @@ class Student:
     def extend(self) -> None:
         """Adds what follows the feed-forward layers."""
 
-    def learn(self) -> None:
-        self.optimizer.minimize(self.loss())
+    def learn(self, steps: int) -> None:
+        self.optimizer.run.measures.on = steps >= self.measured_from
+        self.optimizer.run.record("loss", loss := self.loss())
+        self.optimizer.minimize(loss)
+
+    def measure_before(self, steps: int) -> None:
+        self.measured_from = steps - MEASURED_STEPS
+
+    def take_measures(self) -> Values:
+        return self.optimizer.run.measures.take()
+
+    def exploration(self, steps: int) -> dict[str, float]:
+        return {}
 
     def loss(self) -> Tensor:
         rows = self.rows[self.rng.integers(len(self.rows), size=self.config.batch_size)]

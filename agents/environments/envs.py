@@ -79,7 +79,8 @@ class SceneBatch:
 
     def _before(self) -> None:
         out = self.out
-        out.returns.clear()
+        if out.returns:
+            del out.returns[:], out.lengths[:], out.successes[:]
         out.observations[...] = self.observations
         if out.masks is not None:
             out.masks[...] = self.masks

@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import gymnasium as gym
 import numpy as np
@@ -12,12 +12,18 @@ from numpy.typing import NDArray
 from sweep.agents.environments import generators
 from sweep.agents.environments.envs import SceneBatch
 from sweep.agents.environments.options import EnvOptions
-from sweep.agents.environments.scenes import Scene, VectorScene
+from sweep.agents.environments.scenes import Ending, Scene, VectorScene
 
 Act = Callable[[NDArray[Any], NDArray[np.bool_] | None], NDArray[Any]]
 
 MOST_ROWS = 8
 LONGEST_EPISODE = 27_000  # where there is no time limit: a greedy policy may walk in circles. Atari's own is this long.
+
+
+class PlayedEpisodes(NamedTuple):
+    returns: list[float]
+    lengths: list[float]
+    successes: list[float]  # 1 or 0, for each episode of which the environment said it
 
 
 class Evaluator:
@@ -27,9 +33,9 @@ class Evaluator:
         self.batch = SceneBatch(env, options, episodes, here, most_rows=MOST_ROWS)
         self._episodes, self._seeds = episodes, seeds
 
-    def returns(self, act: Act, step: int, begin: Callable[[], None] = lambda: None) -> list[float]:
-        """The return of each episode, on the task of that step. `begin` is called whenever all rows start afresh."""
-        batch, returns = self.batch, list[float]()
+    def episodes(self, act: Act, step: int, begin: Callable[[], None] = lambda: None) -> PlayedEpisodes:
+        """Plays on the task of that step. `begin` is called whenever all rows start afresh."""
+        batch, returns, endings = self.batch, list[float](), list[Ending]()
         batch.clock.step = step
         sequence = np.random.SeedSequence(self._seeds.entropy, spawn_key=(*self._seeds.spawn_key, step))
         seeds = episode_seeds(sequence, self._episodes)
@@ -40,7 +46,11 @@ class Evaluator:
                 for _ in play(batch, act, chosen):
                     pass
             returns += [score for scene in batch.scenes[: len(chosen)] for score in scene.scores()]
-        return returns[: self._episodes]
+            endings += [ending for scene in batch.scenes[: len(chosen)] for ending in scene.endings()]
+        lengths, successes = zip(*endings[: self._episodes], strict=True)
+        return PlayedEpisodes(
+            returns[: self._episodes], list(lengths), [each for each in successes if each is not None]
+        )
 
     def close(self) -> None:
         self.batch.close()

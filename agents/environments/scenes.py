@@ -1,8 +1,9 @@
 """One copy of an environment, of any kind, which fills one or more rows of a batch."""
 
 from abc import ABC, abstractmethod
+from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import gymnasium as gym
 import numpy as np
@@ -16,6 +17,25 @@ from sweep.agents.environments.observations import MASK, Encoding, encoding, mas
 from sweep.agents.environments.scalars import one_each
 from sweep.agents.environments.spaces import Spaces
 from sweep.agents.environments.teams import Team
+
+SUCCESS = ("is_success", "success")  # the keys of `info` under which environments say it
+
+
+class Ending(NamedTuple):
+    """How an episode ended, or how it stands so far."""
+
+    length: int
+    success: float | None  # None if the environment does not say
+
+
+def success_in(info: Any, copy: int | None = None) -> float | None:
+    """1 or 0, if the info of an environment, or of one `copy` in a vector environment, has such a flag."""
+    for key in SUCCESS:
+        if key in info:
+            with suppress(LookupError, TypeError, ValueError):  # the environment means something else by that key
+                if copy is None or f"_{key}" not in info or info[f"_{key}"][copy]:
+                    return float(np.asarray(info[key] if copy is None else info[key][copy]).item() > 0)
+    return None
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,6 +51,14 @@ class Step:
     truncated: NDArray[np.bool_]
     valid: NDArray[np.bool_]  # False where nobody acted: that row is terminated, unpaid and no transition
     returns: list[float] = field(default_factory=list)  # of the episodes that just ended
+    lengths: list[float] = field(default_factory=list)
+    successes: list[float] = field(default_factory=list)  # of those for which the environment says it
+
+    def add_episode(self, score: float, ending: Ending) -> None:
+        self.returns.append(score)
+        self.lengths.append(ending.length)
+        if ending.success is not None:
+            self.successes.append(ending.success)
 
     @classmethod
     def allocate(cls, rows: int, spaces: Spaces) -> Self:
@@ -51,6 +79,8 @@ class Scene(ABC):
     def __init__(self, env: Any, size: int, frame: Encoding, action_space: gym.Space[Any]) -> None:
         self.env, self.size, self.frame, self.action_space = env, size, frame, action_space
         self.total = 0.0  # of the rewards since the last reset
+        self.length = 0  # the steps since then
+        self.info: Any = {}  # of the latest step
         self.reader: MaskReader | None = None  # None if masks are to be ignored
 
     def attach(self, out: Step, first_row: int) -> None:
@@ -71,6 +101,10 @@ class Scene(ABC):
         """The return, so far, of each episode that the last reset began."""
         return [self.total]
 
+    def endings(self) -> list[Ending]:
+        """Of the same episodes as `scores`."""
+        return [Ending(self.length, success_in(self.info))]
+
     def _write_mask(self, masks: NDArray[np.bool_] | None, index: int, mask: Any) -> None:
         """Writes the mask of the scene's row number `index`."""
         if self.reader is None:
@@ -90,7 +124,7 @@ class Solo(Scene):
 
     def reset(self, seed: int, observations: NDArray[Any], masks: NDArray[np.bool_] | None) -> None:
         observations[self.rows], info = self.env.reset(seed=seed)
-        self.total = 0.0
+        self.total, self.length = 0.0, 0
         self._write_mask(masks, 0, info.get(MASK))
 
     def step(self, action: Any) -> bool:
@@ -98,10 +132,12 @@ class Solo(Scene):
         out.next_observations[row], reward, terminated, truncated, info = self.env.step(action)
         out.rewards[row], out.terminated[row], out.truncated[row] = reward, terminated, truncated
         self.total += float(reward)
+        self.length += 1
+        self.info = info or {}
         if self.reader is not None:
             self._write_mask(out.next_masks, 0, info.get(MASK))
         if terminated or truncated:
-            out.returns.extend(self.scores())
+            out.add_episode(self.scores()[0], self.endings()[0])
             return True
         return False
 
@@ -124,7 +160,7 @@ class TeamScene(Scene):
 
     def reset(self, seed: int, observations: NDArray[Any], masks: NDArray[np.bool_] | None) -> None:
         observations[self.rows], _ = self.env.reset(seed=seed)
-        self.total = 0.0
+        self.total, self.length = 0.0, 0
         self._write_masks(masks)
 
     def step(self, action: Any) -> bool:
@@ -136,9 +172,10 @@ class TeamScene(Scene):
         out.terminated[rows] = team.terminated | ~acted
         out.truncated[rows] = ~out.terminated[rows] & (cut | ~team.present)
         self.total += reward
+        self.length += 1
         self._write_masks(out.next_masks)
         if empty or cut:
-            out.returns.append(self.total)
+            out.add_episode(self.total, self.endings()[0])
         return bool(empty or cut)
 
     def _write_masks(self, masks: NDArray[np.bool_] | None) -> None:
@@ -154,6 +191,8 @@ class VectorScene(Scene):
         self._mode = AutoresetMode(env.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP))
         self._returns = np.zeros(self.size)
         self._first_returns = np.zeros(self.size)
+        self._lengths = np.zeros(self.size, np.int64)
+        self._first_endings: dict[int, Ending] = {}
         self.in_first_episode = np.ones(self.size, bool)
         self._ended = np.zeros(self.size, bool)
         self._latest: tuple[Any, dict[str, Any]]
@@ -164,7 +203,7 @@ class VectorScene(Scene):
 
     def reset(self, seed: int, observations: NDArray[Any], masks: NDArray[np.bool_] | None) -> None:
         self._returns[:], self._first_returns[:], self.in_first_episode[:], self._ended[:] = 0, 0, True, False
-        self.total = 0.0
+        self.total, self._lengths[:], self._first_endings = 0.0, 0, {}
         observation, info = self.env.reset(seed=seed)
         self._write(observation, info, observations, masks)
 
@@ -180,6 +219,8 @@ class VectorScene(Scene):
         self._write(observation, info, out.next_observations, out.next_masks)
         if self._mode is AutoresetMode.SAME_STEP and self._ended.any():
             self._write_finals(info)
+        self._lengths += valid
+        self.info = info.get("final_info", {}) if self._mode is AutoresetMode.SAME_STEP else info
         self._count(rewards)
         return False
 
@@ -194,12 +235,20 @@ class VectorScene(Scene):
     def scores(self) -> list[float]:
         return [float(score) for score in self._first_returns]
 
+    def endings(self) -> list[Ending]:
+        return [self._first_endings.get(copy) or self._ending(copy) for copy in range(self.size)]
+
+    def _ending(self, copy: int) -> Ending:
+        return Ending(int(self._lengths[copy]), success_in(self.info, copy))
+
     def _count(self, rewards: NDArray[Any]) -> None:
         self.total += float(rewards.sum())
         self._returns += rewards
         self._first_returns += rewards * self.in_first_episode
-        self.out.returns.extend(self._returns[self._ended].tolist())
-        self._returns[self._ended] = 0
+        for copy in self._ended.nonzero()[0].tolist():
+            self.out.add_episode(float(self._returns[copy]), ending := self._ending(copy))
+            self._first_endings.setdefault(copy, ending)
+            self._returns[copy] = self._lengths[copy] = 0
         self.in_first_episode &= ~self._ended
 
     def _write(

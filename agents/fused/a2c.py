@@ -28,7 +28,7 @@ class FusedA2C(PolicyGradient):
             else Adam(self.all, config.learning_rate, config.max_grad_norm, eps=1e-5)
         )
 
-    def update(self, rollout: Rollout, orders: Indices, lr_scale: float, clip_scale: float) -> float:
+    def update(self, rollout: Rollout, orders: Indices, lr_scale: float, clip_scale: float, measured: int = 0) -> float:
         config = self.config
         observations, masks, actions, _, values, advantages, returns = rollout
         log_probs, entropy = self.judge(observations, masks, actions)
@@ -36,4 +36,8 @@ class FusedA2C(PolicyGradient):
         self.judge_backward(actions, log_probs, -config.ent_coef)
         value_loss = self.value_loss(observations, values, None, returns, config.vf_coef)
         self.optimizer.step(lr_scale)
-        return -gain - config.ent_coef * entropy + value_loss
+        loss = -gain - config.ent_coef * entropy + config.vf_coef * value_loss
+        if measured:
+            self.record(entropy=entropy)
+            self.record_step(loss, -gain, value_loss)
+        return loss

@@ -8,10 +8,21 @@ from numpy.typing import NDArray
 
 from sweep.agents.configs.base import NetworkConfig
 from sweep.agents.engine import Batches, Floats, Masks, Observations, Weights
+from sweep.agents.fused.compiling import Samples, kernel
 from sweep.agents.fused.networks import FusedNetwork, Tape, flatten, sizes_of, unflatten
 from sweep.agents.fused.optimizers import GRADIENT, TARGET, VALUES, Parameters
+from sweep.agents.measures import Measures, Values
 
 ROWS_AT_ONCE = 256  # keeps a whole rollout's pass in the CPU's cache
+
+
+@kernel
+def mean_of(values: Samples) -> float:
+    """Of the first column. NumPy's `mean` takes ten times as long on a batch."""
+    total = 0.0
+    for i in range(len(values)):
+        total += values[i, 0]
+    return total / len(values)
 
 
 class FusedEngine:
@@ -25,7 +36,7 @@ class FusedEngine:
         self.sizes = {name: sizes_of(weights, name) for name in names if name not in weights}
         self.parts = {name: weights[name] if name in weights else flatten(weights, name) for name in names}
         self.parameters: dict[str, Parameters] = {}
-        self.updates = 0
+        self.updates, self.measures = 0, Measures()
 
     def add_parameters(self, *names: str) -> Parameters:
         parameters = self.parameters[names[0]] = Parameters({name: self.parts[name] for name in names})
@@ -53,6 +64,13 @@ class FusedEngine:
 
     def weights(self) -> Weights:
         return self.named(VALUES)
+
+    def record(self, **values: float) -> None:
+        for name, value in values.items():
+            self.measures.add(name, value)
+
+    def take_measures(self) -> Values:
+        return self.measures.take()
 
     def save(self) -> Mapping[str, NDArray[Any]]:
         saved: dict[str, NDArray[Any]] = {"updates": np.array(self.updates)}
@@ -90,11 +108,15 @@ class FusedBatch(NamedTuple):
 class FusedReplayEngine(FusedEngine):
     """Takes the gradient steps of an off-policy update one by one."""
 
-    def update(self, batches: Batches, noise: Floats, lr_scale: float) -> float:
+    def update(self, batches: Batches, noise: Floats, lr_scale: float, measured: int = 0) -> float:
         total = 0.0
         for index in range(len(noise)):
             self.updates += 1
-            total += self.step(FusedBatch._make([array[index] for array in (*batches, noise)]), lr_scale)
+            self.measures.on = index >= len(noise) - measured
+            loss = self.step(FusedBatch._make([array[index] for array in (*batches, noise)]), lr_scale)
+            if self.measures.on:
+                self.record(critic_loss=loss)
+            total += loss
         return total
 
     def step(self, batch: FusedBatch, lr_scale: float) -> float:

@@ -5,9 +5,9 @@ import numpy as np
 from sweep.agents.configs.off_policy import SACConfig, TD3Config
 from sweep.agents.engine import Floats, Weights
 from sweep.agents.environments.spaces import Spaces
-from sweep.agents.fused.base import FusedBatch, FusedReplayEngine
+from sweep.agents.fused.base import FusedBatch, FusedReplayEngine, mean_of
 from sweep.agents.fused.compiling import Samples, Vector, kernel
-from sweep.agents.fused.optimizers import Adam
+from sweep.agents.fused.optimizers import Adam, gradient_norm
 
 
 @kernel
@@ -57,7 +57,18 @@ class FusedActorCritics(FusedReplayEngine):
         loss = 0.0
         for index, critic in enumerate(self.critics):
             values = critic(batch.observations, batch.actions)
+            if self.measures.on:
+                self.record(q_mean=mean_of(values))
             loss += _squared_error(values, self.target, batch.weights, scale, batch.errors, index)
             critic.backward()
             self.critic_optimizers[index].step(lr_scale)
+            if self.measures.on:
+                self.record(critic_grad_norm=gradient_norm(self.critic_optimizers[index].state))
         return loss
+
+    def step_actor(self, lr_scale: float) -> None:
+        """The actor's outputs must hold their gradient."""
+        self.actor.backward()
+        self.actor_optimizer.step(lr_scale)
+        if self.measures.on:
+            self.record(actor_grad_norm=gradient_norm(self.actor_optimizer.state))

@@ -10,7 +10,7 @@ from sweep.agents.environments.spaces import Spaces
 from sweep.agents.fused.base import FusedBatch, FusedReplayEngine, infer
 from sweep.agents.fused.compiling import Mask, Matrix, Samples, Vector, kernel
 from sweep.agents.fused.networks import FusedNetwork, Tape
-from sweep.agents.fused.optimizers import Adam
+from sweep.agents.fused.optimizers import Adam, gradient_norm
 
 
 @kernel
@@ -65,6 +65,14 @@ def _td_loss(
     return loss / n
 
 
+@kernel
+def _mean_taken(values: Samples, actions: Matrix) -> float:
+    total = 0.0
+    for i in range(len(values)):
+        total += values[i, int(actions[i, 0])]
+    return total / len(values)
+
+
 class FusedDQN(FusedReplayEngine):
     def __init__(self, config: DQNConfig, spaces: Spaces, weights: Weights) -> None:
         super().__init__(config, weights)
@@ -91,10 +99,14 @@ class FusedDQN(FusedReplayEngine):
         config = self.config
         self.find_target(batch)
         values = self.action_values(self.online, batch.observations)
+        if self.measures.on:
+            self.record(q_mean=_mean_taken(values, batch.actions))
         huber = config.loss == "huber"
         loss = _td_loss(values, batch.actions, self.target, batch.weights, batch.errors, huber, config.dueling)
         self.online.backward()
         self.optimizer.step(lr_scale)
+        if self.measures.on:
+            self.record(grad_norm=gradient_norm(self.optimizer.state))
         return loss
 
     def find_target(self, batch: FusedBatch) -> None:

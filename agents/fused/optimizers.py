@@ -78,15 +78,26 @@ def _flushed(value: np.float32, small: np.float32) -> np.float32:
 
 
 @inner
-def _clipping(gradient: Vector, limit: float) -> np.float32:
-    """The factor that brings the gradient's norm within `limit`."""
-    if limit == math.inf:
-        return np.float32(1)
+def _norm(gradient: Vector) -> float:
     total = full(0)
     for start in range(0, len(gradient), LANES):
         block = load(address_of(gradient) + start * FLOAT)
         total = fma(block, block, total)
-    factor = limit / (math.sqrt(sums((total, total, total, total, total, total))[0]) + 1e-6)
+    return math.sqrt(sums((total, total, total, total, total, total))[0])
+
+
+@kernel
+def gradient_norm(state: Matrix) -> float:
+    """Before clipping: a step leaves the gradient as it was."""
+    return _norm(state[GRADIENT])
+
+
+@inner
+def _clipping(gradient: Vector, limit: float) -> np.float32:
+    """The factor that brings the gradient's norm within `limit`."""
+    if limit == math.inf:
+        return np.float32(1)
+    factor = limit / (_norm(gradient) + 1e-6)
     return np.float32(1 if factor > 1 else factor)
 
 

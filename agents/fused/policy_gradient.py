@@ -9,7 +9,7 @@ from sweep.agents.engine import FORBIDDEN, Floats, Masks, Observations, Weights
 from sweep.agents.environments.spaces import Spaces
 from sweep.agents.fused.base import FusedEngine, infer
 from sweep.agents.fused.compiling import Mask, Matrix, Samples, Vector, kernel
-from sweep.agents.fused.optimizers import GRADIENT, VALUES
+from sweep.agents.fused.optimizers import GRADIENT, VALUES, gradient_norm
 
 LOG_SQRT_TAU = 0.5 * math.log(2 * math.pi)
 
@@ -92,7 +92,7 @@ def _standardize(advantages: Vector, out: Vector) -> None:
 
 @kernel
 def _value_loss(values: Samples, old_values: Vector, limit: float, returns: Vector, scale: float) -> float:
-    """scale × the mean squared error of values held within `limit` of the old ones. Leaves its gradient in `values`."""
+    """The mean squared error of values held within `limit` of the old ones. Leaves scale × its gradient in them."""
     n, loss = len(values), 0.0
     for i in range(n):
         change = values[i, 0] - old_values[i]
@@ -100,7 +100,7 @@ def _value_loss(values: Samples, old_values: Vector, limit: float, returns: Vect
         error = (old_values[i] + math.copysign(limit, change) if held else values[i, 0]) - returns[i]
         loss += error * error
         values[i, 0] = 0.0 if held else 2 * scale * error / n
-    return scale * loss / n
+    return loss / n
 
 
 class PolicyGradient(FusedEngine):
@@ -150,7 +150,10 @@ class PolicyGradient(FusedEngine):
     def value_loss(
         self, observations: Floats, old: Floats, limit: float | None, returns: Floats, scale: float
     ) -> float:
-        """The critic's part of the loss, whose gradient it also finds."""
+        """The critic's loss. It also finds the gradient of `scale` times that."""
         loss = _value_loss(self.critic(observations), old, limit or math.inf, returns, scale)
         self.critic.backward()
         return loss
+
+    def record_step(self, loss: float, actor_loss: float, critic_loss: float) -> None:
+        self.record(actor_loss=actor_loss, critic_loss=critic_loss, grad_norm=gradient_norm(self.all.state), loss=loss)

@@ -7,7 +7,7 @@ import numpy as np
 from sweep.agents.configs.off_policy import SACConfig
 from sweep.agents.engine import LOG_STD_RANGE, Floats, Weights
 from sweep.agents.environments.spaces import Spaces
-from sweep.agents.fused.base import FusedBatch
+from sweep.agents.fused.base import FusedBatch, mean_of
 from sweep.agents.fused.compiling import Matrix, Samples, Vector, kernel
 from sweep.agents.fused.critics import FusedActorCritics
 from sweep.agents.fused.optimizers import GRADIENT, VALUES, Adam
@@ -99,17 +99,22 @@ class FusedSAC(FusedActorCritics):
         """The loss is the mean of temperature × log-probability − least value. Returns the mean log-probability."""
         outputs, noise = self.actor(batch.observations), batch.noise[0]
         mean_log_prob = _squashed_gaussian(outputs, noise, *LOG_STD_RANGE, self.actions, self.log_probs)
-        of_actions = self.value_gradient(batch.observations)
+        self.find_least_value(batch.observations)
+        if self.measures.on:
+            loss = temperature * mean_log_prob - mean_of(self.least)
+            self.record(actor_loss=loss, entropy=-mean_log_prob, temperature=temperature)
+        of_actions = self.value_gradient()
         _squashed_gaussian_backward(outputs, noise, *LOG_STD_RANGE, self.actions, of_actions, temperature / len(noise))
-        self.actor.backward()
-        self.actor_optimizer.step(lr_scale)
+        self.step_actor(lr_scale)
         return mean_log_prob
 
-    def value_gradient(self, observations: Floats) -> Floats:
-        """The gradient, with respect to the actions, of minus the mean of the critics' least value."""
+    def find_least_value(self, observations: Floats) -> None:
         self.least.fill(np.inf)
         for critic in self.critics:
             np.minimum(self.least, critic(observations, self.actions), out=self.least)
+
+    def value_gradient(self) -> Floats:
+        """The gradient, with respect to the actions, of minus the mean of the critics' least value."""
         for critic in self.critics:
             _least_backward(critic.tape.outputs, self.least)
         total = self.critics[0].backward_to_actions(self.action_size)

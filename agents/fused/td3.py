@@ -4,7 +4,7 @@ from sweep.agents.configs.off_policy import TD3Config
 from sweep.agents.engine import Floats, Weights
 from sweep.agents.environments.spaces import Spaces
 from sweep.agents.fused.arithmetic import TANH
-from sweep.agents.fused.base import FusedBatch
+from sweep.agents.fused.base import FusedBatch, mean_of
 from sweep.agents.fused.compiling import Matrix, Samples, kernel
 from sweep.agents.fused.critics import FusedActorCritics
 
@@ -48,7 +48,8 @@ class FusedTD3(FusedActorCritics):
         """The loss is minus the first critic's mean value."""
         actions = self.actor(batch.observations, last=TANH)
         values = self.critics[0](batch.observations, actions)
+        if self.measures.on:
+            self.record(actor_loss=-mean_of(values))
         values.fill(-1 / len(values))
         _tanh_backward(actions, self.critics[0].backward_to_actions(self.action_size))
-        self.actor.backward()
-        self.actor_optimizer.step(lr_scale)
+        self.step_actor(lr_scale)

@@ -7,6 +7,7 @@ import numpy as np
 from sweep.agents.configs.fields import Schedule
 from sweep.agents.engine import Actions, Masks, Observations, Weights
 from sweep.agents.environments.scenes import Step
+from sweep.agents.measures import Values
 
 
 class Stateful(Protocol):
@@ -26,6 +27,15 @@ class Learner(Stateful, Protocol):
 
     def weights(self) -> Weights:
         """All that the greedy policy needs, and the critics."""
+
+    def measure_before(self, steps: int) -> None:
+        """The run's next point is at `steps`, so the last updates until then are to be measured."""
+
+    def take_measures(self) -> Values:
+        """What has been measured since the last call."""
+
+    def exploration(self, steps: int) -> dict[str, float]:
+        """The metrics that say how much it explores by now."""
 
 
 class Composite:

@@ -10,9 +10,23 @@ from sweep.agents.environments.scenes import Step
 from sweep.agents.environments.spaces import Spaces
 from sweep.agents.learners.base import Composite, remaining
 from sweep.agents.learners.exploration import ContinuousChoice, DiscreteChoice
+from sweep.agents.measures import Values
 
 
-class QLearner:
+class Unmeasured:
+    """A learner without gradient steps."""
+
+    def measure_before(self, steps: int) -> None:
+        pass
+
+    def take_measures(self) -> Values:
+        return {}
+
+    def exploration(self, steps: int) -> dict[str, float]:
+        return {}
+
+
+class QLearner(Unmeasured):
     def __init__(
         self, config: QLearningConfig, spaces: Spaces, rows: int, steps: int, seeds: np.random.SeedSequence
     ) -> None:
@@ -36,6 +50,9 @@ class QLearner:
             cell = self.states[row], self.choice.actions[row]
             self.table[cell] += rate * (targets[row] - self.table[cell])
 
+    def exploration(self, steps: int) -> dict[str, float]:
+        return {"exploration_rate": self.config.epsilon(steps / self.total_steps)}
+
     def weights(self) -> Weights:
         return {"table": self.table.copy()}
 
@@ -47,7 +64,7 @@ class QLearner:
         self.choice.restore(state["choice"])
 
 
-class RandomLearner(Composite):
+class RandomLearner(Composite, Unmeasured):
     def __init__(self, spaces: Spaces, rows: int, seeds: np.random.SeedSequence) -> None:
         self.choice = (DiscreteChoice if spaces.discrete else ContinuousChoice)(rows, spaces.action_size, seeds)
         self.parts = {"choice": self.choice}

@@ -1,6 +1,7 @@
 """The learners that store every transition and train on replayed batches."""
 
 import math
+import sys
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from sweep.agents.learners import streams
 from sweep.agents.learners.base import Composite, remaining
 from sweep.agents.learners.exploration import ActionNoise, ContinuousChoice, DiscreteChoice
 from sweep.agents.learners.replay import Replay
+from sweep.agents.measures import MEASURED_STEPS, Values
 
 
 def noise_draws(config: OffPolicyConfig) -> int:
@@ -42,19 +44,30 @@ class OffPolicyLearner(Composite):
         self.period = config.train_freq * rows
         self.gradient_steps = self.period if config.gradient_steps == -1 else config.gradient_steps
         self.parts = {"replay": self.replay, "normals": self.normals}
+        self.measured_steps = max(MEASURED_STEPS, getattr(config, "policy_delay", 1))  # so the actor's is among them
+        self.next_point = sys.maxsize
+
+    def measure_before(self, steps: int) -> None:
+        self.next_point = steps
+
+    def take_measures(self) -> Values:
+        return self.engine.take_measures()
 
     def remember_and_train(self, step: Step, actions: Floats, steps: int) -> None:
         self.replay.stored.add(step, step.observations, step.next_observations, actions, step.next_masks, step.rewards)
         if steps % self.period == 0 and steps > self.config.learning_starts:
-            self.train(steps / self.total_steps)
+            to_come = max(self.next_point - steps, 0) // self.period * self.gradient_steps
+            self.train(steps / self.total_steps, self.measured_steps - to_come)
 
-    def train(self, progress: float) -> None:
+    def train(self, progress: float, measured: int) -> None:
+        """The last `measured` gradient steps are measured."""
         replay, lr_scale = self.replay, remaining(self.config.lr_schedule, progress)
         for taken in range(0, self.gradient_steps, replay.most_batches):
             count = min(replay.most_batches, self.gradient_steps - taken)
             sample = replay.sample(count, progress)
             noise = self.normals.take(count * self.noise_size).reshape(count, *self.noise_shape)
-            if not math.isfinite(self.engine.update(sample.batches, noise, lr_scale)):
+            later = self.gradient_steps - taken - count
+            if not math.isfinite(self.engine.update(sample.batches, noise, lr_scale, measured - later)):
                 raise Diverged("the loss is not finite")
             replay.revise(sample)
 
@@ -93,6 +106,10 @@ class ContinuousLearner(OffPolicyLearner):
         scale = self.noise.scale(steps / self.total_steps)
         return self.choice.squash(self.engine.act(observations), self.noise.draw(), scale)
 
+    def exploration(self, steps: int) -> dict[str, float]:
+        noisy = self.noise.first or self.noise.final
+        return {"noise_scale": self.noise.scale(steps / self.total_steps)} if noisy else {}
+
     def learn(self, step: Step, steps: int) -> None:
         self.noise.forget_ended(step)
         self.remember_and_train(step, self.choice.kept, steps)
@@ -121,6 +138,10 @@ class DQNLearner(OffPolicyLearner):
             return self.choice.at_random(masks)
         epsilon = self.config.epsilon(steps / self.total_steps)
         return self.choice.epsilon_greedy(self.engine.act(observations), masks, epsilon)
+
+    def exploration(self, steps: int) -> dict[str, float]:
+        at_random = steps < self.config.learning_starts
+        return {"exploration_rate": 1.0 if at_random else self.config.epsilon(steps / self.total_steps)}
 
     def learn(self, step: Step, steps: int) -> None:
         if steps % self.target_period == 0:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from sweep.agents.configs.custom import CustomConfig
 from sweep.agents.configs.on_policy import EpochsConfig, OnPolicyConfig, PPOConfig
 from sweep.agents.engine import (
     FORBIDDEN,
@@ -25,6 +26,7 @@ from sweep.agents.learners.base import Composite, remaining
 from sweep.agents.learners.exploration import ContinuousChoice, DiscreteChoice
 from sweep.agents.learners.normalization import ObservationNormalizer, RewardScaler
 from sweep.agents.learners.transitions import ALIVE, FIRST, NONE, REWARD, Transitions
+from sweep.agents.measures import MEASURED_STEPS, Measures, Values
 
 
 @kernel
@@ -35,6 +37,19 @@ def estimate_advantages(
     for slot in range(len(out) - 1, -1, -1):
         error = table[slot, REWARD] + gamma * table[slot, ALIVE] * next_values[slot] - values[slot]
         out[slot] = error if following[slot] == NONE else error + gamma * lam * out[following[slot]]
+
+
+@kernel
+def explained_variance(values: Vector, returns: Vector) -> float:
+    """1 − Var(returns − values) / Var(returns), or NaN if the returns don't vary."""
+    mean, mean_error, spread, unexplained = 0.0, 0.0, 0.0, 0.0
+    for i in range(len(returns)):
+        mean += returns[i]
+        mean_error += returns[i] - values[i]
+    for i in range(len(returns)):
+        spread += (returns[i] - mean / len(returns)) ** 2
+        unexplained += (returns[i] - values[i] - mean_error / len(returns)) ** 2
+    return 1 - unexplained / spread if spread > 0 else math.nan
 
 
 def categorical_log_probs(logits: Floats, masks: Masks, actions: Floats) -> Floats:
@@ -70,6 +85,17 @@ class OnPolicyLearner(Composite):
         self.scaler = RewardScaler(rows, config.gamma) if config.norm_reward else None
         parts = {"stored": self.stored, "choice": self.choice, "normalizer": self.normalizer, "scaler": self.scaler}
         self.parts = {name: part for name, part in parts.items() if part is not None}
+        self.measures, self.measured_after = Measures(), math.inf
+
+    def measure_before(self, steps: int) -> None:
+        updates = 1 if isinstance(self.config, EpochsConfig) else MEASURED_STEPS
+        self.measured_after = steps - updates * self.period
+
+    def take_measures(self) -> Values:
+        return self.measures.take()
+
+    def exploration(self, steps: int) -> dict[str, float]:
+        return {}  # the entropy says it
 
     def explore(self, observations: Observations, masks: Masks | None, steps: int) -> Actions:
         outputs = self.engine.act(self.normalizer.before(observations) if self.normalizer else observations)
@@ -84,19 +110,29 @@ class OnPolicyLearner(Composite):
         rewards = self.scaler.scale(step) if self.scaler else step.rewards
         self.stored.add(step, observations, next_observations, self.choice.kept, step.masks, rewards)
         if steps % self.period == 0 and len(self.stored):  # a vector environment's step may hold only resets
-            self.train(steps / self.total_steps)
+            self.train(steps / self.total_steps, measuring=steps > self.measured_after)
             self.stored.clear()
 
-    def train(self, progress: float) -> None:
+    def train(self, progress: float, *, measuring: bool) -> None:
         config, rollout = self.config, self.rollout()
         orders, clip_scale = np.zeros((0, 0), np.int64), 1.0
         if isinstance(config, EpochsConfig):
             orders = self.orders(config.n_epochs)
         if isinstance(config, PPOConfig):
             clip_scale = remaining(config.clip_range_schedule, progress)
-        if not math.isfinite(self.engine.update(rollout, orders, remaining(config.lr_schedule, progress), clip_scale)):
+        lr_scale, measured = remaining(config.lr_schedule, progress), measuring * self.measured_passes()
+        if not math.isfinite(self.engine.update(rollout, orders, lr_scale, clip_scale, measured)):
             raise Diverged("the loss is not finite")
         self.log_std = self.engine.log_std()
+        if measuring:
+            self.measures.extend(self.engine.take_measures())
+            if not math.isnan(explained := explained_variance(rollout.values, rollout.returns)):
+                self.measures.add("explained_variance", explained)
+
+    def measured_passes(self) -> int:
+        """Only the last pass counts, but where an update can end early, any pass may be the last."""
+        may_stop = isinstance(self.config, CustomConfig) or getattr(self.config, "target_kl", None) is not None
+        return getattr(self.config, "n_epochs", 1) if may_stop else 1
 
     def orders(self, epochs: int) -> Indices:
         return np.stack([self.shuffler.permutation(len(self.stored)) for _ in range(epochs)])

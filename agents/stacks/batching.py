@@ -70,6 +70,7 @@ class StackedAgent(OneRun):
         self.custom = isinstance(self.agent.config, CustomConfig)
         self.counts = np.zeros(self.size, np.int64)  # of each run's updates
         self.periods: set[int] = set()  # that `every` has been asked about
+        self.recorded: list[tuple[str, Tensor]] = []  # by the latest call: a metric, and its value for each run
         self.places: list[tuple[dict[str, Any], str]] = []  # where each of `inputs` belongs in the agent
         self.inputs: list[Tensor] = []
         stacked = self._stack_tensors(agents)
@@ -135,7 +136,7 @@ class StackedAgent(OneRun):
             result = getattr(self.agent, method)(*own)
             return () if result is None else result
 
-        self.scales = scales
+        self.scales, self.recorded = scales, []
         dims = (0, None if scales is None else 0, *[0] * len(arguments))
         with self._running_users_code() if self.custom else nullcontext():
             return torch.vmap(one_run, dims)(self.inputs, scales, *arguments)
@@ -157,7 +158,19 @@ class StackedAgent(OneRun):
 
     def minimize(self, optimizer: Optimizer, loss: Tensor) -> None:
         assert self.scales is not None
-        _outside(partial(self.optimizers[optimizer].minimize, lr_scale=self.scales[:, LR_SCALE, None]), loss)
+        norm = partial(self.record_rows, optimizer.metric) if self.measures.on and optimizer.metric else None
+        lr_scale = self.scales[:, LR_SCALE, None]
+        _outside(partial(self.optimizers[optimizer].minimize, lr_scale=lr_scale, record_norm=norm), loss)
+
+    def record(self, name: str, value: Tensor | float) -> None:
+        if self.measures.on and isinstance(value, Tensor):
+            _outside(partial(self.record_rows, name), value.detach().float().mean())
+        elif self.measures.on:
+            self.record_rows(name, torch.full((1,), float(value), device=self.device))
+
+    def record_rows(self, name: str, values: Tensor) -> None:
+        """The values stay on the device. A run that has stopped gets NaN, which stands for no value."""
+        self.recorded.append((name, values.expand(self.size).masked_fill(self.stopped, torch.nan)))
 
     @torch.no_grad()
     def move(self, followed: Followed, tau: float | Tensor) -> None:

@@ -65,7 +65,7 @@ class Mailbox:
 
     def __init__(self, size: int, shapes: Shapes) -> None:
         self.shapes = shapes
-        self.wants_actions, self.wants_step, self.interrupted = _shared((3, size), np.bool_)
+        self.wants_actions, self.wants_step, self.wants_measures, self.interrupted = _shared((4, size), np.bool_)
         self.observations = _shared((size, shapes.rows, *shapes.spaces.shape), np.float32)
         self.outputs = _shared((size, shapes.rows, shapes.outputs), np.float32)
         self.requests = _shared((size, sum(map(math.prod, shapes.request))), np.float32)

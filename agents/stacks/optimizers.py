@@ -53,11 +53,13 @@ class StackedOptimizer:
     def setting(self, name: str, convert: Callable[[Any], float] = float) -> Number:
         return self.column([convert(group[name]) for group in self.groups])
 
-    def minimize(self, losses: Tensor, lr_scale: Tensor) -> None:
+    def minimize(self, losses: Tensor, lr_scale: Tensor, record_norm: Callable[[Tensor], None] | None) -> None:
         """No run's loss depends on another's parameters, so the gradient of the sum is each run's own."""
         gradients = torch.autograd.grad(losses, self.parameters, torch.ones_like(losses))
         with torch.no_grad():
             gradient, rate = self.flat(gradients), self.rate * lr_scale
+            if record_norm is not None:
+                record_norm(torch.linalg.vector_norm(gradient, dim=1))
             if self.limit is not None:
                 scale = self.limit / (torch.linalg.vector_norm(gradient, dim=1, keepdim=True) + 1e-6)
                 gradient.mul_(scale.clamp_(max=1.0))

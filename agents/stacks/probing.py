@@ -15,7 +15,7 @@ from sweep.agents.jobs import Job, Probe
 from sweep.agents.stacks.trials import try_alone, why_unstackable
 
 COPIES_OF_WEIGHTS = 10  # the weights, two moments, a copy of these for rehearsals, and gradients in several graphs
-COPIES_OF_ACTIVATIONS = 3  # their gradients, and the graph of each phase
+COPIES_OF_ACTIVATIONS = 5  # their gradients, and two graphs of each phase: one that measures, and one that does not
 
 
 def probe_agent(job: Job, spaces: Spaces, rows: int, found: Probe) -> Probe:

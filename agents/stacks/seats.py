@@ -13,6 +13,7 @@ from sweep.agents.jobs import Job
 from sweep.agents.learners.base import Learner
 from sweep.agents.learners.off_policy import OffPolicyLearner
 from sweep.agents.learners.replay import Replay
+from sweep.agents.measures import Values
 from sweep.agents.runs import AgentRun
 from sweep.agents.stacks.mailbox import Mailbox
 
@@ -76,7 +77,7 @@ class ReplaySeat(Seat):
         self.replay, self.sent = replay, 0
         replay.gathers_rows = False
 
-    def update(self, batches: Batches, noise: Floats, lr_scale: float) -> float:
+    def update(self, batches: Batches, noise: Floats, lr_scale: float, measured: int = 0) -> float:
         request, sample, size = self.request, self.replay.samples[len(noise)], self.replay.config.batch_size
         self.settle()
         self.send_new_rows()
@@ -87,6 +88,7 @@ class ReplaySeat(Seat):
             request.slots[:], request.last_slots[:] = sample.slots[part], sample.last_slots[part]
             request.rewards[:], request.discounts[:] = batches.rewards[index], batches.discounts[index]
             request.weights[:], request.noise[:] = batches.weights[index], noise[index]
+            self.mailbox.wants_measures[self.row] = index >= len(noise) - measured
             self.stepping = self.mailbox.wants_step[self.row] = True
             if self.replay.priorities is not None:
                 self.settle()
@@ -116,16 +118,26 @@ class ReplaySeat(Seat):
     def update_target(self) -> None:
         self.ask("update_target")
 
+    def take_measures(self) -> Values:
+        return dict(self.ask("take_measures"))
+
 
 class RolloutSeat(Seat):
+    measures: Values  # of the latest update
+
     def values(self, observations: Observations) -> Floats:
         return np.asarray(self.ask("value", observations))
 
     def log_std(self) -> Floats:
         return np.zeros(0, np.float32) if self.mailbox.shapes.spaces.discrete else np.asarray(self.ask("log_std"))
 
-    def update(self, rollout: Rollout, orders: Indices, lr_scale: float, clip_scale: float) -> float:
-        return float(self.ask("passes", np.array([lr_scale, clip_scale, 0], np.float32), orders, *rollout))
+    def update(self, rollout: Rollout, orders: Indices, lr_scale: float, clip_scale: float, measured: int = 0) -> float:
+        scales = np.array([lr_scale, clip_scale, 0], np.float32)
+        loss, self.measures = self.ask("passes", np.array(measured), scales, orders, *rollout)
+        return float(loss)
+
+    def take_measures(self) -> Values:
+        return self.measures
 
 
 class SeatedRun(AgentRun):

@@ -1,5 +1,6 @@
 """One stack: it lets its runs go on until each needs the networks, answers them together, and does so again."""
 
+import copy
 import gc
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -16,6 +17,7 @@ from sweep.agents.checkpoint import Outdated
 from sweep.agents.configs.off_policy import OffPolicyConfig
 from sweep.agents.curves import Points
 from sweep.agents.jobs import Job
+from sweep.agents.measures import Measures
 from sweep.agents.runs import Trained
 from sweep.agents.stacks.batching import UPDATES
 from sweep.agents.stacks.crews import Crew, Helper
@@ -61,6 +63,8 @@ class Stack:
         self.messages: dict[int, Message] = {}
         self.answers: dict[int, Any] = {}
         self.copies: list[tuple[Any, Tensor]] = []  # the mailbox's arrays, each with what the device computes for it
+        self.measures = [Measures() for _ in jobs]
+        self.measured: tuple[Rows, list[str], Tensor] | None = None  # of the step under way: places, metrics and values
         self.look_due, rows = 0.0, list(enumerate(jobs))
         self.crews: list[Crew | Helper] = [Helper(dict(rows[each::helpers]), self.mailbox) for each in range(helpers)]
         self.crews = self.crews or [Crew(dict(rows), self.mailbox, callbacks.interrupted)]
@@ -150,6 +154,8 @@ class Stack:
         stack, place = self.engine.stack, self.places[row]
         if message.method == "store":
             return self.table.store(row, *message.arguments)
+        if message.method == "take_measures":
+            return self.measures[row].take()
         if message.method == "log_std":
             return stack.state["log_std"][place].detach().cpu().numpy().copy()
         try:
@@ -169,8 +175,12 @@ class Stack:
         block = torch.from_numpy(mailbox.requests[self.index])
         asking = np.flatnonzero(mailbox.wants_step[self.index])
         places = engine.in_phase(asking, lambda: self.take_step(block.to(self.device)))
+        measuring = places[mailbox.wants_measures[self.members[places]]]
         with self.only(places):
-            results = engine.graphs.call(("step", engine.phase()), self.take_step, block)
+            results = engine.replay(self.take_step, len(measuring) > 0, block)
+        if len(measuring):
+            width = mailbox.results.shape[1]
+            results, self.measured = results[:, :width], (measuring, engine.names[engine.phase()], results[:, width:])
         self.copies.append((mailbox.results, results))
         engine.stack.counts[places] += 1
         mailbox.wants_step[self.members[places]] = False
@@ -194,17 +204,19 @@ class Stack:
         else:
             results = self.engine.infer(method, *tensors).cpu().numpy()
         for row, place in zip(self.members[places].tolist(), places, strict=True):
-            self.answers[row] = results[place].copy()
+            self.answers[row] = copy.copy(results[place])
             del self.messages[row]
 
-    def make_passes(self, asking: Rows, scales: Tensor, orders: Tensor, *rollout: Tensor) -> tuple[Rows, Any]:
+    def make_passes(
+        self, asking: Rows, measured: Tensor, scales: Tensor, orders: Tensor, *rollout: Tensor
+    ) -> tuple[Rows, Any]:
         engine, first = self.engine, self.engine.batch_size or None
         parts = [scales, *(tensor[:, :first] for tensor in rollout)]
         places = engine.in_phase(asking, lambda: engine.minibatch_step(*(part.to(self.device) for part in parts)))
         with self.only(places):
-            losses = engine.passes(rollout, orders, scales)
+            losses, measures = engine.passes(rollout, orders, scales, int(measured.max()))
         engine.stack.counts[places] += 1
-        return places, losses.cpu().numpy()
+        return places, [(loss, each.take()) for loss, each in zip(losses.tolist(), measures, strict=True)]
 
     def only(self, places: Rows) -> AbstractContextManager[None]:
         """The engine computes for all its members. This undoes that for the others that are still training."""
@@ -219,6 +231,11 @@ class Stack:
             else:
                 array[self.index] = tensor.cpu().numpy()
         self.copies.clear()
+        if self.measured is not None:
+            (places, names, values), self.measured = self.measured, None
+            for row, own in zip(self.members[places].tolist(), values.cpu().numpy()[places].tolist(), strict=True):
+                for name, value in zip(names, own, strict=True):
+                    self.measures[row].add(name, value)
 
 
 def _stacked(arguments: dict[int, tuple[Any, ...]], size: int) -> list[Tensor]:

@@ -100,7 +100,7 @@ def _check_optimizers(agent: Agent) -> None:
 
 
 def _step(agent: Any, count: int, size: int) -> None:
-    agent._run.count = count
+    agent._run.count, agent._run.measures.on = count, True
     try:
         result = agent.step(made_up_batch(agent, size))
     except UpdateEnded:
@@ -169,6 +169,7 @@ def _try_stacked(engine: StackedEngine, batch: Any) -> None:
         engine.infer(method, batch.observations)
     if not all(map(torch.equal, before, stack.tensors)):
         raise Unstackable("acting changes its tensors")
+    stack.measures.on = True
     for stack.count in COUNTS:
         stack.call("step", batch, scales=torch.ones(stack.size, 3))
     if isinstance(stack.agent, OffPolicy):

@@ -1,5 +1,6 @@
 """A stack's arithmetic: acting, and each kind of update, for those of its runs that have asked."""
 
+import math
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from functools import partial
 
@@ -11,6 +12,7 @@ from torch import Tensor
 from sweep.agents.algorithms.agent import Agent
 from sweep.agents.algorithms.engines import acting, whole_rollout
 from sweep.agents.algorithms.off_policy import Batch
+from sweep.agents.measures import Measures
 from sweep.agents.stacks.batching import UPDATES, StackedAgent
 from sweep.agents.stacks.graphs import Graphs
 
@@ -25,6 +27,7 @@ class StackedEngine:
         self.stack, self.device = StackedAgent(agents, device), device
         self.graphs = Graphs(device, self.stack.keeping)
         self.rehearsed: set[Hashable] = set()
+        self.names: dict[Hashable, list[str]] = {}  # by phase, the metrics in the last columns of a measured step
 
     def infer(self, method: str, observations: Tensor) -> Tensor:
         """`act` or `value`."""
@@ -59,28 +62,62 @@ class StackedEngine:
     def phase(self) -> Hashable:
         return frozenset((period, self.stack.count % period == 0) for period in self.stack.periods)
 
-    def step(self, batch: Batch, scales: Tensor) -> Tensor:
-        """An off-policy gradient step. A row of the result is the loss, and then the errors."""
-        loss, errors = self.stack.call("step", batch, scales=scales)
-        return torch.cat([loss.detach().reshape(-1, 1), errors.detach()], 1)
+    def replay(self, step: Callable[..., Tensor], measuring: bool, *inputs: Tensor) -> Tensor:
+        """A gradient step. One that is measured has a graph of its own, so that the others cost no more."""
+        self.stack.measures.on = measuring
+        result: Tensor = self.graphs.call(("step", self.phase(), measuring), step, *inputs)
+        self.stack.measures.on = False
+        return result
 
-    def passes(self, rollout: Sequence[Tensor], orders: Tensor, scales: Tensor) -> Tensor:
-        """An on-policy update. Returns the sum of each run's losses."""
+    def step(self, batch: Batch, scales: Tensor) -> Tensor:
+        """An off-policy gradient step. A row of the result is the loss, the errors, and then what was measured."""
+        loss, errors = self.stack.call("step", batch, scales=scales)
+        return torch.cat([loss.detach().reshape(-1, 1), errors.detach(), *self._measured("critic_loss", loss)], 1)
+
+    def _measured(self, name: str, loss: Tensor) -> list[Tensor]:
+        """A column for each value that the step has recorded, and for its loss."""
+        if not self.stack.measures.on:
+            return []
+        self.stack.record_rows(name, loss.detach().flatten())
+        self.names[self.phase()] = [name for name, _ in self.stack.recorded]
+        return [values[:, None] for _, values in self.stack.recorded]
+
+    def passes(
+        self, rollout: Sequence[Tensor], orders: Tensor, scales: Tensor, measured: int
+    ) -> tuple[Tensor, list[Measures]]:
+        """An on-policy update. Returns the sum of each run's losses, and what the last `measured` passes recorded."""
         stack = self.stack
         scales[:, UPDATES] = torch.from_numpy(stack.counts + 1)
         scales, rollout = scales.to(self.device), [tensor.to(self.device) for tensor in rollout]
         total = torch.zeros(stack.size, device=self.device)
-        for epoch in self._epochs(rollout, orders.to(self.device)):
+        recorded: list[Tensor] = []  # for each measured pass, shaped (run, metric, step)
+        for number, epoch in enumerate(self._epochs(rollout, orders.to(self.device))):
+            measuring, steps = number >= max(orders.shape[1], 1) - measured, []
             for batch in epoch:
-                total += self.graphs.call(("pass", self.phase()), self.minibatch_step, scales, *batch)
+                result = self.replay(self.minibatch_step, measuring, scales, *batch)
+                if measuring:
+                    steps.append(result[:, 1:].clone())
+                total += result[:, 0]
+            recorded += [torch.stack(steps, 2)] if steps else []
             if stack.at_stop and stack.stopped.all():
                 break
         stack.undo_stopped()
-        return total
+        return total, self._by_run(recorded)
+
+    def _by_run(self, recorded: Sequence[Tensor]) -> list[Measures]:
+        found = [Measures() for _ in range(self.stack.size)]
+        for one_pass in recorded:
+            for measures, metrics in zip(found, one_pass.tolist(), strict=True):
+                measures.begin_pass()
+                for name, values in zip(self.names[self.phase()], metrics, strict=True):
+                    measures.extend({name: [value for value in values if not math.isnan(value)]})
+        return found
 
     def minibatch_step(self, scales: Tensor, *batch: Tensor) -> Tensor:
+        """A row of the result is the loss, and then what was measured."""
         loss: Tensor = self.stack.call("step", whole_rollout(batch, self.spaces), scales=scales)
-        return loss.detach().flatten().masked_fill(self.stack.stopped, 0)
+        losses, columns = loss.detach().flatten().masked_fill(self.stack.stopped, 0), self._measured("loss", loss)
+        return torch.cat([losses[:, None], *columns], 1) if columns else losses[:, None]
 
     def _epochs(self, rollout: Sequence[Tensor], orders: Tensor) -> Iterator[Iterable[Sequence[Tensor]]]:
         if not orders.shape[1]:

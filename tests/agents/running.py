@@ -52,11 +52,16 @@ def run(job, polls=None):
     return train(job, lambda: polls is not None and next(asked) > polls, lambda step: None)
 
 
+def repeatable(metrics):
+    """All the metrics but the one that depends on the clock."""
+    return {name: points for name, points in metrics.items() if name != "steps_per_second"}
+
+
 def bits(job, trained=None):
     """All that a finished run leaves: its curves and its weights."""
     trained = trained or run(job)
     assert trained.end == "finished"
-    return trained.metrics, {name: array.tobytes() for name, array in load_policy(job.dir).weights.items()}
+    return repeatable(trained.metrics), {name: array.tobytes() for name, array in load_policy(job.dir).weights.items()}
 
 
 def torch_engine(config, spaces, weights):

@@ -8,7 +8,7 @@ import pytest
 
 from sweep.agents.policy import load_policy
 from sweep.agents.stacks.arranging import Callbacks, train_together
-from tests.agents.running import run
+from tests.agents.running import repeatable, run
 
 
 class Stacked:
@@ -44,5 +44,5 @@ def assert_as_alone(job, trained, tolerance=1e-5):
     expected = run(lone)
     assert (trained.end, trained.metrics.keys()) == ("finished", expected.metrics.keys())
     assert distance(load_policy(job.dir).weights, load_policy(lone.dir).weights) < tolerance
-    for name, points in expected.metrics.items():
-        assert np.array(trained.metrics[name]) == pytest.approx(np.array(points), rel=1e-3, abs=1e-3)
+    for name, points in repeatable(expected.metrics).items():
+        assert np.array(trained.metrics[name]) == pytest.approx(np.array(points), rel=1e-3, abs=1e-3), name

@@ -137,7 +137,7 @@ def test_its_policy_runs_its_code_only_when_asked_and_only_if_it_still_fits(tmp_
     job = replace(custom_job(tmp_path / "run", "mine.py:Reinforce", "ppo", {"norm_obs": True}), here=tmp_path)
     step, score = run(job).metrics["return"][-1]
     evaluator = Evaluator(job.env, job.config, 2, job.seeds()[1], tmp_path)
-    assert np.mean(evaluator.returns(load_policy(job.dir, here=tmp_path).act, step)) == pytest.approx(score)
+    assert np.mean(evaluator.episodes(load_policy(job.dir, here=tmp_path).act, step).returns) == pytest.approx(score)
     subprocess.run([sys.executable, "-c", UNASKED, job.dir], cwd=tmp_path, check=True)
 
     (tmp_path / "later").mkdir()

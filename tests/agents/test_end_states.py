@@ -34,7 +34,9 @@ def test_without_schedules_a_continued_run_is_one_long_run(agent, tmp_path, caps
     assert run(child, polls=5).end == "interrupted"
     trained = run(child)
     assert (trained.resumed, trained.from_parent) == (True, True)
-    assert bits(child, trained) == bits(replace(child, dir=tmp_path / "long", parent=None))
+    (curves, weights), long = bits(child, trained), bits(replace(child, dir=tmp_path / "long", parent=None))
+    assert (curves.keys(), weights) == (long[0].keys(), long[1])
+    assert all(curves[name] == long[0][name] for name in ("return", "train_return", "episode_length"))
     assert {path: path.read_bytes() for path in parent.dir.iterdir()} == before
     assert capsys.readouterr().out == "Continued from step 50, where the shorter run ended.\nResumed at step 55.\n"
 

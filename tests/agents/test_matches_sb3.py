@@ -9,6 +9,7 @@ import pytest
 from sweep.agents.catalog import AGENTS
 from sweep.agents.engine import Batches, Rollout
 from sweep.agents.environments.spaces import Spaces
+from sweep.agents.measures import means
 from tests.agents.running import NETWORK_AGENTS, torch_engine
 
 SIZE, UPDATES = 16, 4
@@ -59,6 +60,16 @@ def assert_same_weights(engine, theirs, start):
         assert ours[name] == pytest.approx(theirs[name], abs=2e-5), name
 
 
+def assert_as_logged(engine, model, **names):
+    """What we have measured is what their logger holds. `names` has their name for each of our metrics."""
+    logged = {name.removeprefix("train/"): value for name, value in model.logger.name_to_value.items()}
+    logged["entropy"] = -logged.get("entropy_loss", np.nan)
+    ours = means(engine.take_measures())
+    shared = {name: logged[theirs] for name, theirs in names.items()}
+    assert {name: ours[name] for name in shared} == pytest.approx(shared, rel=1e-3, abs=1e-5)
+    model.logger.name_to_value.clear()
+
+
 @pytest.mark.parametrize(
     ("agent", "params"),
     [
@@ -90,7 +101,10 @@ def test_off_policy_updates_match(agent, params, monkeypatch):
         noise = np.array([torch.randn(SIZE, 1).numpy() for _ in range(engine.noise_draws)], np.float32)
         ones, masks = np.ones(SIZE, np.float32), np.zeros((SIZE, 0), bool)
         ours = (seen, actions, rewards.ravel(), 0.99 * (1 - ended.ravel()), following, masks, ones, ones.copy())
-        engine.update(Batches(*(array[None] for array in ours)), noise[None], 1.0)
+        engine.update(Batches(*(array[None] for array in ours)), noise[None], 1.0, measured=1)
+        names = {"critic_loss": "loss" if agent == "dqn" else "critic_loss"}
+        names |= {"actor_loss": "actor_loss"} if agent in ("ddpg", "sac") or (agent == "td3" and update % 2) else {}
+        assert_as_logged(engine, model, **names, **({"temperature": "ent_coef"} if agent == "sac" else {}))
     assert_same_weights(engine, sb3_weights(agent, model), start)
 
 
@@ -100,6 +114,7 @@ def test_off_policy_updates_match(agent, params, monkeypatch):
     [
         ("ppo", {"batch_size": SIZE, "n_epochs": 3, "ent_coef": 0.1}),
         ("ppo", {"batch_size": SIZE, "n_epochs": 3, "clip_range_vf": 0.5, "normalize_advantage": False}),
+        ("ppo", {"batch_size": SIZE, "n_epochs": 1}),
         ("a2c", {"ent_coef": 0.1}),
         ("a2c", {"use_rms_prop": False, "normalize_advantage": True}),
     ],
@@ -111,6 +126,7 @@ def test_on_policy_updates_match(agent, params, discrete, monkeypatch):
     from stable_baselines3.common.type_aliases import RolloutBufferSamples
 
     start, rng = engine.weights(), np.random.default_rng(0)
+    epochs = params.get("n_epochs", 1)
     for _ in range(UPDATES):
         seen = rng.normal(size=(SIZE, *spaces.shape)).astype(np.float32)
         actions = (rng.integers(2, size=(SIZE, 1)) if discrete else rng.normal(size=(SIZE, 1))).astype(np.float32)
@@ -120,7 +136,12 @@ def test_on_policy_updates_match(agent, params, discrete, monkeypatch):
         monkeypatch.setattr(model.rollout_buffer, "get", lambda batch_size, batch=theirs: [batch])
         model.train()
         rollout = Rollout(seen, np.zeros((SIZE, 0), bool), actions, log_probs, values, advantages, returns)
-        engine.update(rollout, np.tile(np.arange(SIZE), (3, 1)), 1.0, 1.0)
+        engine.update(rollout, np.tile(np.arange(SIZE), (epochs, 1)), 1.0, 1.0, measured=1)
+        names = {"approx_kl": "approx_kl", "loss": "loss"} if agent == "ppo" else {"actor_loss": "policy_loss"}
+        if epochs == 1:  # they log these as means over all the passes
+            names |= {"critic_loss": "value_loss", "entropy": "entropy"}
+            names |= {"actor_loss": "policy_gradient_loss", "clip_fraction": "clip_fraction"} if agent == "ppo" else {}
+        assert_as_logged(engine, model, **names)
     assert_same_weights(engine, sb3_weights(agent, model), start)
 
 

@@ -23,7 +23,7 @@ def test_the_loaded_policy_earns_the_runs_last_evaluation(agent, engine, tmp_pat
     policy = load_policy(tmp_path / "policy.npz")
     assert (policy.agent, policy.params, policy.env, policy.steps) == (agent, job.config.values(), job.env, step)
     evaluator = Evaluator(job.env, job.config, 5, np.random.SeedSequence(job.seed).spawn(2)[1], HERE)
-    assert np.mean(evaluator.returns(policy.act, step)) == pytest.approx(score)
+    assert np.mean(evaluator.episodes(policy.act, step).returns) == pytest.approx(score)
 
 
 @pytest.mark.parametrize("shape", [(5,), (2, 9, 13), (4, 36, 44)])

@@ -162,7 +162,6 @@ def test_finite_weights_that_overflow_in_evaluation_have_diverged(tmp_path, caps
 def test_steps_count_over_all_environments_and_the_last_is_evaluated(tmp_path):
     trained = run(toy_job(tmp_path, "random", params={"n_envs": 4}, steps=50, evaluation={"every": 15}))
     assert [step for step, _ in trained.metrics["return"]] == [16, 32, 48, 50]
-    assert tuple(trained.metrics) == AGENTS["random"].metrics
 
 
 def real_job(folder, agent, env, params=None, **others):

@@ -122,7 +122,7 @@ def test_a_vector_environment_gives_true_transitions_in_every_mode(mode):
         moves = [(now[row][0], then[row][0], end[row]) for now, then, _, end, _, valid, *_ in seen if valid[row]]
         assert moves[:4] == [(0, 1, False), (1, 2, True)] * 2
     assert [score for step in seen for score in step[-1]][:4] == [2, 2, 3, 3]
-    assert evaluator("toys.py:vector", 5, env_kwargs={"mode": mode}).returns(still, 0) == [2, 3, 2, 3, 2]
+    assert evaluator("toys.py:vector", 5, env_kwargs={"mode": mode}).episodes(still, 0).returns == [2, 3, 2, 3, 2]
 
 
 def test_a_team_is_scored_by_its_mean_and_absent_agents_are_no_transitions():
@@ -163,18 +163,18 @@ def test_a_longer_pole_changes_what_cartpole_derives_from_it():
 
 def test_evaluation_uses_the_task_of_its_step():
     judge = evaluator("toys.py:Counter", 2, task_schedule={"step": 100, "set": {"length": 7}})
-    assert (judge.returns(still, 99), judge.returns(still, 100)) == ([3, 3], [7, 7])
+    assert (judge.episodes(still, 99).returns, judge.episodes(still, 100).returns) == ([3, 3], [7, 7])
 
 
 def test_evaluations_have_their_own_episodes_and_no_memory():
     used, fresh = (evaluator("Pendulum-v1", 11, max_episode_steps=5) for _ in range(2))
-    earlier, later = used.returns(still, 1), used.returns(still, 2)
+    earlier, later = used.episodes(still, 1).returns, used.episodes(still, 2).returns
     assert len({*earlier, *later}) == 22
-    assert later == fresh.returns(still, 2)
+    assert later == fresh.episodes(still, 2).returns
 
 
 def test_only_an_episode_without_a_time_limit_is_cut_short(monkeypatch):
     monkeypatch.setattr(evaluation, "LONGEST_EPISODE", 10)
     endless = {"env_kwargs": {"length": 1000}}
-    assert evaluator("toys.py:Counter", 1, **endless).returns(still, 0) == [10]
-    assert evaluator("toys.py:Counter", 1, max_episode_steps=20, **endless).returns(still, 0) == [20]
+    assert evaluator("toys.py:Counter", 1, **endless).episodes(still, 0).returns == [10]
+    assert evaluator("toys.py:Counter", 1, max_episode_steps=20, **endless).episodes(still, 0).returns == [20]

@@ -54,7 +54,11 @@ def assert_twins_agree(case, **twins_own):
     for _ in range(UPDATES):
         experience, *rest = case.update(twin)
         copy = type(experience)(*(array.copy() for array in experience))
-        assert_close(fused.update(experience, *rest), twin.update(copy, *rest), "the loss", floor=1e-5)
+        assert_close(fused.update(experience, *rest, 2), twin.update(copy, *rest, 2), "the loss", floor=1e-5)
+        measured, expected = fused.take_measures(), twin.take_measures()
+        assert measured.keys() == expected.keys()
+        for name, values in expected.items():
+            assert_close(measured[name], values, name, tolerance=2e-4, floor=1e-5)
         for name, ours, theirs in zip(experience._fields, experience, copy, strict=True):
             if isinstance(experience, Batches) and name == "errors":
                 assert_close(ours, theirs, "the TD errors", floor=1e-5)
