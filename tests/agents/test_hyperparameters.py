@@ -117,7 +117,7 @@ def test_every_hyperparameter_changes_the_outcome(agent, engine, tmp_path):
 def test_every_hyperparameter_of_the_agent_without_weights_changes_its_curves(tmp_path):
     assert own_names("random") == []
     one, two = (run(toy_job(tmp_path, "random", params={"n_envs": count})).metrics for count in (1, 2))
-    assert one != two
+    assert one["train_return"] != two["train_return"]
 
 
 def test_every_option_of_the_environment_changes_the_outcome(tmp_path):

@@ -61,7 +61,7 @@ def test_only_the_lstm_can_follow_a_teacher_that_remembers(tmp_path):
         last(trained(tmp_path / student, "bc", "toys.py:Recall", 150, params | {"student": student}))
         for student in ("mlp", "lstm")
     )
-    assert lstm == {"return": 1, "held_out_error": 0}
+    assert (lstm["return"], lstm["held_out_error"]) == (1, 0)
     assert mlp["return"] < 0.8
     assert mlp["held_out_error"] > 0.15
 
