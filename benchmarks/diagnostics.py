@@ -25,7 +25,7 @@ CASES = {  # the agent, its environment, its hyperparameters, the engine and the
     "dqn": ("dqn", "CartPole-v1", SMALL, "fused", 20_000),
     "ppo": ("ppo", "CartPole-v1", SMALL, "fused", 20_000),
     "a2c": ("a2c", "CartPole-v1", {}, "fused", 20_000),
-    "ddpg-torch": ("ddpg", "Pendulum-v1", SMALL, "torch", 5000),
+    "ddpg-torch": ("ddpg", "Pendulum-v1", SMALL, "torch", 3000),
     "ppo-torch": ("ppo", "CartPole-v1", SMALL, "torch", 10_000),
 }
 

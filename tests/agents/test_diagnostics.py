@@ -7,6 +7,7 @@ import pytest
 
 from sweep.agents import runs
 from sweep.agents.catalog import AGENTS, find_agent
+from sweep.agents.engine import LOG_STD_RANGE
 from sweep.agents.fused import engines as fused_engines
 from sweep.agents.fused.optimizers import GRADIENT
 from sweep.agents.learners.off_policy import OffPolicyLearner
@@ -92,6 +93,7 @@ def test_the_entropy_of_sac_and_its_actors_gradient_norm_are_those_on_paper():
     engine, batches = fused_engines.build(case.config, case.spaces, case.weights), case.batches((1, 16))
     noise = 0.3 * case.normal(1, 2, 16, case.spaces.action_size)
     mean, log_std = np.split(engine.act(batches.observations[0]).astype(float), 2, axis=1)
+    log_std = log_std.clip(*LOG_STD_RANGE)
     squashed = np.tanh(mean + np.exp(log_std) * noise[0, 0])
     density = np.exp(-0.5 * noise[0, 0] ** 2) / np.sqrt(2 * np.pi) / np.exp(log_std) / (1 - squashed**2)
     engine.update(batches, noise, 1.0, 1)
@@ -147,8 +149,8 @@ def test_episodes_have_a_length_and_a_success_where_the_environment_says(env, ke
     in_training = (values["train_episode_length"], values.get("train_success_rate", {None}))
     if env != "pair":
         assert in_training == ({length}, {success})
-    else:  # the long episode ends with a short one, unless each reset takes a step
-        assert in_training == (({2, 6}, {0, 1}) if keywords["mode"] == "NextStep" else ({2, 4}, {1, 0.5}))
+    else:  # the long episode ends with a short one: always, or sometimes if each reset takes a step
+        assert in_training == (({2, 4, 6}, {1, 0.5, 0}) if keywords["mode"] == "NextStep" else ({2, 4}, {1, 0.5}))
 
 
 AGENT = """

@@ -14,6 +14,7 @@ from sweep.agents.policy import load_policy
 from sweep.agents.training import probe, train
 from tests.agents.environments.toys import HERE
 from tests.agents.playback.policies import balancer, job, linear, trained
+from tests.agents.running import bits
 
 
 def teacher_file(policy, folder):
@@ -73,7 +74,8 @@ def test_an_interrupted_clone_ends_with_the_same_bits(student, tmp_path):
     whole = job(tmp_path / "whole", "bc", "Taxi-v4", 20, params, evaluation={"count": 2, "episodes": 1})
     broken, polls, steps = replace(whole, dir=tmp_path / "broken"), count(), []
     assert train(broken, lambda: next(polls) == 54, steps.append).end == "interrupted"
-    assert train(broken, lambda: False, steps.append) == train(whole, lambda: False, steps.append)
+    resumed, undisturbed = (train(each, lambda: False, steps.append) for each in (broken, whole))
+    assert bits(broken, resumed) == bits(whole, undisturbed)
     assert (broken.dir / "policy.npz").read_bytes() == (whole.dir / "policy.npz").read_bytes()
 
 

@@ -7,6 +7,7 @@ from sweep.agents.algorithms.saving import attribute_name
 from sweep.agents.engine import Batches
 from sweep.agents.fused import engines as fused_engines
 from sweep.agents.fused.optimizers import GRADIENT, TARGET
+from sweep.agents.measures import means
 from tests.agents.fused.cases import CONFIGS, Case
 from tests.agents.running import torch_engine
 
@@ -55,7 +56,7 @@ def assert_twins_agree(case, **twins_own):
         experience, *rest = case.update(twin)
         copy = type(experience)(*(array.copy() for array in experience))
         assert_close(fused.update(experience, *rest, 2), twin.update(copy, *rest, 2), "the loss", floor=1e-5)
-        measured, expected = fused.take_measures(), twin.take_measures()
+        measured, expected = means(fused.take_measures()), means(twin.take_measures())
         assert measured.keys() == expected.keys()
         for name, values in expected.items():
             assert_close(measured[name], values, name, tolerance=2e-4, floor=1e-5)
