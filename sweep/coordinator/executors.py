@@ -57,6 +57,7 @@ def _start_dask(plan: Plan, placement: Placement, findings: Findings) -> Executo
     from sweep.execution.cluster.executor import DaskExecutor
 
     resources, results, per_card = plan.definition.resources, plan.store.results, findings.tasks_per_device(plan)
+    jobs = None
     with ExitStack() as cleanup:
         if placement.client is not None:
             client = placement.client
@@ -64,12 +65,12 @@ def _start_dask(plan: Plan, placement: Placement, findings: Findings) -> Executo
             client = clients.connect(placement.scheduler, cleanup)
         elif resources.cluster is not None:
             at_once = clients.tasks_per_job(resources.cluster, resources.threads, resources.device, per_card)
-            client = clients.start_slurm(resources.cluster, at_once, results, cleanup)
+            client, jobs = clients.start_slurm(resources.cluster, at_once, results, cleanup)
         else:
             workers = per_card = local_workers(plan, findings, placement.workers)  # its threads are limit enough
             client = clients.start_local(workers, cleanup)
         code = parcels.pack_code(set(_user_files(plan)), plan.definition.here)
-        executor = DaskExecutor(client, results, code, per_card)
+        executor = DaskExecutor(client, results, code, per_card, jobs)
         executor.own(cleanup.pop_all())
     return executor
 

@@ -1,5 +1,7 @@
 """How the machine's cores and GPUs are shared among runs."""
 
+import os
+
 from sweep.execution.cards import cards_for
 from sweep.trainers.task import Task
 
@@ -17,6 +19,8 @@ THREAD_VARIABLES = (
     "TF_NUM_INTEROP_THREADS",
     "PJRT_NPROC",
 )
+# Dask's nanny sets this for its workers. It makes malloc give memory back at once, which nearly doubles torch's time.
+NANNYS_SETTING = ("MALLOC_TRIM_THRESHOLD_", "65536")
 
 
 def default_workers(threads: int, device: str, runs_per_gpu: int) -> int:
@@ -26,6 +30,11 @@ def default_workers(threads: int, device: str, runs_per_gpu: int) -> int:
 
     cores: int = joblib.cpu_count()  # respects CPU affinity and a container's quota
     return max(1, cores // threads)
+
+
+def inherited() -> dict[str, str]:
+    """The variables of this process that runs get too."""
+    return {name: value for name, value in os.environ.items() if (name, value) != NANNYS_SETTING}
 
 
 def environment(task: Task, slot: int) -> dict[str, str]:

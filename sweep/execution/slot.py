@@ -16,7 +16,7 @@ import psutil
 
 from sweep.execution.endings import killed_by
 from sweep.execution.events import Broken, Deferred, Departure, Emit, Finished, Notice, Unstacked
-from sweep.execution.resources import environment
+from sweep.execution.resources import environment, inherited
 from sweep.execution.supervisor import KILL, STOP
 from sweep.model import Failure, Outcome
 from sweep.trainers.imports import StartedCuda
@@ -76,7 +76,7 @@ class Slot:
             elif len(tasks) > 1:
                 emit(Unstacked(key, task.retries))
             else:
-                emit(Finished(key, _failed(task, failure)))
+                emit(Finished(key, failed(task, failure, task.retries + 1)))
 
     def ask(self, question: Callable[[], Answer], task: Task) -> Answer | Failure:
         """Call a picklable function in a throwaway child, in the environment that the task would have."""
@@ -139,7 +139,7 @@ class Slot:
         with theirs:
             self._process = subprocess.Popen(
                 [sys.executable, "-P", "-m", "sweep.execution.slot_process", str(theirs.fileno())],
-                env=os.environ | variables | {MARK: self._mark},
+                env=inherited() | variables | {MARK: self._mark},
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
                 stderr=self._errors,
@@ -164,10 +164,10 @@ class Slot:
         return killed_by(-code) if code < 0 else Failure("exit", f"The worker exited with code {code}.", tail)
 
 
-def _failed(task: Task, failure: Failure) -> Outcome:
-    """The outcome of a run that took its slot down with it."""
+def failed(task: Task, failure: Failure, attempts: int) -> Outcome:
+    """The outcome of a run whose slot is gone, and so can't give one."""
     metrics = curves_so_far(task.run, task.folder().path, task.source)
-    return Outcome("failed", metrics, failure=failure, attempts=task.retries + 1)
+    return Outcome("failed", metrics, failure=failure, attempts=attempts)
 
 
 def _kill_marked(mark: str) -> None:

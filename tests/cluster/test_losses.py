@@ -15,6 +15,8 @@ pytestmark = pytest.mark.slow
 GATED = """
     import random
     if run.params["x"] >= 3:
+        if Path("step").exists():
+            run.report(int(Path("step").read_text()), 0.0)
         wait_until("gate")
     run.report(1, random.random() + run.params["x"])
 """
@@ -33,15 +35,23 @@ def assert_as_a_local_run(cli, *flags):
     assert stable(runs) == stable(cli.export("grid", "--results", "local"))
 
 
-def test_a_run_lost_with_its_worker_moves_to_one_that_joins_however_often(cli, dask, gated):
+def test_a_run_lost_with_its_worker_moves_to_one_that_joins_as_long_as_it_gets_further(cli, dask, gated):
+    def steps():
+        return [run["step"] for run in cli.json("status", "grid.yaml")["running"]]
+
     worker = dask.add_worker(2)
     coordinator = cli.start("run", "grid.yaml", "--scheduler", dask.address)
     for losses in range(4):  # Dask itself gives a task up after three
         wait_for_calls(cli, 4 + 2 * losses)
+        if losses == 2:  # a third attempt in a row that got no further would fail the runs
+            wait_for(lambda: steps() == [7, 7], "the runs to get further")
+            (cli.folder / "step").unlink()
         worker.kill()
         wait_for(lambda: [process.pid for process in dask.training_processes()] == [coordinator.pid])
         if not losses:
             wait_for(lambda: cli.json("status", "grid.yaml")["runs"]["running"] == 0, "lost runs to show as pending")
+        if losses == 1:
+            cli.write("step", "7")
         worker = dask.add_worker(2)
     wait_for_calls(cli, 12)
     coordinator.send_signal(signal.SIGSTOP)  # so that answers too are lost, before they are fetched

@@ -69,6 +69,7 @@ def slurm(cli):
 def test_a_sweep_runs_in_slurm_jobs_which_end_with_it(cli, slurm):
     body = """
         assert (os.environ["SLURM_JOB_PARTITION"], os.environ["GREETING"]) == ("short", "hello")
+        assert "MALLOC_TRIM_THRESHOLD_" not in os.environ  # which Dask's nanny sets
         return int(os.environ["SLURM_CPUS_PER_TASK"])
     """
     cluster = "{queue: short, cores: 2, memory: 2GB, walltime: '00:10:00', jobs: 2, prologue: [export GREETING=hello]}"
@@ -92,3 +93,40 @@ def test_a_job_with_one_core_still_gives_its_card_runs_per_gpu_runs(cli, slurm):
     write_function(cli, body, f"seeds: 2\nresources: {resources}")
     cli("run", "grid.yaml")
     assert [(run["score"], run["attempts"]) for run in cli.export("grid")] == [(5, 1)] * 2
+
+
+def test_jobs_that_die_before_their_worker_connects_stop_the_sweep_with_their_log(cli, slurm):
+    cluster = "{memory: 2GB, prologue: ['echo no module named cuda >&2', 'exit 1']}"
+    write_function(cli, "return 1", f"seeds: 1\nresources: {{cluster: {cluster}}}")
+    done = cli("run", "grid.yaml", code=1)
+    said = " ".join((done.stdout + done.stderr).split())
+    assert said.count("no module named cuda") == 3
+    assert "as did the 2 before it" in said and "Check resources.cluster.prologue" in said
+    assert len(slurm("squeue", "-h", "--states=all").splitlines()) == 3
+    assert not slurm("squeue", "-h")
+
+
+def test_an_expired_job_is_replaced_and_only_a_run_that_gets_no_further_fails(cli, slurm):
+    """Seed 0 saves itself only when it is asked to. Seed 1 never does, and its later jobs are cancelled under it."""
+    body = """
+        import signal, subprocess
+        saved, job = run.dir / "saved", os.environ["SLURM_JOB_ID"]
+        if run.seed == 0 and saved.exists():
+            Path("resumed").touch()
+            return int(job != saved.read_text())
+        if run.seed == 0:
+            signal.signal(signal.SIGTERM, lambda *_: (saved.write_text(job), os._exit(1)))
+        elif (run.dir / "begun").exists():
+            while not Path("resumed").exists():
+                time.sleep(0.1)
+            time.sleep(3)
+            subprocess.run(["scancel", job])
+        (run.dir / "begun").touch()
+        time.sleep(600)
+    """
+    write_function(cli, body, "seeds: 2\nresources: {cluster: {cores: 2, memory: 2GB, walltime: '00:00:16'}}")
+    cli("run", "grid.yaml", code=1)
+    resumed, stuck = cli.export("grid")
+    assert (resumed["score"], resumed["attempts"]) == (1, 1)
+    assert "3 attempts in a row got no further" in stuck["error"]
+    assert "TIMEOUT" not in slurm("squeue", "-h", "--states=all", "-o", "%T")  # the runs were asked before the end

@@ -12,6 +12,7 @@ from typing import Any
 import dask
 from distributed import Client, LocalCluster
 
+from sweep.execution.cluster.jobs import NAME, Jobs
 from sweep.search_spaces.definition import Cluster
 from sweep.search_spaces.problems import Refused
 
@@ -59,19 +60,20 @@ def tasks_per_job(wanted: Cluster, threads: int, device: str, per_card: int) -> 
     return max(1, sum(counts)) * per_card if counts else max(by_cores, per_card)
 
 
-def start_slurm(wanted: Cluster, at_once: int, results: Path, cleanup: ExitStack) -> Client:
+def start_slurm(wanted: Cluster, at_once: int, results: Path, cleanup: ExitStack) -> tuple[Client, Jobs]:
     if shutil.which("sbatch") is None:
         cure = "Run this on the cluster's login node, or pass --executor local."
         raise Refused(f"resources.cluster asks for SLURM, but there is no sbatch here. {cure}")
     from dask_jobqueue import SLURMCluster
 
-    cluster = cleanup.enter_context(SLURMCluster(**slurm_settings(wanted, at_once, results)))
+    settings = slurm_settings(wanted, at_once, results)
+    cluster = cleanup.enter_context(SLURMCluster(**settings))
     # dask-jobqueue would only log a rejected job, and we would wait for it for ever.
     trial = subprocess.run(["sbatch", "--test-only"], input=cluster.job_script(), capture_output=True, text=True)
     if trial.returncode:
         raise Refused(f"SLURM refuses the job that resources.cluster describes:\n{trial.stderr.strip()}")
-    cluster.adapt(minimum_jobs=wanted.jobs, maximum_jobs=wanted.jobs)  # replaces jobs that reach their wall time
-    return cleanup.enter_context(Client(cluster, **OWN_CLIENT))
+    client = cleanup.enter_context(Client(cluster, **OWN_CLIENT))
+    return client, Jobs(cluster, wanted.jobs, Path(settings["log_directory"]))
 
 
 def slurm_settings(wanted: Cluster, at_once: int, results: Path) -> dict[str, Any]:
@@ -80,8 +82,8 @@ def slurm_settings(wanted: Cluster, at_once: int, results: Path) -> dict[str, An
     folder.mkdir(exist_ok=True)
     scheduler = {"dashboard": False, "dashboard_address": STATUS_PAGES}
     settings = {
-        "name": "rl-sweep",
-        "job_name": "rl-sweep",
+        "name": NAME,
+        "job_name": NAME,
         "queue": wanted.queue,
         "account": wanted.account,
         "walltime": wanted.walltime,

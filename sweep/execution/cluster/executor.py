@@ -19,6 +19,8 @@ from distributed import Client, Future, KilledWorker
 
 from sweep.execution.child import describe
 from sweep.execution.cluster import parcels, worker
+from sweep.execution.cluster.jobs import Jobs
+from sweep.execution.cluster.losses import MOST_LOSSES, OUT_OF_TIME, WORKER_GONE, Losses
 from sweep.execution.cluster.parcels import Code
 from sweep.execution.cluster.worker import READY, Answer, Delivery, Order
 from sweep.execution.events import (
@@ -27,12 +29,14 @@ from sweep.execution.events import (
     Deferred,
     Departure,
     Event,
+    Finished,
     Measured,
     Notice,
     Started,
     Withdrawn,
     announced,
 )
+from sweep.execution.slot import failed
 from sweep.execution.stacking import requeued, stacked
 from sweep.search_spaces.problems import Refused
 from sweep.trainers.task import Task
@@ -40,6 +44,7 @@ from sweep.trainers.task import Task
 PAUSE = 0.5  # before a deferred run is submitted again, and between counts of the workers
 STOP_PATIENCE = 40.0
 REPLY_PATIENCE = 3.0  # Dask would wait for ever for a machine that hangs, and Ctrl-C with it
+START_UP = 15.0  # the seconds in which a new worker begins its first runs
 RELAYED: dict[str, Callable[..., Event]] = {kind.__name__: kind for kind in (Started, Advanced)}
 
 
@@ -52,6 +57,8 @@ class _Shipment:
     priority: int
     tasks: dict[str, Task]  # those that have not come back, by key
     worker: str | None = None  # its address, once there is news from it
+    began: float = 0.0  # on that worker
+    had_whole_job: bool = False  # its job is ending, and another would give it no more time
     shrunk: bool = False  # some runs have come back or are withdrawn, so Dask must not repeat the order as it is
     receiving: asyncio.Lock = field(default_factory=asyncio.Lock)  # keeps the answer behind runs that are on their way
 
@@ -59,12 +66,15 @@ class _Shipment:
 class DaskExecutor:
     """One thread does all the talking to Dask, so the coordinator never waits for the network."""
 
-    def __init__(self, client: Client, results: Path, code: Code, per_card: int = 1) -> None:
+    def __init__(self, client: Client, results: Path, code: Code, per_card: int = 1, jobs: Jobs | None = None) -> None:
         self.events: SimpleQueue[Event] = SimpleQueue()
         self.workers = 1
         self._client = client
         self._results = results
         self._per_card = per_card
+        self._jobs = jobs
+        self._ending: set[str] = set()  # the workers that have been told that their job is about to end
+        self._losses = Losses()
         self._cleanup = ExitStack()
         self._session = f"rl-sweep-{uuid.uuid4().hex}"
         self._chores: SimpleQueue[Callable[[], None]] = SimpleQueue()
@@ -106,6 +116,8 @@ class DaskExecutor:
             while self._stop_by is None or (self._is_training() and time.monotonic() < self._stop_by):
                 if time.monotonic() >= next_round:
                     self._count_workers()
+                    if self._jobs and self._stop_by is None:
+                        self._tend(self._jobs)
                     deferred, self._deferred = self._deferred, []
                     for tasks in stacked(deferred, 1):
                         self._send(tasks, -next(self._order))
@@ -116,6 +128,23 @@ class DaskExecutor:
             self.events.put(Broken(self._explain(error)))
         finally:
             self._leave()
+
+    def _tend(self, jobs: Jobs) -> None:
+        """Shortly before a job ends, its runs are asked to save themselves. Once they are back, it is replaced."""
+        for event in jobs.tend():
+            self.events.put(event)
+        ending = jobs.ending()
+        self._ending &= ending.keys()
+        for address, connected_at in ending.items():
+            shipments = [shipment for shipment in self._shipments.values() if shipment.worker == address]
+            if address not in self._ending:
+                self._ending.add(address)
+                self._tell_to_stop(now=False, workers=[address])
+                early = connected_at + START_UP + (time.monotonic() - connected_at) / 10
+                for shipment in shipments:
+                    shipment.had_whole_job = shipment.began < early
+            elif not shipments:
+                jobs.replace(address)
 
     def _is_training(self) -> bool:
         return any(shipment.worker for shipment in self._shipments.values())
@@ -171,6 +200,8 @@ class DaskExecutor:
             if task := shipment.tasks.pop(delivery.event.key, None):
                 shipment.shrunk = True
                 kept = delivery.files is None or parcels.bring_home(task, delivery.files)
+                if shipment.had_whole_job:
+                    self._losses.lose(task.run.key, OUT_OF_TIME)
                 self._let_go(task, delivery.event if kept else Deferred(task.run.key))
         if self._stop_by is not None and deliveries and self._stop_by > time.monotonic():
             self._stop_by = time.monotonic() + STOP_PATIENCE  # a stack's runs save themselves one after another
@@ -180,10 +211,15 @@ class DaskExecutor:
             self._let_go(shipment.tasks.pop(key), Deferred(key))
 
     def _let_go(self, task: Task, event: Departure) -> None:
-        self.events.put(told := announced(event, event.key in self._withdrawn))
+        told = announced(event, event.key in self._withdrawn)
+        if isinstance(told, Deferred) and (failure := self._losses.failure(event.key)):
+            told = Finished(event.key, failed(task, failure, MOST_LOSSES))
+        self.events.put(told)
         self._withdrawn.discard(event.key)
         if isinstance(told, Deferred):
             self._deferred.append(requeued(task, event))
+        else:
+            self._losses.forget(event.key)
 
     def _withdraw(self, key: str) -> None:
         shipment = next((each for each in self._shipments.values() if key in each.tasks), None)
@@ -212,7 +248,9 @@ class DaskExecutor:
         if shipment is None or (task := shipment.tasks.get(fields["key"])) is None:
             return
         if kind in (Started.__name__, READY) and shipment.worker != worker:
-            shipment.worker = worker
+            if shipment.worker:  # Dask has moved the order before the loss of its worker was noticed
+                self._count_loss(shipment)
+            shipment.worker, shipment.began = worker, time.monotonic()
             if self._stop_by is not None:  # it has joined since the others were told
                 self._tell_to_stop(now=False, workers=[worker])
         if kind == READY:
@@ -220,16 +258,23 @@ class DaskExecutor:
         elif kind == Measured.__name__:
             parcels.keep_metrics(task, fields["lines"])
         else:
-            self.events.put(RELAYED[kind](**fields))
+            self.events.put(event := RELAYED[kind](**fields))
+            if isinstance(event, Started | Advanced):
+                self._losses.advance(event.key, event.step if isinstance(event, Advanced) else 0)
 
     def _note_loss(self, shipment: _Shipment) -> None:
         """Its worker is gone. Dask queues the order again without a word, which would repeat runs that have ended."""
-        shipment.worker = None
-        if shipment.shrunk:
+        self._count_loss(shipment)
+        if shipment.shrunk or any(map(self._losses.failure, shipment.tasks)):
             self._cancel(shipment)
             self._defer_rest(shipment)
         for key in shipment.tasks:
             self.events.put(Deferred(key))
+
+    def _count_loss(self, shipment: _Shipment) -> None:
+        for key in shipment.tasks:
+            self._losses.lose(key, OUT_OF_TIME if shipment.had_whole_job else WORKER_GONE)
+        shipment.worker, shipment.had_whole_job = None, False
 
     def _count_workers(self) -> None:
         if self._client.status != "running":
