@@ -29,6 +29,8 @@ _KEYWORDS = ("and", "or", "not", "in", "if", "else")
 _CONSTANTS = {"true": True, "false": False, "null": None, "True": True, "False": False, "None": None}
 _PARTS = (ast.Name, ast.BinOp, ast.UnaryOp, ast.BoolOp, ast.Compare, ast.IfExp, ast.Call, ast.List, ast.Subscript)
 _ALLOWED = (*_PARTS, *OPERATORS, ast.And, ast.Or, ast.Load)
+_COMMA_IN_A_NUMBER = re.compile(r"[0-9]+,0[0-9]+")  # min(n, 10,000) would be 0
+_WITHOUT_COMMAS = "Write 0.5 for a half, and 10000 or 10_000 for ten thousand."
 _CURES = {
     r"&": "Write and.",
     r"\|": "Write or.",
@@ -38,7 +40,7 @@ _CURES = {
     r"[≤≥≠×−÷]|=[<>]": "Write <=, >=, !=, *, - and /.",
     r"(?<![<>=!])=(?!=)": "Write == to compare.",
     r"[${]": "Write names without $ or braces.",
-    r"^[^(\[]*,": "Write 0.5 for a half, and 10000 or 10_000 for ten thousand.",
+    r"^[^(\[]*,": _WITHOUT_COMMAS,
 }
 
 
@@ -68,6 +70,8 @@ def parse_expression(text: str) -> Expression:
     """Raises `ExpressionError`, and says why, unless `text` is a small expression of the allowed parts."""
     if len(text) > MAX_CHARACTERS:
         raise ExpressionError(f"is longer than {MAX_CHARACTERS:,} characters, the limit. Derive its parts one by one.")
+    if typed := _COMMA_IN_A_NUMBER.search(_WORD.sub(lambda match: match["number"] or "w", text)):
+        raise ExpressionError(f"has {typed[0]}, which would be read as two numbers. {_WITHOUT_COMMAS}")
     words: dict[str, ast.expr] = {}
 
     def stand_in(match: re.Match[str]) -> str:

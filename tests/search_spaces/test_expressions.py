@@ -77,6 +77,8 @@ def test_a_result_that_depends_on_an_absent_name_is_absent(text):
         ("n ^ 2", r"Write \*\*"),
         ("n > 1 && n < 5", "Write and"),
         ("n < 10,000", "10_000"),
+        ("min(n, 10,000)", "has 10,000, which would be read as two numbers"),
+        ("n in [0,001, 0,01]", "has 0,001"),
         ("${n} * 2", "without"),
         ("min(n", "put it in quotes"),
         ("2n", "not a number"),
