@@ -87,7 +87,9 @@ def _claim(analysis: Analysis, leader: Standing, labels: Labels, figures: str) -
         return f"{leads}, but {listed([_called(r, labels) for r in analysis.rivals])} had too few results to test."
     if analysis.passed_over:
         return f"{leads}, but is no winner."
-    return f"{leads}, but {count(_fewest_seeds(analysis), 'seed')} are too few to name a winner."
+    if leader.sample.n > (fewest := _fewest_seeds(analysis)):
+        return f"{leads}, but another {others} has {count(fewest, 'seed')}, and that is too few to name a winner."
+    return f"{leads}, but {count(fewest, 'seed')} are too few to name a winner."
 
 
 def _rival(rival: Standing, labels: Labels) -> str:

@@ -48,6 +48,7 @@ def test_an_open_question_is_a_sentence_a_table_and_what_to_do():
     [
         ({"a": [1], "b": [2]}, ["no interval and no verdict", "--min-seeds 5"], ["95%", "contender"]),
         ({"a": LOW[:3], "b": HIGH[:3]}, ["too few to name a winner", "8.00, 9.00, 10.00"], ["wins", "IQM", "rough"]),
+        ({"a": LOW[:3], "b": HIGH}, ["5 seeds), but another configuration has 3 seeds"], ["wins"]),
         ({"a": LOW, "b": HIGH}, ["b wins", "rough", "sweep confirm demo.yaml"], ["--min-seeds"]),
         ({"a": LOW * 2, "b": HIGH * 2}, ["b wins"], ["rough"]),
         ({"a": LOW, "b": LOW[::-1]}, ["No affordable number of seeds"], ["--min-seeds"]),
