@@ -71,7 +71,7 @@ class GroupPlan:
         group = self.group
         if self.problems:
             return ()
-        found = [*self._deriver.warnings(), *self._removed_baseline()]
+        found = [*self._deriver.warnings(), *self._removed_baseline(), *self._starts_left_out()]
         if group.parallel and self.sampler != "gp":
             cure = (
                 f"This search's sampler is {self.sampler}, which runs whole rounds. `sampler: gp` starts a new search."
@@ -266,6 +266,12 @@ class GroupPlan:
         if (unmet := self._deriver.unmet(baseline)) and (group.search or len(group.axes) == 1):
             cure = "To compare with one, give values in params that meet it."
             yield problem_at(unmet.node.place, f"is false for the baseline, so the baseline is not run. {cure}")
+
+    def _starts_left_out(self) -> Iterator[Problem]:
+        search = self.strategy() if self.group.source.at("search", "start").items else None
+        if isinstance(search, ModelSearch) and (left_out := search.starts_left_out):
+            fault = f"is longer than the budget allows, so the last {left_out} of it will not be tried."
+            yield problem_at(self.group.place("search", "start"), f"{fault} Raise search.budget, or shorten the list.")
 
     def _check(self, candidates: list[Candidate]) -> list[Entry]:
         entries = []

@@ -12,7 +12,7 @@ from typing import Any
 
 from sweep.model import Run
 from sweep.planning import parents, starts
-from sweep.planning.groups import GroupPlan, scoring_of
+from sweep.planning.groups import GroupPlan
 from sweep.search_spaces.definition import Definition
 from sweep.search_spaces.groups import separately_tuned
 from sweep.search_spaces.loading import load
@@ -138,9 +138,7 @@ def _start(plan: Plan, group: GroupPlan, has_begun: bool) -> list[Problem]:
         return list(starts.attach_list(group))
     stored = {other: sweep for other, sweep in plan.store.sweeps().items() if other != plan.name}
     if name in stored:
-        theirs = _load_stored(stored[name], plan.store).groups
-        score = next((each for each in theirs if each.name == group.name), theirs[0]).score
-        problems = list(starts.attach_sweep(group, name, plan.store, scoring_of(score)))
+        problems = list(starts.attach_sweep(group, name, plan.store, _load_stored(stored[name], plan.store).groups))
     else:
         cure = did_you_mean(name, stored) or " Run it first, or name its folder with --results."
         predicate = f"is {name}, which is no other sweep in {plan.store.results}.{cure}"

@@ -1,18 +1,21 @@
 """`search.start`: the configurations that a search tries first, and the results of an earlier sweep that it borrows."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
 from sweep.analysis.magnitudes import mean
 from sweep.analysis.scores import judge, larger_is_better
 from sweep.model import Params, Run, Scoring
-from sweep.planning.groups import GroupPlan
+from sweep.planning.groups import GroupPlan, scoring_of
+from sweep.search_spaces.definition import Group
+from sweep.search_spaces.groups import separately_tuned
 from sweep.search_spaces.nodes import Node
 from sweep.search_spaces.problems import Problem, did_you_mean, listed, problem_at
 from sweep.search_spaces.settings import flatten
 from sweep.search_spaces.spaces import canonical
+from sweep.storage.decisions import proposals_in
 from sweep.storage.store import Store
 
 RUNS_PER_START = 25  # a search tries one of the earlier sweep's best configurations for so many runs of its budget
@@ -41,9 +44,11 @@ def _wrong_names(group: GroupPlan, node: Node, values: Params) -> Iterator[Probl
         yield problem_at(node.place, f"has no value for {listed(missing, 'and')}. Give one here, or in params.")
 
 
-def attach_sweep(group: GroupPlan, name: str, store: Store, scoring: Scoring) -> Iterator[Problem]:
-    """Gives the group the results of the stored sweep `name`, as scored by `scoring`, and its best configurations."""
-    group.borrowed = _results(group, name, store, scoring)
+def attach_sweep(group: GroupPlan, name: str, store: Store, theirs: Sequence[Group]) -> Iterator[Problem]:
+    """Gives the group the results and the best configurations of the stored sweep `name`, whose groups are `theirs`."""
+    scoring = scoring_of(next((each for each in theirs if each.name == group.name), theirs[0]).score)
+    helpers = _helpers(name, store, theirs) if any(entry.config.helpers for entry in group.samples) else {}
+    group.borrowed = _results(group, name, store, scoring, helpers)
     if not group.borrowed:
         names = listed(list(group.domain.space)[:5])
         cure = f"Name a sweep that has finished runs with several values of {names}."
@@ -55,7 +60,22 @@ def attach_sweep(group: GroupPlan, name: str, store: Store, scoring: Scoring) ->
     group.starts = tuple(values for values, _ in zip(inside, range(count), strict=False))
 
 
-def _results(group: GroupPlan, name: str, store: Store, scoring: Scoring) -> list[tuple[Params, list[float]]]:
+def _helpers(name: str, store: Store, groups: Sequence[Group]) -> dict[str, Params]:
+    """The values that fed `derived` in a stored sweep, by the key of each run's seed 0. The runs don't hold them."""
+    logs = store.logs(name)
+    found: dict[str, Params] = {}
+    for plan in (GroupPlan(name, part) for each in groups if each.formulas.derived for part in separately_tuned(each)):
+        if plan.space and not plan.problems:
+            plan.resume_sampler(logs)
+            for values in proposals_in(logs.get(plan.scope, ())):
+                plan.key_of(values)  # which adds it to the entries
+        found |= {run.key: entry.config.helpers for entry in plan.entries.values() for run in entry.runs.values()}
+    return found
+
+
+def _results(
+    group: GroupPlan, name: str, store: Store, scoring: Scoring, helpers: Mapping[str, Params]
+) -> list[tuple[Params, list[float]]]:
     """Each configuration's values of the searched names, and its scores. Empty if those values never differ."""
     members = store.members(name)
     runs, outcomes = store.runs(members), store.outcomes(members)
@@ -69,8 +89,8 @@ def _results(group: GroupPlan, name: str, store: Store, scoring: Scoring) -> lis
             tasks[run.env, run.steps].append((run, score))
     found: dict[str, tuple[Params, list[float]]] = {}
     for run, score in (pair for task in tasks.values() for pair in _standardised(task)):
-        given = flatten(run.params) | ({"agent": run.trainer.name} if group.group.builtin else {})
-        values = group.domain.complete(given)
+        given = flatten({**(helpers.get(run.on_seed(0).key, {}) if helpers else {}), **run.params})
+        values = group.domain.as_searched(given | ({"agent": run.trainer.name} if group.group.builtin else {}))
         found.setdefault(canonical(values), (values, []))[1].append(score)
     return list(found.values()) if len(found) > 1 else []
 

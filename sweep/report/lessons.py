@@ -1,5 +1,6 @@
 """What a search has learned: which hyperparameters matter, whether a range ends too soon, and whether to go on."""
 
+import math
 import random
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -14,7 +15,7 @@ from sweep.report.labels import Labels, is_number, printable, value_text
 from sweep.report.numbers import precision
 from sweep.report.wording import listed
 from sweep.search_spaces.settings import flatten
-from sweep.search_spaces.spaces import canonical
+from sweep.search_spaces.spaces import Dimension, canonical
 from sweep.strategies.domain import Domain
 from sweep.strategies.gp.candidates import GridCandidates
 
@@ -38,6 +39,15 @@ class Lesson:
     @property
     def best(self) -> Any:
         return self.values[self.effect.means.index(max(self.effect.means))]
+
+    @property
+    def best_text(self) -> str:
+        """With the fewest digits that tell it from the other levels, so that a gamma of 0.998 is not written as 1.0."""
+        if not self.ordered:
+            return value_text(self.best)
+        gap = min(abs(value - self.best) or math.inf for value in self.values)
+        texts = (value_text(self.best, digits) for digits in range(2, 18))
+        return next(text for text in texts if abs(float(text) - self.best) <= gap / 4)
 
     @property
     def scores(self) -> list[float]:
@@ -68,36 +78,65 @@ def lessons(group: GroupResults, analysis: Analysis) -> list[Lesson]:
 
     layout = _of_space(group) if group.space else _of_grid(group)
     sign, keys = 1 if larger_is_better(group.scoring) else -1, [key for key in layout.points if key in scored]
+    points = [layout.points[key] for key in keys]
+    covered = {
+        name: _covered(levels, [point[index] for point in points], ordered=not layout.choices[index])
+        for index, (name, levels) in enumerate(layout.levels.items())
+    }
     trials = Trials(
         tuple(layout.choices),
-        tuple(layout.points[key] for key in keys),
+        tuple(points),
         tuple(tuple(sign * score for score in scored[key].values()) for key in keys),
-        tuple(map(tuple, layout.levels.values())),
+        tuple(map(tuple, covered.values())),
         tuple(layout.background),
     )
     found = [
         Lesson(name, tuple(levels.values()), not count, effect, sign)
-        for (name, levels), count, effect in zip(layout.levels.items(), layout.choices, effects(trials), strict=False)
+        for (name, levels), count, effect in zip(covered.items(), layout.choices, effects(trials), strict=False)
         if len(levels) > 1
     ]
     return sorted(found, key=lambda lesson: (not lesson.effect.established, -lesson.effect.share))
+
+
+def _covered(levels: Mapping[float, Any], places: Sequence[float | None], ordered: bool) -> dict[float, Any]:
+    """The levels that the scores at `places` speak for. Beyond them, runs have failed or `require` has allowed none."""
+    seen = {place for place in places if place is not None} or {min(levels)}
+    if not ordered:
+        return {place: value for place, value in levels.items() if place in seen}
+    first = max((place for place in levels if place <= min(seen)), default=0)
+    last = min((place for place in levels if place >= max(seen)), default=1)
+    return {place: value for place, value in levels.items() if first <= place <= last}
 
 
 def _values(config: Config) -> Params:
     return {"agent": config.trainer.name} | flatten({**config.helpers, **config.params})
 
 
-def _of_space(group: GroupResults) -> _Layout:
+def _domain(group: GroupResults) -> Domain:
     space = group.space or {}
-    domain = Domain(space, {name: value for name, value in _values(group.configs[0]).items() if name not in space})
-    points = {config.key: tuple(domain.encode(domain.complete(_values(config)))) for config in group.configs}
+    return Domain(space, {name: value for name, value in _values(group.configs[0]).items() if name not in space})
+
+
+def _of_space(group: GroupResults) -> _Layout:
+    """It leaves out a baseline or a start from outside the space, whose score would be put down to its other values."""
+    domain = _domain(group)
+    space, points = domain.space, {}
+    for config in group.configs:
+        values = domain.as_searched(_values(config))
+        point = tuple(domain.encode(values))
+        if len(point) - point.count(None) == len(values):
+            points[config.key] = point
     background = [tuple(domain.encode(values)) for values in islice(domain.draws(random.Random(0)), BACKGROUND)]
     choices = [len(dimension.choices or ()) for dimension in space.values()]
     return _Layout(points, choices, {name: domain.levels(name, LEVELS) for name in space}, background)
 
 
 def _of_grid(group: GroupResults) -> _Layout:
-    grid = GridCandidates({config.key: config.values() for config in group.configs})
+    configs = {config.key: config.values() for config in group.configs}
+    # Among [auto, 0.01, 0.1, 1] the best may be auto, which has no place on a line.
+    mixed = {name for values in configs.values() for name, value in values.items() if not is_number(value)}
+    few = {name for name in mixed if len({canonical(values.get(name)) for values in configs.values()}) <= LEVELS}
+    grid = GridCandidates(configs, unordered=few)
     points = {config.key: tuple(grid.point({"key": config.key})) for config in group.configs}
     levels = {}
     for name, found in grid.levels.items():
@@ -118,10 +157,13 @@ def _what_mattered(group: GroupResults, analysis: Analysis) -> list[str]:
     if not _is_taught(group, analysis) or not analysis.leader:
         return []
     if not (found := lessons(group, analysis)):
-        return ["What matters is not established: that takes 10 configurations or more, with scores that differ."]
+        whole = " trained in full" if any(result.state == "stopped" for result in group.runs) else ""
+        return [
+            f"What matters is not established: that takes 10 configurations or more{whole}, with scores that differ."
+        ]
     digits, said = precision(analysis), []
     for lesson in (lesson for lesson in found if lesson.effect.established):
-        best = f"near {value_text(lesson.best, 2)}" if lesson.ordered else f"at {value_text(lesson.best)}"
+        best = f"{'near' if lesson.ordered else 'at'} {lesson.best_text}"
         gain = f"{digits.number(lesson.effect.gain)} (95% interval {digits.interval(lesson.effect.gain_interval)})"
         said.append(f"{printable(lesson.name)} matters: it is best {best}, by {gain} over its worst value.")
     if rest := [printable(lesson.name) for lesson in found if not lesson.effect.established]:
@@ -151,17 +193,26 @@ def edges(group: GroupResults, labels: Labels) -> Iterator[str]:
     """A warning where the leader lies at the end of a range, and the score is seen to improve towards that end."""
     if not group.space or not group.decided or (analysis := overall(group)).leader is None:
         return
-    places = dict(zip(group.space, _of_space(group).points[analysis.leader.key], strict=True))
+    domain = _domain(group)
+    leader = domain.as_searched(_values(next(each for each in group.configs if each.key == analysis.leader.key)))
     for lesson in lessons(group, analysis):
-        place, means = places[lesson.name], lesson.effect.means
-        if not (lesson.ordered and lesson.effect.established and place is not None and is_number(lesson.best)):
+        value, dimension = leader.get(lesson.name), group.space[lesson.name]
+        if not (lesson.ordered and lesson.effect.established and is_number(value)):
             continue
-        best, reach = means.index(max(means)) / (len(means) - 1), max(EDGE, 0.5 / len(means)) + 1e-9
-        for end, key, bound in ((0, "low", lesson.values[0]), (1, "high", lesson.values[-1])):
-            if abs(place - end) <= reach and abs(best - end) <= 1.5 * EDGE:
+        place, best = _share_of_range(dimension, value), _share_of_range(dimension, lesson.best)
+        for end, key, bound in ((0, "low", dimension.low), (1, "high", dimension.high)):
+            if abs(place - end) <= EDGE + 1e-9 and abs(best - end) <= 1.5 * EDGE + 1e-9:
                 setting = " ".join(labels.settings(analysis.leader.key, [lesson.name]))
+                where = "at" if dimension.low <= value <= dimension.high else "past"
                 yield (
-                    f"The leader has {setting}, at the edge of its range "
+                    f"The leader has {setting}, {where} the edge of its range "
                     f"({key}: {value_text(bound)}), and the score improves towards that edge. Better values may lie "
                     "beyond it. Widen the range and raise search.budget, and the search keeps its runs."
                 )
+
+
+def _share_of_range(dimension: Dimension, value: Any) -> float:
+    """0 at `low` or below it, and 1 at `high` or above it."""
+    inside = min(max(value, dimension.low), dimension.high)
+    low, place, high = map(dimension.to_scale, (dimension.low, inside, dimension.high))
+    return (place - low) / (high - low)

@@ -48,6 +48,12 @@ class Domain:
                 found[name] = given[name]
         return found
 
+    def as_searched(self, values: Params) -> Params:
+        """As `complete`, for values that a trainer has converted. An agent turns the choice 0 into 0.0, for example."""
+        return self.complete(
+            {name: _as_chosen(self.space[name], values[name]) for name in self.space if name in values}
+        )
+
     def levels(self, name: str, most: int) -> dict[float, Any]:
         """Values of a name, by their positions: all its choices, or at `most` so many from end to end of its range."""
         dimension = self.space[name]
@@ -117,6 +123,15 @@ class Domain:
             if name not in source or canonical(source[name]) not in map(canonical, allowed):
                 return False
         return True
+
+
+def _as_chosen(dimension: Dimension, value: Any) -> Any:
+    """The choice that equals `value`, if it is not itself one of the choices."""
+    choices = dimension.choices or ()
+    if canonical(value) in map(canonical, choices):
+        return value
+    alike = (each for each in choices if value in (each, [each]) or (isinstance(each, str) and each.lower() == value))
+    return next(alike, value)
 
 
 def _count(dimension: Dimension) -> int | None:

@@ -35,6 +35,26 @@ def test_a_wrong_start_is_refused_with_its_place(cli):
     assert "grid.yaml:2: search.start[0].xx is not in search.space" in refusal
 
 
+def test_plan_warns_of_starts_that_the_budget_does_not_reach(cli):
+    write_function(cli, BOWL, f"search: {{budget: 10, {LINE}, start: {[{'x': i / 10} for i in range(9)]}}}")
+    assert "the last 2 of it will not be tried" in " ".join(cli("plan", "grid.yaml").output.split())
+    assert "will not be tried" not in " ".join(cli("plan", "grid.yaml", "--set", "search.budget=20").output.split())
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "earlier", ["seeds: 1\ngrid: {_tenths: [9, 3, 12]}", "search: {budget: 6, space: {_tenths: [9, 3, 12]}}"]
+)
+def test_a_search_starts_from_the_best_helpers_of_an_earlier_sweep(cli, earlier):
+    shared = "confirm: 0\nderived: {x: _tenths / 10}\n"
+    write_function(cli, BOWL, shared + earlier)
+    cli("run", "grid.yaml", "--workers", 1)
+    before, search = len(calls(cli)), "search: {budget: 4, start: grid, space: {_tenths: {low: 1, high: 99}}}"
+    write_function(cli, BOWL, shared + search, "next.yaml")
+    cli("run", "next.yaml", "--workers", 1)
+    assert calls(cli)[before]["params"] == {"x": 0.3}
+
+
 @pytest.mark.slow
 def test_a_search_starts_from_a_list_or_from_a_sweep_whose_runs_it_does_not_report(cli):
     write_function(cli, BOWL, f"confirm: 0\nsearch: {{budget: 12, {LINE}, start: [{{x: 0.3}}, {{x: 7}}]}}")

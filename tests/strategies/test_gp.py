@@ -98,6 +98,11 @@ def test_early_looks_stop_most_runs_including_the_first_ones(resumes):
     assert bowl(played.finalists[0], None) > -0.01
 
 
+def test_a_few_survivors_of_early_looks_say_nothing_about_more_budget():
+    looked, plain = (play(model_search(PLANE, budget=14, first_look=look), bowl, 0.01) for look in (0.1, None))
+    assert looked.log[-1].favourites and looked.log[-1].headroom is None and plain.log[-1].headroom is not None
+
+
 def test_edits_keep_what_was_learned():
     first = play(model_search(PLANE, budget=30, parallel=4), bowl, noise=0.05)
     assert play(first.edited(parallel=9), bowl, noise=0.05).requests == first.requests

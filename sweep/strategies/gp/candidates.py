@@ -2,7 +2,7 @@
 
 import random
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -74,12 +74,12 @@ class Candidates(ABC):
 class GridCandidates(Candidates):
     """A grid's configurations. As in a race, the entrant `{"key": key}` stands for one."""
 
-    def __init__(self, configs: Mapping[str, Params]) -> None:
-        """`configs` gives each key's values by dotted name."""
+    def __init__(self, configs: Mapping[str, Params], unordered: Collection[str] = ()) -> None:
+        """`configs` gives each key's values by dotted name. The names in `unordered` have no order, even as numbers."""
         super().__init__()
         self._configs = configs
         names = dict.fromkeys(name for values in configs.values() for name in values)
-        levels = {name: levels_of([values.get(name) for values in configs.values()]) for name in names}
+        levels = {name: levels_of([each.get(name) for each in configs.values()], name in unordered) for name in names}
         self.levels = {name: found for name, found in levels.items() if len(found.values) > 1}
         self.names = tuple(self.levels)
         self.choices = tuple(0 if found.ordered else len(found.values) for found in self.levels.values())
@@ -104,11 +104,11 @@ class Levels(NamedTuple):
     ordered: bool
 
 
-def levels_of(values: Sequence[Any]) -> Levels:
+def levels_of(values: Sequence[Any], unordered: bool = False) -> Levels:
     """Three numbers or more are ordered, and lie evenly by rank, so that 1e-4, 1e-3 and 1e-2 need no `log: true`."""
     distinct = {canonical(value): value for value in values}
     numbers = sorted(filter(is_number, distinct.values()))
-    if ordered := len(numbers) > 2:
+    if ordered := len(numbers) > 2 and not unordered:
         return Levels(numbers, {canonical(n): rank / (len(numbers) - 1) for rank, n in enumerate(numbers)}, ordered)
     return Levels([*distinct.values()], {text: (i + 0.5) / len(distinct) for i, text in enumerate(distinct)}, ordered)
 

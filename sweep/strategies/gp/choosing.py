@@ -18,6 +18,7 @@ from sweep.strategies.gp.record import SearchRecord
 
 BY_RANK = 0.5  # how far the search goes by ranks. The leader is chosen by the scores themselves
 FEWEST_RESULTS = 5  # on which the model is trusted
+FEWEST_AFTER_LOOKS = 10  # configurations with a whole run, before it says whether more budget would help
 REFIT_EVERY = 6  # results
 FIT_STEPS = 14
 MOST_FITTED = 160  # configurations that the settings are fitted to, which bounds the time of a decision
@@ -59,7 +60,9 @@ class Chooser:
         ranked = [key for key in ranked if self._is_sound(key)] or ranked
         enough = min(budgeting.FINALIST_SEEDS, max((record.seeds[key] for key in ranked), default=0))
         finalists = [key for key in ranked if record.seeds[key] >= enough][: budgeting.finalists(self._contest)]
-        headroom = self._headroom(model, finalists[0]) if model and finalists else None
+        # After early looks only the best have a whole run, and a few of those don't show what is typical.
+        shows_margin = not self._contest.first_look or len(scored) >= FEWEST_AFTER_LOOKS
+        headroom = self._headroom(model, finalists[0]) if model and finalists and shows_margin else None
         return Decision(fits=self._fits, favourites=tuple(finalists) if self._contest.race else (), headroom=headroom)
 
     def _headroom(self, model: Model, leader: str) -> float:

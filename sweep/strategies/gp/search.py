@@ -74,6 +74,14 @@ class ModelSearch:
             model=status,
         )
 
+    @property
+    def starts_left_out(self) -> int:
+        """How many of the configurations to try first the budget doesn't reach."""
+        log: list[Decision] = []
+        while decision := self._start(SearchRecord(self.contest, log)):
+            log.append(decision)
+        return len(set(filter(None, map(self._key, self._starts)))) - len(log)
+
     def _choose(self, record: SearchRecord, goes_on: bool) -> Decision | None:
         """The model's next request. If it has none and has seen every result, the last decision."""
         # SciPy's optimisers are slow to import, and a command that only looks has no need of them.
