@@ -1,6 +1,6 @@
 """Whether the report's 95% and 5% mean what they say, on simulated scores and on recorded ones.
 
-python benchmarks/calibration.py [--repeats 4000] [TABLE.csv[.gz] ...]
+python benchmarks/calibration.py [--repeats 4000] [--only-intervals] [TABLE.csv[.gz] ...]
 
 A table is in ARLBench's format, with the columns run_id, seed, budget and performance.
 """
@@ -20,6 +20,7 @@ from scipy import stats
 
 from sweep.analysis.estimates import estimate
 from sweep.analysis.groups import Analysis, overall
+from sweep.analysis.intervals import estimate_among, peers_of
 from sweep.analysis.scores import judge
 from sweep.analysis.stability import iqm_interval
 from sweep.model import Config, Curve, GroupResults, Outcome, Run, RunResult, Scoring, Trainer
@@ -98,6 +99,38 @@ def coverage(populations: Sequence[Population], repeats: int, rng: Rng) -> list[
     return [f"{share:.1%}" for share in means + iqms]
 
 
+def shown_intervals(populations: Sequence[Population], configs: int, repeats: int, rng: Rng) -> list[list[float]]:
+    """For one of `configs` configurations on five seeds, and for their leader on five fresh ones.
+
+    Each gives how often Student's t covers, how often the report's interval does, and the ratio of their mean widths.
+    """
+    rows: tuple[list[list[float]], ...] = ([], [])
+    for _ in range(repeats):
+        chosen = [populations[i] for i in rng.choice(len(populations), configs, replace=len(populations) < configs)]
+        tuning = [population.draw(rng, 5).tolist() for population in chosen]
+        leader = chosen[int(np.argmax(np.mean(tuning, axis=1)))]
+        fresh = leader.draw(rng, 5).tolist()
+        estimates = estimate_among(tuning[0], peers_of(tuning)), estimate_among(fresh, peers_of([*tuning, fresh]))
+        for row, each, truth in zip(rows, estimates, (chosen[0].mean, leader.mean), strict=True):
+            row.append([covers(each.ci, truth), covers(each.interval, truth), np.ptp(each.ci), np.ptp(each.interval)])
+    return [[t, ours, wide / narrow] for t, ours, narrow, wide in (np.mean(row, axis=0) for row in rows)]
+
+
+def show_intervals(sources: dict[str, list[Population]], configs: int, repeats: int) -> None:
+    rng = np.random.default_rng(configs)
+    found = {name: shown_intervals(populations, configs, repeats, rng) for name, populations in sources.items()}
+    if tables := [figures for name, figures in found.items() if name not in SHAPES]:
+        found["the tables' average"] = np.mean(tables, axis=0).tolist()
+    show(
+        f"The interval of a mean, among {configs} configurations of five seeds",
+        ["t covers", "Ours covers", "Width over t's", "Fresh: t covers", "Ours covers", "Width over t's"],
+        {
+            name: [cell for t, ours, width in figures for cell in (f"{t:.1%}", f"{ours:.1%}", f"{width:.2f}")]
+            for name, figures in found.items()
+        },
+    )
+
+
 def false_claims(populations: Sequence[Population], repeats: int, rng: Rng) -> list[str]:
     """Among identical configurations, every winner and every gain over the baseline is false."""
 
@@ -145,12 +178,17 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tables", nargs="*", type=Path)
     parser.add_argument("--repeats", type=int, default=4000)
+    parser.add_argument("--only-intervals", action="store_true", help="only the intervals that the report shows")
     options = parser.parse_args()
     rng, repeats = np.random.default_rng(0), options.repeats
     sources = {name: [simulated(draw)] for name, draw in SHAPES.items()}
     sources |= {path.name.split(".")[0]: list(map(recorded, read_table(path))) for path in options.tables}
+    for configs in (8, 2):
+        show_intervals(sources, configs, repeats)
+    if options.only_intervals:
+        return
     show(
-        "Coverage of the 95% intervals",
+        "Coverage of Student's t interval, and of the IQM's",
         [*(f"Mean, {n} seeds" for n in SEEDS), "IQM, 5 seeds", "IQM, 10 seeds"],
         {name: coverage(populations, repeats, rng) for name, populations in sources.items()},
     )

@@ -9,7 +9,7 @@ from sweep.search_spaces.formulas import Formulas
 from sweep.search_spaces.nodes import Node
 from sweep.search_spaces.problems import Place, Problem
 from sweep.search_spaces.settings import Change, Match, Setting, apply
-from sweep.search_spaces.structure import Cluster, Resources, Score, Search, SimpleKeys
+from sweep.search_spaces.structure import Cluster, Resources, Score, Search, SettleKeys, SimpleKeys
 
 __all__ = ["Cluster", "Definition", "Group", "Override", "Resources", "Score", "Search"]
 
@@ -39,6 +39,7 @@ class Group(SimpleKeys):
     first_look: float | None
     budget: int | None  # of the search, or of a grid's race
     parallel: int | None
+    settle: SettleKeys | None
     confirm: int
     resources: Resources
     base: Change  # `params`
@@ -77,7 +78,7 @@ class Definition:
     path: Path | None
     here: Path
     results: Path | None
-    document: dict[str, Any]  # with `extends`, `--set` and `--min-seeds` applied; it loads to the same groups
+    document: dict[str, Any]  # with `extends`, `--set` and the other flags applied; it loads to the same groups
     groups: tuple[Group, ...]
     resources: Resources = field(default_factory=Resources)
     problems: tuple[Problem, ...] = ()

@@ -9,6 +9,7 @@ from sweep.search_spaces.problems import Place, Problem, Refused, closest, probl
 
 # Under these keys, what is left of a path is one name, dots and all.
 _HOLDING_NAMES = {"params", "derived", "grid", "vary", "configs", "include", "exclude", "when", "space", "normalize"}
+_SWITCHES = {"race", "settle"}  # true or false, or else a mapping
 _OF_A_DIMENSION = {"low", "high", "log", "step", "choices", "when", "near", "powers_of"}
 
 
@@ -51,7 +52,7 @@ def _put(node: Node, above: tuple[str, ...], steps: tuple[str, ...], value: Node
         return value
     if isinstance(node.value, list):
         return _put_item(node, above, steps, value)
-    if not isinstance(node.value, dict | None) and not (above[-1] == "race" and isinstance(node.value, bool)):
+    if not isinstance(node.value, dict | None) and not (above[-1] in _SWITCHES and isinstance(node.value, bool)):
         cure = f"{node.place.path} is {shown(node.value)}, which has no keys. Set it as a whole."
         raise Refused(problem_at(value.place, f"can't be set: {cure}"))
     length = _length_of_key(node, above, steps)

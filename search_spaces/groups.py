@@ -10,7 +10,7 @@ from sweep.search_spaces.definition import Group
 from sweep.search_spaces.nodes import Node
 from sweep.search_spaces.problems import Problem
 from sweep.search_spaces.settings import Change, Keys, Setting
-from sweep.search_spaces.structure import EvaluationKeys, FileKeys, Search, SimpleKeys
+from sweep.search_spaces.structure import EvaluationKeys, FileKeys, Search, SettleKeys, SimpleKeys
 
 
 def build_group(name: str, node: Node, here: Path, problems: list[Problem], imported: bool = False) -> Group:
@@ -42,6 +42,7 @@ def build_group(name: str, node: Node, here: Path, problems: list[Problem], impo
         first_look=node.at("race", "first_look").value,
         budget=search.budget if search else node.at("race", "budget").value,
         parallel=node.at("search" if search else "race", "parallel").value,
+        settle=SettleKeys() if keys.settle is True else keys.settle or None,
         confirm=_confirm(node),
         resources=keys.resources,
         base=base,
@@ -77,12 +78,19 @@ def count_runs(node: Node) -> int:
     configs = (len(node.at("configs").items) or 1) * grid * vary + len(node.at("include").items)
     if budget := node.at("race", "budget").value:  # its configurations are all listed, though few of them may run
         return max(configs, min(int(budget), configs * count_seeds(node) * envs) + _confirm(node) * envs)
-    return (configs * count_seeds(node) + _confirm(node)) * envs
+    return (configs * max(count_seeds(node), settling_limit(node)) + _confirm(node)) * envs
 
 
 def count_seeds(node: Node) -> int:
     seeds = node.at("seeds")
     return len(seeds.items) or seeds.value or (8 if _races(node) else 5)
+
+
+def settling_limit(node: Node) -> int:
+    """The most seeds that the group's `settle` may give a configuration, or 0 if it has none."""
+    if node.at("settle").value in (None, False):
+        return 0
+    return int(node.at("settle", "seeds").value or SettleKeys.seeds)
 
 
 def with_min_seeds(node: Node, least: int) -> Node:

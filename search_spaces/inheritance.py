@@ -132,5 +132,6 @@ _BY_NAME = {
     "derived": _merge_params,
     "score": _merge_score,
     "evaluation": _merge_evaluation,
+    "settle": lambda base, over: over.holding(base.fields | over.fields),
     "groups": _merge_groups,
 }

@@ -10,7 +10,7 @@ from sweep.search_spaces import foreign, matching, rules
 from sweep.search_spaces.checking import check
 from sweep.search_spaces.definition import Definition, Group, Resources
 from sweep.search_spaces.edits import apply_edits, parse_edits
-from sweep.search_spaces.groups import build_group, count_runs, count_seeds, with_min_seeds
+from sweep.search_spaces.groups import build_group, count_runs, count_seeds, settling_limit, with_min_seeds
 from sweep.search_spaces.inheritance import extend, merge, read_sweep
 from sweep.search_spaces.misplaced import misplaced_keys
 from sweep.search_spaces.nodes import Node, from_python
@@ -26,6 +26,7 @@ def load(
     *,
     sets: Sequence[str] = (),
     min_seeds: int | None = None,
+    settle: bool = False,
     here: Path | None = None,
     imported: bool = False,
 ) -> Definition:
@@ -51,6 +52,8 @@ def load(
     problems += rules.check_name(name, root.at("name").place, "The name")
     if min_seeds is not None:
         root = _with_min_seeds(root, min_seeds)
+    if settle:
+        root = _with_settle(root)
     groups = _build_groups(root, here, imported, problems)
     problems += [problem for group in groups for problem in rules.check_continuation(group, name)]
     unmatchable, unmatched = matching.check_matches(groups)
@@ -90,14 +93,24 @@ def _layers(root: Node) -> dict[str, Node]:
 def _with_min_seeds(root: Node, least: int) -> Node:
     if not 1 <= least <= MAX_RUNS:
         raise Refused(f"--min-seeds is {least:,}; it must be from 1 to {MAX_RUNS:,}.")
-    groups = root.at("groups")
     short = {name: layer for name, layer in _layers(root).items() if count_seeds(layer) < least}
     if len(short) * least > MAX_RUNS:
         raise Refused(f"--min-seeds {least} would give this sweep more than {MAX_RUNS:,} runs, which is the limit.")
     raised = {name: {"seeds": with_min_seeds(layer, least)} for name, layer in short.items()}
-    if not groups.fields:
-        return root.updated(raised.get("main", {}))
-    return root.updated({"groups": groups.updated({name: groups.at(name).updated(raised[name]) for name in raised})})
+    return _with_keys(root, raised)
+
+
+def _with_settle(root: Node) -> Node:
+    """A group that has `settle` already keeps its tolerance and its limit."""
+    lacking = {name: layer for name, layer in _layers(root).items() if not settling_limit(layer)}
+    return _with_keys(root, {name: {"settle": layer.at("settle").holding(True)} for name, layer in lacking.items()})
+
+
+def _with_keys(root: Node, by_group: Mapping[str, dict[str, Node]]) -> Node:
+    if not (groups := root.at("groups")).fields:
+        return root.updated(by_group.get("main", {}))
+    changed = {name: groups.at(name).updated(keys) for name, keys in by_group.items()}
+    return root.updated({"groups": groups.updated(changed)})
 
 
 def _build_groups(root: Node, here: Path, imported: bool, problems: list[Problem]) -> tuple[Group, ...]:
@@ -122,12 +135,12 @@ def _build_groups(root: Node, here: Path, imported: bool, problems: list[Problem
 
 def _refuse_if_too_large(root: Node, layers: Mapping[str, Node], problems: list[Problem]) -> None:
     # A search spends its budget, but its seeds are still listed.
-    counts = {name: max(count_runs(layer), count_seeds(layer)) for name, layer in layers.items()}
+    counts = {name: max(count_runs(layer), count_seeds(layer), settling_limit(layer)) for name, layer in layers.items()}
     total = sum(counts.values())
     if total <= MAX_RUNS:
         return
     largest = layers[max(counts, key=counts.__getitem__)]
-    key = next((key for key in ("search", "grid", "seeds", "confirm") if largest.has(key)), None)
+    key = next((key for key in ("search", "grid", "seeds", "confirm", "settle") if largest.has(key)), None)
     number = f"{total:,}" if total < 10**24 else "more than 10^24"
     message = f"The sweep has {number} runs; the limit is {MAX_RUNS:,}. Use fewer values or seeds, or a smaller search."
     raise Refused([*problems, Problem(largest.at(key).place if key else root.place, message)])

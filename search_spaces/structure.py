@@ -92,6 +92,17 @@ class RaceKeys(Section):
 
 
 @dataclass(frozen=True)
+class SettleKeys(Section):
+    TITLE = "settle"
+    CURES = {"tolerance": "Write within.", **dict.fromkeys(["limit", "max_seeds"], "Write seeds.")}
+
+    within: Annotated[float, Field(gt=0), REAL] | None = key(
+        "Also stop once the leader is shown to be this near the best, in the units of the score."
+    )
+    seeds: Annotated[int, Field(ge=5), WHOLE] = key("The most seeds that a configuration gets.", 40)
+
+
+@dataclass(frozen=True)
 class OverrideKeys(Section):
     TITLE = "an override"
     CURES = {"env": "Write when: {env: ...}.", "agent": "Write when: {agent: ...}."}
@@ -194,6 +205,7 @@ _CURES = {
     **dict.fromkeys(Resources.declared(), "It goes under resources, at the top of the file."),
     **dict.fromkeys(["constraint", "constraints"], "Write require."),
     **dict.fromkeys(["metric", "direction"], "It goes under score."),
+    "within": "It goes under settle.",
     **dict.fromkeys(["space", "budget", "sampler"], "It goes under search."),
     **dict.fromkeys(
         ["name", "groups", "extends", "resources", "results"], "It applies to the whole sweep: move it to the top."
@@ -222,6 +234,9 @@ class GroupKeys(SimpleKeys):
     search: Search | None = key("Let a sampler propose the configurations.")
     race: Annotated[RaceKeys | bool, either(dict, RaceKeys, Switch)] | None = key(
         "Give more seeds to fewer configurations. Default: in a search only."
+    )
+    settle: Annotated[SettleKeys | bool, either(dict, SettleKeys, Switch)] | None = key(
+        "Add seeds to the contenders until one wins."
     )
     overrides: AnyListOf[OverrideKeys] | None = key("Settings per environment or agent.")
     evaluation: EvaluationKeys = key("When a built-in agent is evaluated.", EvaluationKeys)

@@ -147,6 +147,7 @@ def run(
     storage: str | None = None,
     group: Texts = (),
     min_seeds: int | None = None,
+    settle: bool = False,
     set: Texts = (),
     workers: int | None = None,
     rerun: bool | Literal["stale"] = False,
@@ -162,7 +163,7 @@ def run(
     """
     if isinstance(rerun, str) and rerun != "stale":
         raise Refused(f'rerun is {rerun!r}; it must be True, False or "stale".')
-    selection = _selection(sweep, results, storage, group, min_seeds, set)
+    selection = _selection(sweep, results, storage, group, min_seeds, set, settle)
     limit = None if time_limit is None else durations.seconds(time_limit, "time_limit")
     return _train(selection, RunOptions(Placement(workers, executor, scheduler, client), rerun, limit), quiet)
 
@@ -174,6 +175,7 @@ def confirm(
     storage: str | None = None,
     group: Texts = (),
     min_seeds: int | None = None,
+    settle: bool = False,
     set: Texts = (),
     workers: int | None = None,
     executor: Literal["local", "dask"] | None = None,
@@ -182,7 +184,7 @@ def confirm(
     quiet: bool = False,
 ) -> Results:
     """Train the leader and the baseline on fresh seeds, as `sweep confirm` does."""
-    selection = _selection(sweep, results, storage, group, min_seeds, set)
+    selection = _selection(sweep, results, storage, group, min_seeds, set, settle)
     return _train(selection, RunOptions(Placement(workers, executor, scheduler, client), confirming=True), quiet)
 
 
@@ -225,10 +227,11 @@ def load(
     storage: str | None = None,
     group: Texts = (),
     min_seeds: int | None = None,
+    settle: bool = False,
     set: Texts = (),
 ) -> Results:
     """Read a sweep's results, training nothing."""
-    plan = open_plan(_selection(sweep, results, storage, group, min_seeds, set))
+    plan = open_plan(_selection(sweep, results, storage, group, min_seeds, set, settle))
     try:
         return Results(survey(plan))
     finally:
@@ -236,7 +239,13 @@ def load(
 
 
 def _selection(
-    sweep: Sweep, results: Folder, storage: str | None, group: Texts, seeds: int | None, sets: Texts
+    sweep: Sweep,
+    results: Folder,
+    storage: str | None,
+    group: Texts,
+    seeds: int | None,
+    sets: Texts,
+    settle: bool = False,
 ) -> Selection:
     return Selection(
         sweep if isinstance(sweep, Mapping) else os.fspath(sweep),
@@ -245,7 +254,14 @@ def _selection(
         [group] if isinstance(group, str) else group,
         None if seeds is None else int(seeds),  # NumPy's integers can't be stored
         [sets] if isinstance(sets, str) else sets,
+        _switch(settle),
     )
+
+
+def _switch(settle: object) -> bool:
+    if settle not in (True, False):
+        raise Refused(f'settle is {settle!r}; it must be True or False. For a tolerance, pass set="settle.within=10".')
+    return bool(settle)
 
 
 def _train(selection: Selection, options: RunOptions, quiet: bool) -> Results:

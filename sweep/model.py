@@ -16,6 +16,7 @@ from sweep.search_spaces.settings import flatten
 Params = Mapping[str, Any]
 State = Literal["done", "diverged", "failed", "stopped", "running", "pending"]
 Phase = Literal["tune", "confirm"]
+Settled = Literal["winner", "close", "open"]
 # How a metric's steps came. `numbered` means that the log gave none, so its values were numbered.
 StepOrder = Literal["forward", "restarted", "unordered", "numbered"]
 
@@ -283,6 +284,21 @@ class ModelSearchStatus:
 
 
 @dataclass(frozen=True)
+class Settling:
+    """Where `settle` stands. Differences are in the units of the ranking's means."""
+
+    limit: int  # seeds
+    within: float | None = None
+    envs: tuple[str | None, ...] = (None,)  # it judges the average over these
+    scales: tuple[tuple[float, float] | None, ...] = ((0.0, 1.0),)  # each one's scores that count as 0 and 1, if known
+    seeds: int = 0  # of the look that it is at
+    contenders: tuple[str, ...] = ()  # the leader first; empty until a search or race has its finalists
+    beaten: Mapping[str, str] = field(default_factory=dict)  # those ruled out, each with the leader that beat it
+    shortfall: float | None = None  # the most by which another contender may be better than the leader
+    verdict: Settled | None = None  # None while it goes on
+
+
+@dataclass(frozen=True)
 class GroupResults:
     """A group's configurations, in the order defined or proposed, and every run that it wants, finished or not."""
 
@@ -301,6 +317,7 @@ class GroupResults:
     adaptive: bool = False  # a sampler chose its configurations from the results so far
     per_env: bool = False  # it is one environment's part of a group, and the other parts have the same name
     t_intervals: bool = False  # whether its means are shown with Student's t interval, as some papers want
+    settling: Settling | None = None
 
     @property
     def title(self) -> str:
@@ -314,7 +331,8 @@ class GroupResults:
     @property
     def decided(self) -> bool:
         """Whether it has asked for every run that it will."""
-        return not self.runs_to_come and all(each.entrants for each in self.rounds)
+        settled = self.settling is None or self.settling.verdict is not None
+        return settled and not self.runs_to_come and all(each.entrants for each in self.rounds)
 
 
 def joined(parts: Sequence[GroupResults]) -> GroupResults:

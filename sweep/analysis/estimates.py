@@ -10,7 +10,6 @@ from scipy import special
 from sweep.analysis.magnitudes import LARGEST, safe_unit, standard_deviation
 
 ALPHA = 0.05
-POWER = 0.8
 
 Interval = tuple[float, float]
 
@@ -46,8 +45,8 @@ class Contrast:
     p: float
 
 
-def t_interval(centre: float, error: float, df: float) -> Interval:
-    half = error * float(special.stdtrit(df, 1 - ALPHA / 2))
+def t_interval(centre: float, error: float, df: float, alpha: float = ALPHA) -> Interval:
+    half = error * float(special.stdtrit(df, 1 - alpha / 2))
     return centre - half, centre + half
 
 
@@ -83,8 +82,8 @@ def _satterthwaite(parts: Sequence[Estimate]) -> tuple[float, float]:
     return total, 1 / sum((error / total) ** 4 / part.df for error, part in zip(errors, parts, strict=True))
 
 
-def welch(first: Estimate, second: Estimate) -> Contrast | None:
-    """None when either has too few seeds to test."""
+def welch(first: Estimate, second: Estimate, alpha: float = ALPHA) -> Contrast | None:
+    """None when either has too few seeds to test. The interval misses with the probability `alpha`."""
     if first.error is None or second.error is None:
         return None
     unit, (first, second) = _in_safe_unit(first, second)
@@ -94,7 +93,7 @@ def welch(first: Estimate, second: Estimate) -> Contrast | None:
         p = 2 * float(special.stdtr(df, -abs(difference) / error))
     else:  # both constant: the exact permutation test
         p = 2 / math.comb(first.n + second.n, first.n) if difference else 1.0
-    low, high = t_interval(difference, error, df)
+    low, high = t_interval(difference, error, df, alpha)
     return Contrast(difference * unit, (low * unit, high * unit), p)
 
 
@@ -110,30 +109,3 @@ def holm(p_values: Sequence[float], to_come: int = 0) -> list[float]:
 def probability_above(first: Sequence[float], second: Sequence[float]) -> float:
     """That a seed of the first is above a seed of the second, with ties counting half."""
     return sum((a > b) + (a == b) / 2 for a in first for b in second) / (len(first) * len(second))
-
-
-def effect_size(first: Estimate, second: Estimate) -> float:
-    """The distance between two means, in standard deviations of one seed."""
-    _, (first, second) = _in_safe_unit(first, second)
-    spread = math.hypot(*((part.error or 0.0) * math.sqrt(part.n / 2) for part in (first, second)))
-    distance = abs(first.mean - second.mean)
-    if spread == 0:
-        return math.inf if distance else 0.0
-    return distance / spread
-
-
-def seeds_needed(effect: float) -> int | None:
-    """Seeds each at which a two-sided t-test finds `effect` four times in five. None if it is above 1,000."""
-    root = float(special.ndtri(1 - ALPHA / 2) + special.ndtri(POWER))
-    if effect <= root * math.sqrt(2 / 1000):
-        return None
-    n = max(2, math.floor(2 * (root / effect) ** 2))  # the normal approximation, which is a lower bound
-    while _power(effect, n) < POWER:
-        n += 1
-    return n
-
-
-def _power(effect: float, n: int) -> float:
-    df = 2 * n - 2
-    shift = min(effect * math.sqrt(n / 2), 20.0)  # the power is 1 long before; SciPy gives NaN far out
-    return 1 - float(special.nctdtr(df, shift, special.stdtrit(df, 1 - ALPHA / 2)))

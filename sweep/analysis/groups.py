@@ -4,10 +4,11 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from sweep.analysis.estimates import ALPHA, Contrast, effect_size, holm, probability_above, seeds_needed, welch
+from sweep.analysis.estimates import ALPHA, Contrast, holm, probability_above, welch
 from sweep.analysis.samples import OVERALL, SeedScores, samples
 from sweep.analysis.scores import larger_is_better
-from sweep.model import Config, GroupResults
+from sweep.analysis.settling import price_of_looking
+from sweep.model import Config, GroupResults, Settled, Settling
 
 SEEDS_FOR_A_VERDICT = 5
 SEEDS_FOR_A_FIRM_VERDICT = 10
@@ -30,7 +31,7 @@ class Difference:
     """A configuration less the baseline."""
 
     contrast: Contrast
-    adjusted_p: float  # by Holm's method
+    adjusted_p: float  # by Holm's method, and under `settle` for its repeated looks too
     real: bool  # significant after that correction, on enough seeds for a verdict
     probability_better: float | None  # that one of its seeds beats one of the baseline's
 
@@ -44,11 +45,11 @@ class Analysis:
     leader: Standing | None
     winner: bool
     rivals: tuple[Standing, ...]  # those that the leader can't be told from; first the best that denies it a win
-    seeds_needed: int | None  # to settle the leader against the first of them; None if no number up to 1,000 would
     passed_over: Standing | None  # has a better mean than the leader, but has diverged, missing or stopped runs
     finished: bool
     differences: Mapping[str, Difference]
     fresh: Mapping[str, SeedScores]  # of the configurations that have fresh seeds, finished or not
+    settled: Settled | None = None
 
     @property
     def finalists(self) -> list[Standing]:
@@ -84,8 +85,13 @@ def analyse_env(group: GroupResults, env: str | None) -> Analysis:
     first = next((key for key in finalists if tuning[key].done and tuning[key].estimate), None)
     compared = [key for key in finalists if not tuning[key].stopped]
     p = {key: _p_ahead(tuning[first], tuning[key], sign) for key in compared if key != first} if first else {}
-    dismissed = {key for key in p if p[key] < ALPHA / len(p)}
-    unbeaten = {key for key in p if 2 * p[key] >= ALPHA}
+    if settling := settling_on(group, env):
+        dismissed = set(settling.beaten)
+        unbeaten = p.keys() - dismissed
+    else:
+        p = {key: p[key] * _price_of_looking(group, tuning[key]) for key in p}
+        dismissed = {key for key in p if p[key] < ALPHA / len(p)}
+        unbeaten = {key for key in p if 2 * p[key] >= ALPHA}
     contenders = set(compared) - dismissed
     standings = {
         config.key: Standing(
@@ -99,6 +105,8 @@ def analyse_env(group: GroupResults, env: str | None) -> Analysis:
     finished = not any(sample.pending for sample in tuning.values()) and group.decided
     enough = all(tuning[key].n >= SEEDS_FOR_A_VERDICT for key in compared)
     winner = bool(p) and not unbeaten and finished and enough and first in compared
+    settled = settling.verdict if settling and finished else None
+    winner = settled == "winner" if group.settling else winner
     merit = {key: sign * mean for key in finalists if (mean := tuning[key].mean) is not None}
     better = [key for key in merit if first and merit[key] > merit[first]]
     close = [key for key in p if (key in unbeaten or key not in dismissed) and key not in better]
@@ -110,18 +118,32 @@ def analyse_env(group: GroupResults, env: str | None) -> Analysis:
         leader=standings[first] if first else None,
         winner=winner,
         rivals=rivals,
-        seeds_needed=_seeds_to_settle(tuning[first], rivals[0].sample) if first and rivals else None,
         passed_over=standings[max(better, key=merit.__getitem__)] if better else None,
         finished=finished,
         differences=_differences(group, tuning, finalists, sign),
         fresh={key: sample for key, sample in samples(group, env, "confirm").items() if sample != SeedScores()},
+        settled=settled,
     )
+
+
+def settling_on(group: GroupResults, env: str | None) -> Settling | None:
+    """The group's settling, if it has begun and judges `env`. Of several environments it judges only the average."""
+    settling = group.settling
+    return settling if settling and settling.contenders and (env == OVERALL or settling.envs == (env,)) else None
+
+
+def _price_of_looking(group: GroupResults, *tested: SeedScores) -> float:
+    return price_of_looking(min(sample.n for sample in tested)) if group.settling else 1.0
 
 
 def _rank(group: GroupResults, env: str | None, tuning: Mapping[str, SeedScores], sign: int) -> list[Config]:
     """Best first. Ties keep the order of definition."""
     reached = {key: index for index, stage in enumerate(group.rounds) for key in stage.entrants} | {**group.eliminated}
     favourites = group.model.favourites if group.model and (env == OVERALL or len(group.envs) == 1) else ()
+    settling = settling_on(group, env)
+    beaten = settling.beaten if settling else {}
+    chosen = settling.contenders[0] if settling and settling.verdict else None
+    favourites = () if settling else favourites  # its further seeds outweigh what the model expected
 
     def badness(config: Config) -> tuple[float, ...]:
         sample = tuning[config.key]
@@ -129,6 +151,8 @@ def _rank(group: GroupResults, env: str | None, tuning: Mapping[str, SeedScores]
         return (
             config.key in group.eliminated,
             -reached.get(config.key, 0),
+            config.key != chosen,
+            config.key in beaten,
             score is None and not sample.diverged,
             sample.stopped > 0,
             sample.unstable,
@@ -152,13 +176,6 @@ def _p_ahead(first: SeedScores, second: SeedScores, sign: int) -> float:
     return contrast.p / 2 if contrast and sign * contrast.difference > 0 else 1.0
 
 
-def _seeds_to_settle(first: SeedScores, second: SeedScores) -> int | None:
-    if not first.estimate or not second.estimate or min(first.n, second.n) < 2:
-        return SEEDS_FOR_A_VERDICT
-    needed = seeds_needed(effect_size(first.estimate, second.estimate))
-    return needed and max(needed, SEEDS_FOR_A_VERDICT)
-
-
 def _differences(
     group: GroupResults, tuning: Mapping[str, SeedScores], keys: Sequence[str], sign: int
 ) -> dict[str, Difference]:
@@ -168,7 +185,8 @@ def _differences(
     contrasts = {key: contrast for key in keys if key != baseline and (contrast := _contrast(tuning[key], base))}
     # The comparisons that have not begun count too, or a half-done sweep would be corrected for too few.
     to_come = group.configs_to_come + sum(bool(tuning[key].pending) for key in {*keys} - {baseline, *contrasts})
-    adjusted = holm([contrast.p for contrast in contrasts.values()], to_come)
+    p_values = [each.p * _price_of_looking(group, tuning[key], base) for key, each in contrasts.items()]
+    adjusted = holm(p_values, to_come)
     return {
         key: Difference(
             contrast,

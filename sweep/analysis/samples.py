@@ -71,14 +71,17 @@ def samples(group: GroupResults, env: str | None, phase: Phase = "tune") -> dict
 def scales(group: GroupResults) -> dict[str | None, tuple[float, float]]:
     """The scores that become 0 and 1. An environment with no score at all says nothing, and is left out."""
     bounds: dict[str | None, tuple[float, float]] = {}
+    settling = group.settling if group.envs[1:] else None
+    fixed = dict(zip(settling.envs, settling.scales, strict=True)) if settling else {}
     for env in group.envs:
         scores = _finite(group, env, "tune") or _finite(group, env, "tune", "stopped")
         if scores:
-            bounds[env] = group.scoring.normalize.get(env or "") or percentile_bounds(scores)
+            bounds[env] = group.scoring.normalize.get(env or "") or fixed.get(env) or percentile_bounds(scores)
     return bounds
 
 
 def percentile_bounds(scores: Sequence[float]) -> tuple[float, float]:
+    """The scale of an environment that `score.normalize` gives none."""
     unit = safe_unit(scores)
     low, high = (end * unit for end in np.percentile(np.divide(scores, unit), [5, 95]).tolist())
     if low == high:  # nearly all scores are one value, as with sparse rewards

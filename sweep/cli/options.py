@@ -31,6 +31,7 @@ Groups = Annotated[list[str] | None, typer.Option("--group", metavar="G", help="
 MinSeeds = Annotated[
     int | None, typer.Option("--min-seeds", metavar="N", min=1, help="Give each group at least N seeds.")
 ]
+Settle = Annotated[bool, typer.Option("--settle", help="Add seeds to the contenders until one wins.")]
 Sets = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="PATH=VALUE", help="Edit the file, as in params.tau=0.01. Repeatable."),
@@ -50,11 +51,12 @@ def open_sweep(
     groups: Sequence[str] | None,
     min_seeds: int | None,
     sets: Sequence[str] | None,
+    settle: bool = False,
 ) -> "Plan":
     from sweep.planning.plan import Selection
     from sweep.planning.survey import open_plan
 
-    return open_plan(Selection(sweep, results, storage, groups or (), min_seeds, sets or ()))
+    return open_plan(Selection(sweep, results, storage, groups or (), min_seeds, sets or (), settle))
 
 
 def open_run(run: str, results: Path | None, storage: str | None, groups: Sequence[str] | None = None) -> "Located":

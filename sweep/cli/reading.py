@@ -32,6 +32,7 @@ def report(
     videos: Annotated[bool, typer.Option("--videos", help="Put a film of each group's leader in the page.")] = False,
     group: Groups = None,
     min_seeds: MinSeeds = None,
+    settle: options.Settle = False,
     sets: Sets = None,
     results: ResultsFolder = None,
     storage: Storage = None,
@@ -41,7 +42,7 @@ def report(
     from sweep.planning.survey import survey
     from sweep.report import documents, terminal
 
-    plan = open_sweep(sweep, results, storage, group, min_seeds, sets)
+    plan = open_sweep(sweep, results, storage, group, min_seeds, sets, settle)
     found = survey(plan)
     page = _write_page(plan, found, output, videos) if output or videos or not json else None
     if json:
@@ -58,6 +59,7 @@ def best(
     env: Annotated[str | None, typer.Option("--env", metavar="ENV", help="The leader on this environment.")] = None,
     group: Groups = None,
     min_seeds: MinSeeds = None,
+    settle: options.Settle = False,
     sets: Sets = None,
     results: ResultsFolder = None,
     storage: Storage = None,
@@ -68,7 +70,7 @@ def best(
     from sweep.planning.survey import survey
     from sweep.report import best, cautions, terminal
 
-    plan = open_sweep(sweep, results, storage, group, min_seeds, sets)
+    plan = open_sweep(sweep, results, storage, group, min_seeds, sets, settle)
     found = survey(plan)
     choice = best.choose(found, env=env)
     if output is not None:
@@ -103,6 +105,7 @@ def export(
     output: Annotated[Path | None, typer.Option(metavar="PATH", help="A file; for figures, a folder.")] = None,
     group: Groups = None,
     min_seeds: MinSeeds = None,
+    settle: options.Settle = False,
     sets: Sets = None,
     results: ResultsFolder = None,
     storage: Storage = None,
@@ -112,7 +115,7 @@ def export(
     from sweep.planning.survey import left_behind, survey
     from sweep.report import exports, markup
 
-    plan = open_sweep(sweep, results, storage, group, min_seeds, sets)
+    plan = open_sweep(sweep, results, storage, group, min_seeds, sets, settle)
     found = survey(plan)
     found = replace(found, groups=tuple(replace(each, t_intervals=t_intervals) for each in found.groups))
     format = "json" if json else format or SUFFIXES.get(output.suffix.lower() if output else "", "json")

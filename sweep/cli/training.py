@@ -27,6 +27,7 @@ def run(
     time_limit: Annotated[str | None, typer.Option(metavar="TIME", help="Stop after seconds, or 30m, or 8h.")] = None,
     group: Groups = None,
     min_seeds: MinSeeds = None,
+    settle: options.Settle = False,
     sets: Sets = None,
     results: ResultsFolder = None,
     storage: Storage = None,
@@ -41,7 +42,7 @@ def run(
 
     limit = None if time_limit is None else durations.seconds(time_limit, "--time-limit")
     settings = RunOptions(Placement(workers, executor, scheduler), "stale" if stale and not rerun else rerun, limit)
-    _train(open_sweep(sweep, results, storage, group, min_seeds, sets), settings, json)
+    _train(open_sweep(sweep, results, storage, group, min_seeds, sets, settle), settings, json)
 
 
 def confirm(
@@ -49,6 +50,7 @@ def confirm(
     workers: Workers = None,
     group: Groups = None,
     min_seeds: MinSeeds = None,
+    settle: options.Settle = False,
     sets: Sets = None,
     results: ResultsFolder = None,
     storage: Storage = None,
@@ -61,7 +63,7 @@ def confirm(
     from sweep.coordinator.session import RunOptions
 
     settings = RunOptions(Placement(workers, executor, scheduler), confirming=True)
-    _train(open_sweep(sweep, results, storage, group, min_seeds, sets), settings, json)
+    _train(open_sweep(sweep, results, storage, group, min_seeds, sets, settle), settings, json)
 
 
 def plan(
@@ -69,6 +71,7 @@ def plan(
     workers: Workers = None,
     group: Groups = None,
     min_seeds: MinSeeds = None,
+    settle: options.Settle = False,
     sets: Sets = None,
     results: ResultsFolder = None,
     storage: Storage = None,
@@ -80,7 +83,7 @@ def plan(
     from sweep.planning.probing import probe
     from sweep.planning.survey import survey
 
-    opened = open_sweep(sweep, results, storage, group, min_seeds, sets)
+    opened = open_sweep(sweep, results, storage, group, min_seeds, sets, settle)
     findings = probe(opened, Placement().is_remote(opened))
     workers = local_workers(opened, findings, workers)
     found = forecast(opened, survey(opened), findings, workers)
@@ -153,6 +156,8 @@ def _rounds(size: "GroupSize") -> list[str]:
         lines.append(f"    a model spends {_count(model.budget, 'run')}{among}, at most {model.parallel} at a time")
         lines += [f"    it may stop a run at {look:.0%} of the steps" for look in model.looks]
         lines.append("    it decides as it goes how many configurations to try, so that number is an estimate")
+    if (settling := size.settling) and not settling.verdict and settling.seeds < settling.limit:
+        lines.append(f"    then settling gives the contenders up to {settling.limit} seeds; those are not counted yet")
     return lines + (
         [f"    then the leader, and any baseline, on {_count(size.confirm, 'fresh seed')}"] * bool(size.confirm)
     )

@@ -23,6 +23,7 @@ def status(
     sweep: Annotated[str | None, typer.Argument(metavar="[SWEEP]", help="Without it, every stored sweep.")] = None,
     group: Groups = None,
     min_seeds: MinSeeds = None,
+    settle: options.Settle = False,
     sets: Sets = None,
     results: ResultsFolder = None,
     storage: Storage = None,
@@ -36,7 +37,7 @@ def status(
     if sweep is None:
         _list_sweeps(results, storage, json)
         return
-    plan = open_sweep(sweep, results, storage, group, min_seeds, sets)
+    plan = open_sweep(sweep, results, storage, group, min_seeds, sets, settle)
     found = survey(plan)
     runs = distinct_runs(found.groups).values()
     # A finished run may be training again, and a run may be training its parent's part.

@@ -44,7 +44,8 @@ class Schedule:
         # The tasks that each unfinished group waits for. A group decides again when its set is empty.
         self._awaited: dict[GroupPlan, set[str]] = {group: set() for group in plan.groups}
         for group in plan.groups if confirming else ():
-            if not courses.follow(group, self._logs.get(group.scope, ()), self._known).is_over(self._known):
+            tuning = courses.follow(group, self._logs.get(group.scope, ()), self._known)
+            if not courses.with_settling(tuning, self._logs, self._known).is_over(self._known):
                 cure = f"Finish it first: sweep run {plan.reference}"
                 raise Refused(f"The group {group.name} has runs left to train, so it has no leader yet. {cure}")
         self._courses = {group: self._chart(group, may_propose=False) for group in plan.groups}
@@ -123,14 +124,16 @@ class Schedule:
     def _chart(self, group: GroupPlan, may_propose: bool) -> Course:
         log, known = self._logs.get(group.scope, ()), self._known
         course = courses.follow(group, log, known) if self._confirming else courses.lead(group, log, known, may_propose)
+        course = courses.with_settling(course, self._logs, known)
         seeds = group.group.confirm or CONFIRM_SEEDS * (self._confirming and not self._leader_seeds)
         return courses.with_fresh_seeds(course, known, seeds, leader_seeds=self._leader_seeds.get(group.name, 0))
 
     def _decide(self, group: GroupPlan) -> Iterator[Task]:
         course = self._courses[group] = self._chart(group, may_propose=True)
-        if course.log and not self._confirming:
-            self._plan.store.save_log(self._plan.name, group.scope, course.log)
-            self._logs[group.scope] = course.log
+        for scope, log in ((group.scope, course.log), (group.settling_scope, course.settling_log)):
+            if log and not self._confirming:
+                self._plan.store.save_log(self._plan.name, scope, log)
+                self._logs[scope] = log
         for wanted in course.wanted:
             self._joined |= {run.key: wanted.config for run in lineage(wanted.run) if run.key not in self._members}
         self._members |= self._joined

@@ -9,7 +9,7 @@ from statistics import fmean
 import psutil
 
 from sweep.agent_warnings import without_effect
-from sweep.model import GroupResults, ModelSearchStatus, Round, RunResult, SweepResults
+from sweep.model import GroupResults, ModelSearchStatus, Round, RunResult, Settling, SweepResults
 from sweep.planning.groups import GroupPlan
 from sweep.planning.plan import Plan
 from sweep.planning.probing import Findings, agent_tasks
@@ -31,6 +31,7 @@ class GroupSize:
     rounds: tuple[Round, ...]
     model: ModelSearchStatus | None
     removed: Removed | None  # by `require`
+    settling: Settling | None
 
 
 @dataclass(frozen=True)
@@ -87,7 +88,18 @@ def _size(group: GroupPlan, seen: GroupResults) -> GroupSize:
     configs, total = len(seen.configs) + seen.configs_to_come, len(runs) + seen.runs_to_come
     done = sum(result.state in HAS_RESULT for result in runs)
     env = seen.envs[0] if seen.per_env else None
-    return GroupSize(group.name, env, configs, total, done, group.group.confirm, seen.rounds, seen.model, group.removed)
+    return GroupSize(
+        group.name,
+        env,
+        configs,
+        total,
+        done,
+        group.group.confirm,
+        seen.rounds,
+        seen.model,
+        group.removed,
+        seen.settling,
+    )
 
 
 def _seconds(runs: list[RunResult], unknown: int, workers: int) -> float | None:

@@ -1,11 +1,12 @@
 """Where a group stands: the decisions that its strategy has made, and the runs that they want."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import count
 
 from sweep.analysis.scores import REVISION
 from sweep.model import FIRST_FRESH_SEED, GroupResults
+from sweep.planning import settling
 from sweep.planning.groups import GroupPlan
 from sweep.planning.outcomes import KnownRuns
 from sweep.state.runs import WantedRun
@@ -15,6 +16,8 @@ from sweep.strategies.grid import confirmation
 
 FRESH_BLOCK = 16  # stored fresh seeds are looked for in blocks, since an interruption leaves gaps
 
+Reader = Callable[[Sequence[WantedRun]], SeedScore | None]  # what a strategy sees of a request's runs, once they end
+
 
 @dataclass(frozen=True)
 class Course:
@@ -23,6 +26,7 @@ class Course:
     wanted: Sequence[WantedRun]
     outlook: Outlook
     awaited: Sequence[WantedRun] | None  # the runs that the next decision needs, or None if there is none to make
+    settling_log: Log = ()  # likewise with any new decisions
 
     def is_over(self, known: KnownRuns) -> bool:
         return self.awaited is None and all(known.has_ended(self.group, wanted) for wanted in self.wanted)
@@ -43,6 +47,7 @@ class Course:
             rounds=outlook.rounds,
             eliminated=outlook.eliminated,
             model=outlook.model,
+            settling=outlook.settling,
             configs_to_come=outlook.configs_to_come,
             runs_to_come=outlook.requests_to_come * len(group.group.envs),
         )
@@ -57,6 +62,36 @@ def follow(group: GroupPlan, log: Log, known: KnownRuns) -> Course:
 def lead(group: GroupPlan, log: Log, known: KnownRuns, may_propose: bool = True) -> Course:
     """The course by the score as it is now, with every decision that the results allow."""
     return _chart(group, log, known, Epoch(group.settings, group.scoring, REVISION), may_propose)
+
+
+def with_settling(course: Course, logs: Mapping[str, Log], known: KnownRuns) -> Course:
+    """Adds what the group's `settle` wants, by the score as it is now. A search or race must end first."""
+    group = course.group
+    if (start := settling.start_of(group)) is None:
+        return course
+    if (group.group.search or group.group.race) and not course.is_over(known):
+        return replace(course, outlook=replace(course.outlook, settling=start))
+    strategy = settling.strategy_for(group, course.results(known), start)
+    if len(strategy.configs) < 2:
+        return course
+    _, log, decisions, wait = _carry_on(
+        group,
+        logs.get(group.settling_scope, ()),
+        known,
+        Epoch(settling.settings_of(strategy), group.scoring, REVISION),
+        lambda _: strategy,
+        lambda runs: known.score_by_env(group, runs),
+    )
+    # A finalist's run that was stopped at an early look is now wanted in full.
+    wanted = {each.run.key: each for each in (*course.wanted, *_wanted(group, known, furthest(decisions)))}
+    place = {config: index for index, config in enumerate(dict.fromkeys(each.config for each in course.wanted))}
+    return replace(
+        course,
+        wanted=sorted(wanted.values(), key=lambda each: place[each.config]),
+        outlook=replace(course.outlook, settling=strategy.outlook(decisions).settling),
+        awaited=_wanted(group, known, wait.requests) if wait else None,
+        settling_log=log,
+    )
 
 
 def with_fresh_seeds(
@@ -91,19 +126,33 @@ def changed_promotions(group: GroupPlan, log: Log, known: KnownRuns) -> str | No
 
 
 def _chart(group: GroupPlan, log: Log, known: KnownRuns, epoch: Epoch, may_propose: bool) -> Course:
-    """Replays the last epoch as far as it holds, or opens a new one, and then asks the strategy to go on."""
     budget = (group.group.search.budget,) if group.group.search else ()
     epoch = replace(epoch, budgets=tuple(dict.fromkeys((log[-1].budgets if log else ()) + budget)))
-    replayed = _replay(group, log[-1], known) if log and replace(log[-1], decisions=()) == epoch else None
-    earlier, (logged, awaited) = log[:-1] if replayed else log, replayed or ((), ())
-    strategy = group.strategy(**_history(earlier, epoch), may_propose=may_propose, barred=known.stopped_configs)
-    decisions, wait = (logged, Wait(awaited)) if awaited else _decisions(strategy, logged, group, known, epoch)
-    if strategy.learns and not awaited:
-        log = (*earlier, replace(epoch, decisions=decisions))
+    strategy, log, decisions, wait = _carry_on(
+        group,
+        log,
+        known,
+        epoch,
+        lambda past: group.strategy(**_history(past, epoch), may_propose=may_propose, barred=known.stopped_configs),
+        lambda runs: known.score(group, runs, epoch.scoring, epoch.revision),
+    )
     wanted = _wanted(group, known, furthest(decisions))
     return Course(
         group, log, wanted, strategy.outlook(decisions), _wanted(group, known, wait.requests) if wait else None
     )
+
+
+def _carry_on(
+    group: GroupPlan, log: Log, known: KnownRuns, epoch: Epoch, strategy_after: Callable[[Log], Strategy], read: Reader
+) -> tuple[Strategy, Log, tuple[Decision, ...], Wait | None]:
+    """Replays the last epoch as far as it holds, or opens a new one, and then asks the strategy to go on."""
+    replayed = _replay(group, log[-1], known, read) if log and replace(log[-1], decisions=()) == epoch else None
+    earlier, (logged, awaited) = log[:-1] if replayed else log, replayed or ((), ())
+    strategy = strategy_after(earlier)
+    decisions, wait = (logged, Wait(awaited)) if awaited else _decisions(strategy, logged, group, known, read)
+    if strategy.learns and not awaited:
+        log = (*earlier, replace(epoch, decisions=decisions))
+    return strategy, log, decisions, wait
 
 
 def _history(earlier: Log, epoch: Epoch) -> dict[str, object]:
@@ -118,14 +167,14 @@ def _history(earlier: Log, epoch: Epoch) -> dict[str, object]:
 
 
 def _replay(
-    group: GroupPlan, epoch: Epoch, known: KnownRuns
+    group: GroupPlan, epoch: Epoch, known: KnownRuns, read: Reader
 ) -> tuple[tuple[Decision, ...], tuple[Request, ...]] | None:
     """The decisions that still hold, and the requests to wait for. None if a result is not what a decision saw.
 
     If a decision saw a run that must train again, the replay stops before that decision, and waits for the run.
     """
     for index, decision in enumerate(epoch.decisions):
-        now = _scores(group, known, [request for request, _ in decision.saw], epoch)
+        now = _scores(group, known, [request for request, _ in decision.saw], read)
         if missing := tuple(request for request, _ in decision.saw if request not in now):
             return epoch.decisions[:index], missing
         if now != dict(decision.saw) or any(group.key_of(values) != key for key, values in decision.entrants.items()):
@@ -134,21 +183,21 @@ def _replay(
 
 
 def _decisions(
-    strategy: Strategy, log: tuple[Decision, ...], group: GroupPlan, known: KnownRuns, epoch: Epoch | None
+    strategy: Strategy, log: tuple[Decision, ...], group: GroupPlan, known: KnownRuns, read: Reader | None
 ) -> tuple[tuple[Decision, ...], Wait | None]:
     """Asks the strategy until it waits or is done."""
     results: dict[Request, SeedScore] = {}
     while True:
-        if epoch and strategy.learns:
-            results |= _scores(group, known, [r for each in log for r in each.requests if r not in results], epoch)
+        if read and strategy.learns:
+            results |= _scores(group, known, [r for each in log for r in each.requests if r not in results], read)
         if not isinstance(answer := strategy.decide(log, results), Decision):
             return log, answer
         log += (answer,)
 
 
-def _scores(group: GroupPlan, known: KnownRuns, requests: Sequence[Request], epoch: Epoch) -> dict[Request, SeedScore]:
+def _scores(group: GroupPlan, known: KnownRuns, requests: Sequence[Request], read: Reader) -> dict[Request, SeedScore]:
     _wanted(group, known, requests)
-    found = {request: known.score(group, group.runs_of(request), epoch.scoring, epoch.revision) for request in requests}
+    found = {request: read(group.runs_of(request)) for request in requests}
     return {request: score for request, score in found.items() if score is not None}
 
 

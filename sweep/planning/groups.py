@@ -122,6 +122,11 @@ class GroupPlan:
         """A search's stored proposals hold for as long as this stays the same; its budget and space may change."""
         return self._scope_of(self.sampler)
 
+    @property
+    def settling_scope(self) -> str:
+        """Settling has a log of its own, so that turning it on leaves a search's decisions as they are."""
+        return digest([self.scope, "settle"])
+
     def resume_sampler(self, logs: Mapping[str, Log]) -> None:
         """For a file that names no sampler: goes on with `tpe` if the stored search began with it."""
         tpe, gp = (logs.get(self._scope_of(sampler), ()) for sampler in ("tpe", "gp"))
@@ -137,7 +142,8 @@ class GroupPlan:
     @cached_property
     def settings(self) -> str:
         """A digest of what its decisions depend on, apart from the score. A change opens a new epoch in its log."""
-        written = {k: v for k, v in self.group.source.plain().items() if k not in ("score", "resources", "confirm")}
+        apart = ("score", "resources", "confirm", "settle")
+        written = {k: v for k, v in self.group.source.plain().items() if k not in apart}
         return digest([written, self.group.seeds, None if self.group.search else list(self.entries)])
 
     def strategy(self, **history: Any) -> Strategy:
@@ -317,7 +323,8 @@ class GroupPlan:
             names = {name for candidate in local for name in candidate.params}
             names = (names | {each.name for each in group.formulas.derived}) - self._deriver.helpers
             steps = group.steps or next((override.steps for override in group.overrides if override.steps), None)
-            settings = (group.envs, group.seeds, steps, group.unseeded, group.cwd, self.source, self._deriver.read)
+            seeds = tuple(range(group.settle.seeds)) if group.settle and not group.seeds[1:] else group.seeds
+            settings = (group.envs, seeds, steps, group.unseeded, group.cwd, self.source, self._deriver.read)
             for path, message in command.check(group.command, group.args, names, *settings):
                 yield Problem(group.place(*path), message)
         for agent in self._validator.specs.values():

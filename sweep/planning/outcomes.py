@@ -11,7 +11,7 @@ from sweep.model import Outcome, Run, RunResult, Scoring
 from sweep.planning.groups import GroupPlan
 from sweep.planning.plan import Plan
 from sweep.planning.staleness import CurrentCode
-from sweep.state.runs import Duty, Rerun, WantedRun, as_of_now, duty_of, lineage, result_of, seed_score
+from sweep.state.runs import Duty, Rerun, WantedRun, as_of_now, duty_of, lineage, result_of, seed_readings, seed_score
 from sweep.storage import stops
 from sweep.storage.folders import RunFolder
 from sweep.strategies.base import SeedScore
@@ -124,6 +124,12 @@ class KnownRuns:
             score = seed_score(list(zip(runs, outcomes, strict=True)), scoring, revision, group.area_window)
             self._scores[key] = outcomes, scoring, score
         return score
+
+    def score_by_env(self, group: GroupPlan, runs: Sequence[WantedRun]) -> SeedScore | None:
+        """What settling sees of one request, by the score as it is now, or None until all its runs have ended."""
+        if not all(self.has_ended(group, wanted) for wanted in runs):
+            return None
+        return seed_readings([self.result(group, wanted) for wanted in runs], group.scoring)
 
     @property
     def stopped_configs(self) -> frozenset[str]:

@@ -36,6 +36,7 @@ class Selection:
     groups: Sequence[str] = ()
     min_seeds: int | None = None
     sets: Sequence[str] = ()
+    settle: bool = False
 
 
 @dataclass(frozen=True)
@@ -168,7 +169,7 @@ def _continue(plan: Plan, group: GroupPlan, children: tuple[str, ...]) -> Iterat
 
 def _find(selection: Selection, shipped: dict[str, Shipped]) -> tuple[Definition, Store, StoredSweep]:
     """A mapping or a file, else a stored sweep, else a preset."""
-    edits: dict[str, Any] = {"sets": selection.sets, "min_seeds": selection.min_seeds}
+    edits: dict[str, Any] = {"sets": selection.sets, "min_seeds": selection.min_seeds, "settle": selection.settle}
     if isinstance(selection.sweep, Mapping) or os.path.isfile(selection.sweep):  # noqa: PTH113 - any text may be tried
         source = (
             _with_references(selection.sweep, shipped)
@@ -244,6 +245,8 @@ def _reference(selection: Selection, name: str, store: Store) -> str:
         words += ["--set", edit]
     if selection.min_seeds:
         words += ["--min-seeds", str(selection.min_seeds)]
+    if selection.settle:
+        words += ["--settle"]
     if selection.results:
         words += ["--results", str(selection.results)]
     if selection.storage:

@@ -6,8 +6,8 @@ from typing import get_args
 
 from sweep.analysis.scores import judge
 from sweep.model import Config, GroupResults, RunResult, Scoring, State, SweepResults
-from sweep.planning import staleness
-from sweep.planning.course import changed_promotions, follow, with_fresh_seeds
+from sweep.planning import settling, staleness
+from sweep.planning.course import changed_promotions, follow, with_fresh_seeds, with_settling
 from sweep.planning.outcomes import KnownRuns
 from sweep.planning.plan import Plan, Selection, make_plan
 from sweep.planning.probing import refuse_if_faulty
@@ -30,11 +30,12 @@ def survey(plan: Plan) -> SweepResults:
     groups, notices = [], []
     for group in plan.groups:
         log = logs.get(group.scope, ())
-        course = with_fresh_seeds(follow(group, log, known), known, group.group.confirm, running)
+        course = with_settling(follow(group, log, known), logs, known)
+        course = with_fresh_seeds(course, known, group.group.confirm, running)
         groups.append(course.results(known, running))
         if change := changed_promotions(group, log, known):
             notices.append(f"{change} The ranking follows the old promotions until: sweep run {plan.reference}")
-    return gather(plan, groups, notices)
+    return gather(plan, groups, [*notices, *settling.left_out(plan, logs)])
 
 
 def gather(plan: Plan, groups: Sequence[GroupResults], notices: Sequence[str] = ()) -> SweepResults:

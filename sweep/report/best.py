@@ -124,6 +124,7 @@ def best_json(choice: BestChoice, n: int | None = None) -> dict[str, Any]:
         "config": choice.config.key,
         "params": plain_params(choice.config.params),
         "winner": choice.analysis.winner,
+        "settled": choice.analysis.settled,
         "tuning": estimate_json(choice.standing.sample),
         "fresh": estimate_json(choice.analysis.fresh.get(choice.config.key)),
         "why": choice.why or None,

@@ -31,6 +31,8 @@ def _entry(group: GroupResults, analysis: Analysis, labels: Labels, warnings: li
         "env": analysis.env,
         "leader": leader,
         "winner": leader if analysis.winner else None,
+        "settled": analysis.settled,
+        "shortfall": group.settling.shortfall if group.settling and analysis.settled else None,
         "baseline": group.baseline,
         "verdict": verdict(group, analysis, labels),
         "warnings": warnings,

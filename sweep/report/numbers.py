@@ -25,6 +25,10 @@ class Precision:
             return f"{value:{sign}z.2e}"
         return f"{value:{sign}z.{self.decimals}f}"
 
+    def at_most(self, bound: float) -> str:
+        """Rounded up, so that the text is still a bound."""
+        return self.number(bound if float(self.number(bound)) >= bound else bound + 10**-self.decimals / 2)
+
     def interval(self, ci: Interval | None, sign: str = "") -> str:
         """An end beyond the largest float is written as inf."""
         return " to ".join(f"{end:{sign}}" if math.isinf(end) else self.number(end, sign) for end in ci or ()) or ABSENT

@@ -17,7 +17,7 @@ import jinja2
 from sweep.analysis.samples import OVERALL
 from sweep.files import write_whole
 from sweep.model import GroupResults, RunResult, SweepResults
-from sweep.report import lessons, wording
+from sweep.report import lessons, next_steps, wording
 from sweep.report.cautions import cautions
 from sweep.report.comparison.page import comparison_section
 from sweep.report.comparison.view import ComparisonView
@@ -50,7 +50,7 @@ class _Section:
     parts: list[_Part]
     settings: list[str]  # the leader's, where its name doesn't spell them out
     cautions: list[str]
-    advice: list[wording.Advice]
+    advice: list[next_steps.Advice]
     learned: list[str]  # by a search
     video: str | None
 
@@ -115,7 +115,7 @@ def _section(results: SweepResults, group: GroupResults, limit: int, video: Path
         [_part(view, limit) for view in views],
         settings if answer.leader and not labels.spells_out(answer.leader.key) else [],
         cautions(group, labels),
-        wording.advice(results, group, answer),
+        next_steps.advice(results, group, answer),
         [*filter(None, [wording.race_plan(group) if group.model else ""]), *lessons.sentences(group, answer)],
         f"data:{mimetypes.guess_type(video)[0]};base64,{_base64(video.read_bytes())}" if video else None,
     )

@@ -8,7 +8,7 @@ from rich.cells import cell_len
 
 from sweep.analysis.groups import Analysis, analyse
 from sweep.model import GroupResults, SweepResults
-from sweep.report import lessons, wording
+from sweep.report import lessons, next_steps, wording
 from sweep.report.cautions import cautions
 from sweep.report.comparison.view import looks_like_methods, reference
 from sweep.report.labels import Labels, printable
@@ -45,7 +45,7 @@ def _group_blocks(results: SweepResults, group: GroupResults, width: int) -> lis
         exact = f"The leader has {' '.join(labels.exact_settings(leader.key))}"
         answer += [] if labels.spells_out(leader.key) else wrap(exact, width)
     closing = [line for text in cautions(group, labels) for line in wrap(f"Warning: {text}", width)]
-    for step in wording.advice(results, group, analysis):
+    for step in next_steps.advice(results, group, analysis):
         closing += [*wrap(step.text, width), f"  {printable(step.command)}"]
     learned = [line for text in lessons.sentences(group, analysis) for line in wrap(text, width)]
     return [answer, _ranking(group, analysis, labels, width), _environments(per_env, labels, width), learned, closing]

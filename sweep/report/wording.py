@@ -1,24 +1,15 @@
 """An analysis in sentences that claim no more than the seeds show."""
 
-import shlex
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from sweep.analysis.estimates import ALPHA
 from sweep.analysis.groups import SEEDS_FOR_A_FIRM_VERDICT, SEEDS_FOR_A_VERDICT, Analysis, Standing, fresh_contrast
 from sweep.analysis.samples import OVERALL, SeedScores
 from sweep.analysis.scores import given_score, larger_is_better
-from sweep.analysis.suspicions import equal_configs
-from sweep.model import GroupResults, ModelSearchStatus, Scoring, SweepResults
+from sweep.model import GroupResults, ModelSearchStatus, Scoring, Settling
 from sweep.report.labels import Labels, printable
 from sweep.report.numbers import count, precision
-
-
-@dataclass(frozen=True)
-class Advice:
-    text: str
-    command: str
 
 
 def listed(names: Sequence[str], most: int = 2) -> str:
@@ -33,9 +24,9 @@ def verdict(group: GroupResults, analysis: Analysis, labels: Labels) -> str:
     if leader is None or leader.sample.estimate is None:
         return _no_leader(analysis)
     sentences = [
-        _claim(analysis, leader, labels, precision(analysis).estimate(leader.sample.estimate)),
+        _claim(group, analysis, leader, labels, precision(analysis).estimate(leader.sample.estimate)),
         f"It {_divergence(leader.sample)}." if leader.sample.diverged else "",
-        _rough(analysis),
+        "" if group.settling else _rough(analysis),
         _passed_over(group, analysis.passed_over, labels) if analysis.passed_over else "",
         _fresh(group, analysis, leader),
     ]
@@ -60,7 +51,7 @@ def _called(standing: Standing, labels: Labels, article: str = "the") -> str:
     return f"{article} {name}" if name == "baseline" else name
 
 
-def _claim(analysis: Analysis, leader: Standing, labels: Labels, figures: str) -> str:
+def _claim(group: GroupResults, analysis: Analysis, leader: Standing, labels: Labels, figures: str) -> str:
     name, finalists = _called(leader, labels, "The"), analysis.finalists
     others = "finalist" if len(finalists) < len(analysis.ranked) else "configuration"
     if len(analysis.compared) < len(finalists):
@@ -71,12 +62,15 @@ def _claim(analysis: Analysis, leader: Standing, labels: Labels, figures: str) -
     if len(finalists) == 1:
         return f"{name} is the race's only finalist ({figures})."
     if analysis.winner:
-        return f"{name} wins ({figures}): it beats every other {others}."
+        proof = "settling has ruled out" if analysis.settled else "it beats"
+        return f"{name} wins ({figures}): {proof} every other {others}."
     leads = f"{name} leads{so_far} ({figures})"
     if leader.sample.stopped:
         return f"{leads}, but is no winner, since it {_stops(leader.sample)}."
     if len(analysis.compared) == 1:
         return f"{leads}, and is the only {others}."
+    if group.settling and analysis.finished:
+        return _without_a_winner(group.settling, analysis, labels, leads)
     if leader.sample.n == 1:
         return f"{leads}, but one seed gives no interval and no verdict."
     if tested := [_rival(rival, labels) for rival in analysis.rivals if rival.sample.n > 1]:
@@ -90,6 +84,24 @@ def _claim(analysis: Analysis, leader: Standing, labels: Labels, figures: str) -
     if leader.sample.n > (fewest := _fewest_seeds(analysis)):
         return f"{leads}, but another {others} has {count(fewest, 'seed')}, and that is too few to name a winner."
     return f"{leads}, but {count(fewest, 'seed')} are too few to name a winner."
+
+
+def _without_a_winner(settling: Settling, analysis: Analysis, labels: Labels, leads: str) -> str:
+    """How settling has ended."""
+    if analysis.settled is None:
+        return f"{leads} on this environment. Settling judges only the average over all of them."
+    rivals = [each for each in analysis.compared if each.contender and each is not analysis.leader]
+    lost = [each for each in rivals if each.sample.failed and each.sample.n < SEEDS_FOR_A_VERDICT]
+    tested = [_rival(each, labels) for each in rivals if each not in lost]
+    if analysis.settled == "close":
+        return f"{leads}, and is within {settling.within:g} of the best. It can't be told from {listed(tested)}."
+    doubts = [f"it can't be told from {listed(tested)}"] if tested else []
+    doubts += [f"{listed([_called(each, labels) for each in lost])} had too few results to test"] if lost else []
+    when = f"at the limit of {settling.limit} seeds" if settling.seeds >= settling.limit else "since runs have failed"
+    text = f"{leads}, but the question is still open {when}{': ' * bool(doubts)}{', and '.join(doubts)}."
+    if settling.shortfall is None or not doubts:
+        return text
+    return f"{text} It is within {precision(analysis).at_most(settling.shortfall)} of the best."
 
 
 def _rival(rival: Standing, labels: Labels) -> str:
@@ -122,6 +134,10 @@ def _passed_over(group: GroupResults, best: Standing, labels: Labels) -> str:
         why = _stops(sample)
     elif sample.unstable:
         why = _divergence(sample)
+    elif group.settling and best.key in group.settling.beaten and not best.contender:
+        why = f"settling ruled it out on {count(sample.n, 'seed')}"
+    elif group.settling and not sample.missing:
+        why = "is behind on the seeds that it has on every environment"
     elif group.model and not sample.missing:
         why = "the model expects less of it, given its seeds, its curves and the configurations like it"
     else:
@@ -150,72 +166,6 @@ def _fresh(group: GroupResults, analysis: Analysis, leader: Standing) -> str:
         return f"{text} There it can't be told from the baseline ({gap})."
     better = (contrast.difference > 0) == larger_is_better(group.scoring)
     return f"{text} There it is {'ahead of' if better else 'behind'} the baseline ({gap})."
-
-
-def advice(results: SweepResults, group: GroupResults, analysis: Analysis) -> list[Advice]:
-    """What to do next, with the command that does it."""
-    if not all(config.trainer.traits.trainable for config in group.configs):
-        return []
-    sweep = results.reference or shlex.quote(results.name)
-    if len(results.groups) > 1 or group.name != "main":  # --group may have left this one alone
-        sweep += f" --group {shlex.quote(group.name)}"
-    samples = [standing.sample for standing in analysis.ranked]
-    if not analysis.finished:
-        pending = sum(sample.pending for sample in samples) + group.runs_to_come
-        left = f"{count(pending, 'run')} still to finish." if pending else "The race has rounds to go."
-        return [Advice(f"{left} If the sweep has stopped, resume it:", f"sweep run {sweep}")]
-    if all(result.failure and result.failure.reason == "no score" for result in group.runs):
-        return []  # the same command would fail alike, and a caution has the cure
-    if failed := sum(standing.sample.failed for standing in analysis.finalists):
-        if all(result.outcome and result.outcome.end == "finished" for result in group.runs if result.failure):
-            return []  # they finished with no score, and the same command would not train them again
-        return [Advice(f"{count(failed, 'run')} failed. With the cause mended, try again:", f"sweep run {sweep}")]
-    if analysis.leader is None:
-        return []
-    if any(analysis.leader.key in keys for keys in equal_configs(group)):
-        return []  # more seeds would be equal too, and a warning has the cure
-    fresh = analysis.fresh.get(analysis.leader.key)
-    confirm = Advice("The best of several means flatters itself. Check it on fresh seeds:", f"sweep confirm {sweep}")
-    steps = [confirm] if len(samples) > 1 and (fresh is None or fresh.missing) else []
-    return (
-        steps
-        if group.space or group.rounds or group.model or analysis.winner
-        else _more_seeds(analysis, sweep) or steps
-    )
-
-
-def _more_seeds(analysis: Analysis, sweep: str) -> list[Advice]:
-    if analysis.leader not in analysis.compared or len(analysis.compared) == 1 < len(analysis.finalists):
-        return []  # after those stops by hand, no number of seeds would give a winner
-    have = _fewest_seeds(analysis)
-    needed = analysis.seeds_needed if analysis.rivals else SEEDS_FOR_A_VERDICT
-    if len(analysis.ranked) == 1:
-        command = f"sweep run {_with_min_seeds(sweep, SEEDS_FOR_A_VERDICT)}"
-        return [Advice("More seeds would give an interval:", command)] if have == 1 else []
-    if analysis.rivals and analysis.rivals[0].sample.unstable and have >= SEEDS_FOR_A_VERDICT:
-        return []  # it ranks lower whatever the difference
-    if needed is None or needed > 100:
-        size = "No affordable number of seeds" if needed is None else f"About {needed} seeds each"
-        text = f"{size} would settle so small a difference. Take the leader, and check it on fresh seeds:"
-        confirmed = analysis.leader and analysis.leader.key in analysis.fresh
-        return [] if confirmed else [Advice(text, f"sweep confirm {sweep}")]
-    if needed <= have:
-        return []
-    sweep = _with_min_seeds(sweep, needed)
-    if have == 1 or not analysis.rivals:
-        return [Advice(f"A verdict takes at least {needed} seeds each:", f"sweep run {sweep}")]
-    return [
-        Advice(f"About {needed} seeds each would settle a difference of this size:", f"sweep run {sweep}"),
-        Advice("Each new look gives luck another chance, so then check on fresh seeds:", f"sweep confirm {sweep}"),
-    ]
-
-
-def _with_min_seeds(sweep: str, seeds: int) -> str:
-    words = shlex.split(sweep)
-    if "--min-seeds" in words:
-        at = words.index("--min-seeds")
-        del words[at : at + 2]
-    return shlex.join([*words, "--min-seeds", str(seeds)])
 
 
 def score_name(scoring: Scoring, env: str | None) -> str:

@@ -9,7 +9,7 @@ from sweep.analysis.looks import seen_at
 from sweep.analysis.magnitudes import mean, normalized
 from sweep.analysis.scores import judge, larger_is_better
 from sweep.model import Outcome, Run, RunResult, Scoring, digest
-from sweep.strategies.base import SeedScore
+from sweep.strategies.base import Reading, SeedScore
 
 
 @dataclass(frozen=True)
@@ -85,6 +85,19 @@ def seed_score(
         curve_alone = outcome and replace(outcome, value=None)
         areas.append(_oriented(wanted, curve_alone, whole, revision) if has_curve else values[-1])
     return SeedScore(mean(values), mean(areas))
+
+
+def seed_readings(results: Sequence[RunResult], scoring: Scoring) -> SeedScore:
+    """What settling sees of one seed's runs, which have all ended. It needs no curve."""
+    scores = [result.score for result in results if result.state == "done" and result.score is not None]
+    value = mean(scores) * (1 if larger_is_better(scoring) else -1) if len(scores) == len(results) else -math.inf
+    return SeedScore(value, value, tuple(map(_reading, results)))
+
+
+def _reading(result: RunResult) -> Reading:
+    if result.state == "done" and result.score is not None:
+        return result.score
+    return "diverged" if result.state == "diverged" else "stopped" if result.by_hand else "failed"
 
 
 def _oriented(wanted: WantedRun, outcome: Outcome | None, scoring: Scoring, revision: int) -> float:

@@ -1,18 +1,18 @@
-"""The decision log of a search or race. It is kept in the database and in a file, and either restores the other."""
+"""The decision log of a strategy. It is kept in the database and in a file, and either restores the other."""
 
 import json
 import shutil
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from sweep.files import write_whole
-from sweep.model import Params, Round, Scoring
+from sweep.model import Params, Round, Scoring, Settling
 from sweep.search_spaces.problems import Refused
 from sweep.storage.folders import UNREADABLE
 from sweep.storage.records import encode
-from sweep.strategies.base import Decision, Request, SeedScore
+from sweep.strategies.base import Decision, Reading, Request, SeedScore
 
 FOLDER = "decisions"
 
@@ -88,7 +88,7 @@ def _scoring(data: dict[str, Any]) -> Scoring:
 def _decision(data: Mapping[str, Any]) -> Decision:
     return Decision(
         requests=tuple(Request(*request) for request in data["requests"]),
-        saw=tuple((Request(*request), SeedScore(*score)) for request, score in data["saw"]),
+        saw=tuple((Request(*request), _score(*score)) for request, score in data["saw"]),
         entrants=data["entrants"],
         proposals=tuple(data["proposals"]),
         round=data["round"] and Round(**data["round"] | {"entrants": ()}),
@@ -97,4 +97,14 @@ def _decision(data: Mapping[str, Any]) -> Decision:
         fits={name: tuple(fit) for name, fit in data.get("fits", {}).items()},
         favourites=tuple(data.get("favourites", ())),
         headroom=data.get("headroom"),
+        settling=_settling(data["settling"]) if data.get("settling") else None,
     )
+
+
+def _score(value: float, area: float, by_env: Sequence[Reading] = ()) -> SeedScore:
+    return SeedScore(value, area, tuple(by_env))
+
+
+def _settling(data: dict[str, Any]) -> Settling:
+    scales = tuple(scale and tuple(scale) for scale in data["scales"])
+    return replace(Settling(**data), envs=tuple(data["envs"]), scales=scales, contenders=tuple(data["contenders"]))

@@ -2,9 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple, Protocol
+from typing import Literal, NamedTuple, Protocol
 
-from sweep.model import ModelSearchStatus, Params, Round
+from sweep.model import ModelSearchStatus, Params, Round, Settling
+
+Reading = float | Literal["diverged", "failed", "stopped"]  # a run's score as it is, or why it has none
 
 
 class Request(NamedTuple):
@@ -20,6 +22,7 @@ class SeedScore(NamedTuple):
 
     value: float
     area: float  # the mean of the learning curve, or for a model of its second half; it breaks ties
+    by_env: tuple[Reading, ...] = ()  # for settling, which treats each kind of lost run in its own way
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,7 @@ class Decision:
     fits: Mapping[str, tuple[float, ...]] = field(default_factory=dict)  # the settings of the models that it fitted
     favourites: tuple[str, ...] = ()  # a model's best configurations, if they have changed
     headroom: float | None = None  # in a model's last decision; `ModelSearchStatus` says what it is
+    settling: Settling | None = None  # where settling stands after this decision
 
 
 @dataclass(frozen=True)
@@ -54,6 +58,7 @@ class Outlook:
     configs_to_come: int = 0
     requests_to_come: int = 0
     model: ModelSearchStatus | None = None
+    settling: Settling | None = None
 
 
 class Strategy(Protocol):

@@ -103,16 +103,16 @@ def _ending(sample: SeedScores, *, eliminated: bool) -> tuple[TrialState, float 
 
 
 def _outranked(group: GroupResults, tuning: Mapping[str, SeedScores]) -> set[str]:
-    """The finalists that have a better mean than the leader that a model chose. Optuna would call one the best."""
-    first = leader(group) if group.model and group.decided and len(group.envs) == 1 else None
+    """Those with a better mean than the leader that a model or settling chose. Optuna would call one the best."""
+    first = leader(group) if (group.model or group.settling) and group.decided and len(group.envs) == 1 else None
     sign, least = 1 if larger_is_better(group.scoring) else -1, tuning[first].mean if first else None
     means = {key: sample.mean for key, sample in tuning.items() if sample.mean is not None}
     return {key for key, mean in means.items() if least is not None and sign * mean > sign * least}
 
 
 def _out_of_race(group: GroupResults, config: str) -> bool:
-    if group.model:
-        return group.decided  # the model may come back to any configuration
+    if group.model or group.settling:
+        return group.decided  # either may come back to any configuration
     return len(group.rounds) < 2 or config in group.eliminated or config in group.rounds[-1].entrants
 
 
