@@ -69,7 +69,9 @@ def merge(base: Node, over: Node) -> Node:
             fields[name] = node
         elif isinstance(node.value, dict):
             fields[name] = _BY_NAME[name](inherited, node)
-        elif node.value is not None or name == "derived":
+        elif name == "settle" and node.value is True:
+            continue  # it is on already, and keeps its tolerance and its limit
+        elif node.value is not None or name in ("derived", "settle"):
             fields[name] = node
     return over.holding(fields)
 

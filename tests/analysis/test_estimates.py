@@ -8,7 +8,7 @@ from pytest import approx
 from scipy import stats
 
 from sweep.analysis import stability
-from sweep.analysis.estimates import average, effect_size, estimate, holm, probability_above, seeds_needed, welch
+from sweep.analysis.estimates import average, estimate, holm, probability_above, welch
 from sweep.model import Trainer
 from tests.analysis.sweeps import config, result
 
@@ -61,15 +61,6 @@ def test_holm_steps_down_and_never_reorders():
 
 def test_ties_count_half():
     assert probability_above([1, 3], [1, 2]) == 2.5 / 4
-
-
-@pytest.mark.parametrize(("effect", "seeds"), [(0.2, 394), (0.5, 64), (1, 17), (2, 6), (math.inf, 2), (0, None)])
-def test_seeds_needed_are_those_of_the_power_tables(effect, seeds):
-    assert seeds_needed(effect) == seeds
-
-
-def test_the_effect_is_in_pooled_standard_deviations():
-    assert effect_size(estimate([-1, 0, 1]), estimate([3, 10, 17])) == approx(10 / 5)
 
 
 def test_spread_by_hand():

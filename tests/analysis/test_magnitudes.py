@@ -7,7 +7,7 @@ import pytest
 
 from sweep.analysis import magnitudes
 from sweep.analysis.collapses import FallFinder
-from sweep.analysis.estimates import average, effect_size, estimate, welch
+from sweep.analysis.estimates import average, estimate, welch
 from sweep.analysis.samples import OVERALL, samples
 from sweep.analysis.stability import iqm_interval, spread
 from sweep.model import Scoring
@@ -34,7 +34,6 @@ def test_a_difference_that_no_float_holds_is_still_tested():
     assert welch(*large).difference == math.inf
     assert welch(*large).p == pytest.approx(welch(*small).p)
     assert welch(*large).ci[0] == pytest.approx(welch(*small).ci[0] * UNIT)
-    assert effect_size(*large) == pytest.approx(effect_size(*small))
 
 
 def test_spreads_and_curves():

@@ -97,15 +97,10 @@ def test_differences_from_the_baseline_are_corrected_by_holm():
     assert found[key("b")].probability_better == 22 / 25
 
 
-def test_an_unresolved_difference_says_how_many_seeds_would_settle_it():
-    assert overall(group(around(a=np.std(NOISE, ddof=1), b=0))).seeds_needed == 17
-
-
-def test_the_seeds_needed_are_for_a_rival_that_denies_the_win():
+def test_the_first_rival_is_one_that_denies_the_win():
     # b and c are contenders, but only c survives the two-sided test: it is 0.45 standard deviations behind.
     analysis = overall(group(around(a=0, b=-2.4, d=-50, e=-50) | {"c": (5 * NOISE - 2.55).tolist()}))
     assert [rival.config.label for rival in analysis.rivals] == ["c", "b"]
-    assert analysis.seeds_needed == 80
 
 
 def test_environments_are_scaled_and_weigh_the_same():
@@ -144,7 +139,7 @@ def random_scores(rng):
 def verdicts(scores, change, **more):
     changed = {name: {env: change(seeds).tolist() for env, seeds in envs.items()} for name, envs in scores.items()}
     return [
-        (order(a), contenders(a), a.winner, a.seeds_needed, {k: d.real for k, d in a.differences.items()})
+        (order(a), contenders(a), a.winner, {k: d.real for k, d in a.differences.items()})
         for a in analyse(group(changed, baseline="a", **more))
     ]
 

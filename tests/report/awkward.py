@@ -21,6 +21,7 @@ from tests.analysis.sweeps import (
     result,
     sweep,
 )
+from tests.strategies.settling import around, settled
 
 MARKUP = '</script><img src=x onerror="window.hit=1"><a href="x">$x$ %{x} &amp;</a>'
 
@@ -93,5 +94,10 @@ GROUPS = {
     "speed": lambda: group({"a": [[1, 9]] * 5, "b": [[1, 2]] * 5}, scoring=Scoring(reduce="steps_to", threshold=5)),
     "odd values": lambda: of_configs([config(x=x, y=0) for x in (4, 4.0, "4", True, None, [4], math.inf, "")]),
     "long names": lambda: of_configs([config("学習率" * 20 + str(i), **{"p" * 90: "v" * 90 + str(i)}) for i in (1, 2)]),
+    "settled": lambda: settled({"a": around(1), "b": around(0), "c": [NAN], "d": [1, BY_HAND]}, baseline="b"),
+    "settled on two environments": lambda: settled(
+        {name: {"x": around(0), "y": [1, NAN, 2], "z": [NAN]} for name in "ab"}, limit=8, within=0.01
+    ),
+    "settled on the largest floats": lambda: settled(LARGEST_FLOATS, limit=8, within=1),
     "imported": lambda: of_configs([config(trainer=IMPORTED, x=x) for x in (0, 1e-4, 1e-2)]),
 }

@@ -48,7 +48,7 @@ def test_a_stopped_run_is_in_no_figure_even_if_it_has_a_score():
 def test_stops_can_leave_no_winner_and_more_seeds_are_then_not_advised(scores, verdict):
     assert not overall(group(scores)).winner
     assert verdict in summary(scores)
-    assert "--min-seeds" not in summary(scores)
+    assert "--settle" not in summary(scores)
 
 
 def test_the_page_and_the_exports_show_the_run_with_its_curve():

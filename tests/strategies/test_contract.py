@@ -6,12 +6,13 @@ from dataclasses import dataclass, replace
 
 import pytest
 
-from sweep.model import Scoring
+from sweep.model import Scoring, Settling
 from sweep.storage.decisions import Epoch, decode_log, encode_log
 from sweep.strategies.base import Decision, Outlook, Request, SeedScore, Wait, furthest
 from sweep.strategies.contest import Contest
 from sweep.strategies.grid import Grid, confirmation
 from sweep.strategies.race import Race
+from sweep.strategies.settle import Settle
 from tests.analysis.sweeps import group
 from tests.strategies.playing import search
 from tests.strategies.steering import among, model_search
@@ -34,6 +35,8 @@ STRATEGIES = {
     "gp without a race": (lambda: model_search(budget=20, parallel=4, seeds=2, race=False), 20),
     "grid on a budget": (lambda: among(ENTRANTS, budget=25, parallel=6), 25),
     "grid that its budget exhausts": (lambda: among(ENTRANTS[:4], budget=25, parallel=6, seeds=3, first_look=0.3), 12),
+    "settle": (lambda: Settle(CONFIGS[:4], [7, 3], Settling(limit=13)), 52),
+    "settle with a tolerance": (lambda: Settle(CONFIGS[:3], range(5), Settling(limit=20, within=0.4)), 60),
 }
 
 
