@@ -20,11 +20,11 @@ params:
 
 groups:
   batch_size:
-    vary: {batch_size: [64, 512]}
+    vary: {batch_size: [64]}
   lr_critic:
-    vary: {lr_critic: [1e-4, 3e-3]}
+    vary: {lr_critic: [1e-4]}
   lr_actor:
-    vary: {lr_actor: [1e-5, 4e-4]}
+    vary: {lr_actor: [4e-4]}
   weight_decay:
     vary: {weight_decay: [1e-2]}
   buffer_size:
