@@ -33,5 +33,3 @@ groups:
     vary: {max_grad_norm: [1.0]}
   update_density:
     vary: {train_freq: [2]}
-  noise:
-    vary: {noise: [ou]}

@@ -18,7 +18,7 @@ from sweep.analysis.magnitudes import LARGEST, safe_unit
 
 Array = NDArray[np.float64]
 
-PSEUDO_SEED = 0.15  # its weight, where a real seed has 1; more would cover better, and widen the interval
+PSEUDO_SEED = 0.2  # its weight, where a real seed has 1; more would cover better, and widen the interval
 
 
 @dataclass(frozen=True)

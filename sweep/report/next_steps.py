@@ -67,7 +67,7 @@ def _cost_of_settling(group: GroupResults, analysis: Analysis) -> str:
     entrants, envs = analysis.compared, len(group.envs)
     limit = max(SettleKeys.seeds, *(each.sample.n for each in entrants))
     most = sum(limit - each.sample.n for each in entrants) * envs
-    what = "Settling adds seeds to the contenders until one wins."
+    what = "Settling adds seeds only where they can change the verdict."
     if not most:
         return "Settling gives a verdict that holds however often you look. A higher settle.seeds adds more seeds:"
     if (likely := _projection(entrants, len(entrants), limit, None)) is None:

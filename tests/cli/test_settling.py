@@ -51,7 +51,7 @@ def test_the_advice_settles_a_grid_across_an_interruption(cli):
     (cli.folder / "hold").unlink()
     (cli.results / "sweep.db").unlink()
     assert "x=1 wins" in cli(*advice).stdout
-    assert Counter(x for x, _ in set(called(cli))) == {-9: 5, 0: 12, 1: 12}
+    assert Counter(x for x, _ in set(called(cli))) == {-9: 5, 0: 15, 1: 15}
     assert [seed for (_, seed), times in Counter(called(cli)).items() if times > 1] == [6]
     assert sweep.load("grid", results=cli.results).best()["settled"] == "winner"
     without = sweep.load(cli.folder / "grid.yaml", results=cli.results).report()
@@ -65,10 +65,10 @@ def test_a_raised_limit_goes_on_from_where_it_was_open(cli):
     assert (verdict(found), seeds(cli)) == ("open", {-9: 5, 0: 6, 1: 6})
     *_, flag, edit = shlex.split(found.summary().splitlines()[-1].replace(f"--results {cli.results}", ""))
     assert flag == "--set"
-    assert (verdict(run(cli, set=edit)), seeds(cli)) == ("winner", {-9: 5, 0: 12, 1: 12})
+    assert (verdict(run(cli, set=edit)), seeds(cli)) == ("winner", {-9: 5, 0: 15, 1: 15})
     assert verdict(run(cli, set=[edit, "settle.within=5"])) == "close"
     assert verdict(run(cli, set=[edit, "score.direction=minimize"])) == "winner"
-    assert len(calls(cli)) == 29
+    assert len(calls(cli)) == 35
 
 
 def test_a_searchs_finalists_are_settled_and_the_winner_is_confirmed(cli):

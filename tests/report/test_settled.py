@@ -32,7 +32,7 @@ def test_each_ending_is_a_sentence_and_a_next_step(scores, options, present, abs
 
 def test_a_limit_is_raised_once_and_for_its_own_group():
     text = said(settled(NEAR, limit=8, name="g"), reference="f.yaml --set groups.g.settle.seeds=8")
-    assert text.endswith("sweep run f.yaml --group g --set groups.g.settle.seeds=40")
+    assert text.endswith("sweep run f.yaml --group g --set groups.g.settle.seeds=30")
 
 
 def test_the_advice_gives_the_likely_cost():

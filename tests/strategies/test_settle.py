@@ -26,7 +26,7 @@ def ending(scores, **more):
 
 def test_only_the_contenders_get_more_seeds():
     scores = {"poor": around(-9), "good": around(0), "best": around(1)}
-    assert ending(scores) == ("winner", "best", {"poor": 5, "good": 12, "best": 12})
+    assert ending(scores) == ("winner", "best", {"poor": 5, "good": 15, "best": 15})
 
 
 def test_a_tie_is_open_at_the_limit_and_close_with_a_tolerance():

@@ -19,7 +19,7 @@ def merits(scores: Sequence[SeedScore], configs: Ints, by_rank: float) -> Floats
     A run without a score counts as the worst. `configs` numbers each score's configuration. With `by_rank` at 1 only
     the order counts, which brings out the faint differences among runs that have barely learned.
     """
-    values, areas = np.array(scores, dtype=float).reshape(-1, 2).T
+    values, areas = np.array([(score.value, score.area) for score in scores], dtype=float).reshape(-1, 2).T
     scored = np.isfinite(values)
     if not scored.any():
         return np.zeros(len(values))
