@@ -196,6 +196,7 @@ def compare(
     storage: str | None = None,
     group: Texts = (),
     min_seeds: int | None = None,
+    settle: bool = False,
     set: Texts = (),
     workers: int | None = None,
     executor: Literal["local", "dask"] | None = None,
@@ -208,7 +209,7 @@ def compare(
     Each warning is issued as a `ResultsWarning`. Raises `Refused` if tuning is unfinished, or if there are not two
     methods that can be compared.
     """
-    plan = open_plan(_selection(sweep, results, storage, group, min_seeds, set))
+    plan = open_plan(_selection(sweep, results, storage, group, min_seeds, set, settle))
     try:
         placement = Placement(workers, executor, scheduler, client)
         conclusion = train_fresh_seeds(plan, seeds, placement, ProgressDisplay(quiet))
@@ -245,7 +246,7 @@ def _selection(
     group: Texts,
     seeds: int | None,
     sets: Texts,
-    settle: bool = False,
+    settle: bool,
 ) -> Selection:
     return Selection(
         sweep if isinstance(sweep, Mapping) else os.fspath(sweep),

@@ -30,6 +30,7 @@ def compare(
     workers: Workers = None,
     group: Groups = None,
     min_seeds: MinSeeds = None,
+    settle: options.Settle = False,
     sets: Sets = None,
     results: ResultsFolder = None,
     storage: Storage = None,
@@ -54,7 +55,7 @@ def compare(
         )
     if format in ("pdf", "svg", "png") and output and (str(output) == "-" or output.suffix == f".{format}"):
         raise Refused(f"--format {format} writes several files, so --output must name a folder, and not {output}.")
-    plan = open_sweep(sweep, results, storage, group, min_seeds, sets)
+    plan = open_sweep(sweep, results, storage, group, min_seeds, sets, settle)
     try:
         conclusion = train_fresh_seeds(plan, seeds, Placement(workers, executor, scheduler), ProgressDisplay())
     except Interrupted as interruption:

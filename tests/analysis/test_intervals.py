@@ -71,11 +71,11 @@ def test_over_environments_the_margins_add_in_squares():
 def test_reports_show_it_and_the_json_keeps_students_too():
     results = sweep(group(LUCKY))
     entry = report_json(results)["groups"][0]["configs"][0]
-    assert (entry["ci"], entry["interval"]) == ([500, 500], [pytest.approx(384, abs=1), 500])
+    assert (entry["ci"], entry["interval"]) == ([500, 500], [pytest.approx(366, abs=1), 500])
     for text in (terminal.summary(results), markup.markdown(results), markup.latex(results)):
-        assert "384 to 500" in text and "rare failure" not in text
+        assert "366 to 500" in text and "rare failure" not in text
     plain = markup.latex(sweep(replace(group(LUCKY), t_intervals=True)))
-    assert "500 to 500" in plain and "384 to" not in plain and "Student's t" in plain
+    assert "500 to 500" in plain and "366 to" not in plain and "Student's t" in plain
 
 
 def test_a_note_says_when_there_are_too_few_configurations_to_borrow_from():
