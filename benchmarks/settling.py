@@ -63,7 +63,7 @@ class Ending:
 
 
 def ending(case: Case, rng: Rng) -> Ending:
-    """A winner is wrong unless it alone is the best, and `close` is wrong if the best is further ahead than `within`."""
+    """A winner is wrong unless it alone is the best. `close` is wrong if the best is further ahead than `within`."""
     populations, within = case
     scores = {str(index): population.draw(rng, LIMIT).tolist() for index, population in enumerate(populations)}
     runs, end = settle(scores, within=within)

@@ -36,8 +36,8 @@ def test_an_open_question_is_a_sentence_a_table_and_what_to_do():
         "  With the seeds of only two configurations to go by, an interval may miss a",
         "  rare failure.",
         "",
-        "Settling adds seeds to the contenders until one wins. If the differences are as",
-        "they look, that takes about 20 more runs, and at most 70:",
+        "Settling adds seeds only where they can change the verdict. If the differences",
+        "are as they look, that takes about 20 more runs, and at most 70:",
         "  sweep run demo.yaml --settle",
     ]
 
@@ -45,7 +45,11 @@ def test_an_open_question_is_a_sentence_a_table_and_what_to_do():
 @pytest.mark.parametrize(
     ("scores", "present", "absent"),
     [
-        ({"a": [1], "b": [2]}, ["no interval and no verdict", "from 8 to 78 more runs", "--settle"], ["95%", "contender"]),
+        (
+            {"a": [1], "b": [2]},
+            ["no interval and no verdict", "from 8 to 78 more runs", "--settle"],
+            ["95%", "contender"],
+        ),
         ({"a": LOW[:3], "b": HIGH[:3]}, ["too few to name a winner", "8.00, 9.00, 10.00"], ["wins", "IQM", "rough"]),
         ({"a": LOW[:3], "b": HIGH}, ["5 seeds), but another configuration has 3 seeds"], ["wins"]),
         ({"a": LOW, "b": HIGH}, ["b wins", "rough", "sweep confirm demo.yaml"], ["--settle"]),

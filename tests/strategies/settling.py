@@ -2,8 +2,8 @@
 
 from itertools import cycle, islice
 
-from sweep.model import Scoring, Settling
 from sweep.analysis.scores import larger_is_better
+from sweep.model import Scoring, Settling
 from sweep.state.runs import seed_readings
 from sweep.strategies.base import Decision, furthest
 from sweep.strategies.settle import Settle
