@@ -55,14 +55,14 @@ def settle(
 
 
 @dataclass(frozen=True)
-class Ending:
+class SettledSweep:
     verdict: str
     wrong: bool
     runs: int
     foreseen: int  # the runs in all, by the summary's advice after five seeds
 
 
-def ending(case: Case, rng: Rng) -> Ending:
+def ending(case: Case, rng: Rng) -> SettledSweep:
     """A winner is wrong unless it alone is the best. `close` is wrong if the best is further ahead than `within`."""
     populations, within = case
     scores = {str(index): population.draw(rng, LIMIT).tolist() for index, population in enumerate(populations)}
@@ -71,7 +71,7 @@ def ending(case: Case, rng: Rng) -> Ending:
     own = truths.pop(int(end.contenders[0]))
     wrong = max(truths) >= own if end.verdict == "winner" else end.verdict == "close" and max(truths) > own + within
     first = sorted((estimate(row[:5]) for row in scores.values()), key=lambda each: -each.mean)
-    return Ending(end.verdict, wrong, runs, 5 * len(first) + project(first, len(first), LIMIT, within).more_seeds)
+    return SettledSweep(end.verdict, wrong, runs, 5 * len(first) + project(first, len(first), LIMIT, within).more_seeds)
 
 
 def cases(populations: Sequence[Population], rng: Rng) -> dict[str, Callable[[], Case]]:
@@ -105,7 +105,7 @@ def cases(populations: Sequence[Population], rng: Rng) -> dict[str, Callable[[],
 def errors(tables: Sequence[Path], repeats: int, rng: Rng) -> None:
     sources = {name: [simulated(draw)] for name, draw in SHAPES.items()}
     sources |= {path.name.split(".")[0]: list(map(recorded, read_table(path))) for path in tables}
-    found: dict[str, dict[str, list[Ending]]] = {}
+    found: dict[str, dict[str, list[SettledSweep]]] = {}
     for name, populations in sources.items():
         for title, draw in cases(populations, rng).items():
             times = repeats * (3 if name in SHAPES else 1) // (1 if title.startswith("2") else 3)
@@ -117,7 +117,7 @@ def errors(tables: Sequence[Path], repeats: int, rng: Rng) -> None:
     show("Over all tables", columns, {title: _summary(endings) for title, endings in pooled.items() if endings})
 
 
-def _summary(endings: Sequence[Ending]) -> list[str]:
+def _summary(endings: Sequence[SettledSweep]) -> list[str]:
     ratios = np.percentile([each.runs / each.foreseen for each in endings], [10, 50, 90])
     return [
         f"{len(endings):,}",
@@ -129,7 +129,7 @@ def _summary(endings: Sequence[Ending]) -> list[str]:
     ]
 
 
-def _share(endings: Sequence[Ending], holds: Callable[[Ending], bool]) -> str:
+def _share(endings: Sequence[SettledSweep], holds: Callable[[SettledSweep], bool]) -> str:
     return f"{statistics.fmean(map(holds, endings)):.1%}" if endings else "–"
 
 

@@ -3,6 +3,8 @@ import pytest
 from sweep.search_spaces.structure import SettleKeys
 from tests.search_spaces.files import FUNCTION, definition, group, problems
 
+pytestmark = pytest.mark.usefixtures("in_empty_folder")
+
 
 @pytest.mark.parametrize(
     ("text", "options", "expected"),
