@@ -17,9 +17,10 @@ from sweep.storage.store import Store
 PATIENCE = 45.0  # seconds; a built-in agent may take 30 to write its checkpoint
 
 
-def stop(store: Store, prefix: str, whole_config: bool, undo: bool) -> Iterator[str]:
+def stop(store: Store, prefix: str, whole_config: bool, undo: bool, wait: bool = True) -> Iterator[str]:
     """Stops the run whose key begins with `prefix`, or takes its stop back. Yields what it did, for each sweep.
 
+    With `wait`, a run that is training has ended by the time that it yields.
     Raises `Refused` if there is no such run, if it has finished, or if there is no stop to take back.
     """
     key = key_with_prefix(prefix, store)
@@ -46,7 +47,8 @@ def stop(store: Store, prefix: str, whole_config: bool, undo: bool) -> Iterator[
     for name in config_stops if whole_config else [key]:
         stops.add(store.results, name)
     for name, keys in runs.items():
-        _wait_for_end(store, name, keys)
+        if wait:
+            _wait_for_end(store, name, keys)
         stopped = len(training.intersection(keys) | _without_result(store, keys)) if whole_config else 1
         later = " The configuration gets no more runs." * whole_config
         undoing = f"sweep stop {key[:8]}{' --config' * whole_config} --undo"

@@ -22,6 +22,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "compare": comparing.compare,
     "status": upkeep.status,
     "stop": upkeep.stop,
+    "watch": reading.watch,
     "logs": reading.logs,
     "report": reading.report,
     "best": reading.best,

@@ -142,6 +142,33 @@ def logs(run: RunName, group: Groups = None, results: ResultsFolder = None, stor
     sys.stdout.flush()
 
 
+def watch(
+    sweep: Annotated[str | None, typer.Argument(metavar="[SWEEP]", help="Without it, every stored sweep.")] = None,
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port.")] = 8050,
+    group: Groups = None,
+    min_seeds: MinSeeds = None,
+    settle: options.Settle = False,
+    sets: Sets = None,
+    results: ResultsFolder = None,
+    storage: Storage = None,
+) -> None:
+    """Serve the report, live, on this machine only."""
+    from sweep.planning.plan import Selection, make_plan, open_store
+    from sweep.watch.folder import WatchedFolder
+    from sweep.watch.server import Watched, serve
+    from sweep.watch.watched import WatchedSweep
+
+    watched: Watched
+    if sweep is not None:
+        selection = Selection(sweep, results, storage, group or (), min_seeds, sets or (), settle)
+        watched = WatchedSweep(lambda: make_plan(selection))
+    elif group or min_seeds or sets or settle:
+        raise Refused("--group, --min-seeds, --settle and --set need a sweep, as in: sweep watch grid.yaml")
+    else:
+        watched = WatchedFolder(lambda: open_store(results, storage))
+    serve(watched, port, lambda url: print(f"Watching: {url}", flush=True))
+
+
 def dashboard(
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port.")] = 8080,
     results: ResultsFolder = None,

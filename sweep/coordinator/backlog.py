@@ -55,6 +55,10 @@ class Backlog:
     def is_handed_over(self, key: str) -> bool:
         return key in self._stack_of
 
+    def stack_number(self, key: str) -> int | None:
+        """Equal for runs that were handed over together, and so share a worker."""
+        return self._stack_of.get(key)
+
     def forget(self, key: str) -> None:
         """For a run that was withdrawn, which says nothing about the others."""
         self._release(key)

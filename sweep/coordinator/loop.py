@@ -2,6 +2,7 @@
 
 import contextlib
 import time
+from collections import Counter
 from math import inf
 from queue import Empty
 
@@ -16,9 +17,11 @@ from sweep.planning.plan import Plan
 from sweep.planning.probing import Findings
 from sweep.report.progress import ProgressDisplay, RunProgress, Tally
 from sweep.storage.faults import KEPT, STORAGE_FAULTS, departure, explain_fault
+from sweep.storage.pulse import Pulse, write_pulse
 from sweep.views import StudyView
 
 TICK = 0.25
+PULSE_EVERY = 2.0
 SHOWN_AS_RUNNING_AFTER = 3.0  # a shorter run isn't worth a RUNNING trial
 
 
@@ -46,6 +49,7 @@ class Loop:
         self._running: dict[str, RunProgress] = {}
         self._published: object = {}
         self._said_idle = False
+        self._next_pulse = time.monotonic() + TICK
 
     def run(self, deadline: float = inf) -> None:
         self._plan.store.database.waiting = self._wait_for_database
@@ -103,7 +107,17 @@ class Loop:
         running = frozenset(key for key, run in self._running.items() if run.began < long_ago)
         self._view.refresh((self.ended, running), lambda: schedule.results(running))
         total, partial = self.ended + schedule.remaining, sum(run.share for run in self._running.values())
-        self._display.show(Tally(total, self.ended, len(schedule.failures), len(self._running), partial))
+        tally = Tally(total, self.ended, len(schedule.failures), len(self._running), partial)
+        self._display.show(tally)
+        if time.monotonic() >= self._next_pulse:
+            self._next_pulse = time.monotonic() + PULSE_EVERY
+            write_pulse(self._plan.store, self._plan.name, self._pulse(tally))
+
+    def _pulse(self, tally: Tally) -> Pulse:
+        now, stack_of, workers = time.monotonic(), self._backlog.stack_number, self._executor.workers
+        sizes = Counter(map(stack_of, self._running))
+        seconds = {key: (now - run.began) / sizes[stack_of(key)] for key, run in self._running.items()}
+        return Pulse(workers, min(workers, len(sizes)), self.ended, self._display.seconds_left(tally), seconds)
 
     def _receive(self, wait: float) -> None:
         """Takes in what has happened, waiting for the first event only."""
@@ -139,6 +153,7 @@ class Loop:
         """Let running runs save themselves, unless the user insists, and keep any that finish meanwhile."""
         self._executor.stop()
         self._display.close()
+        write_pulse(self._plan.store, self._plan.name, None)
         if self.signals:
             self._display.say("Stopping. What is finished is kept.")
         while not self._executor.join(0.1):

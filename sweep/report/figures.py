@@ -12,7 +12,7 @@ from sweep.analysis.samples import OVERALL
 from sweep.files import replacing
 from sweep.model import GroupResults, SweepResults
 from sweep.report.plots import catalog, seeds
-from sweep.report.plots.style import Json, Plot, plain
+from sweep.report.plots.style import Plot, plain
 from sweep.search_spaces.problems import Refused
 
 
@@ -28,7 +28,7 @@ def stability(group: GroupResults, env: str | None) -> Any:
 
 def figures(results: SweepResults) -> dict[str, Any]:
     """Every figure of the page by name: `GROUP-FIGURE`, or `GROUP-ENV-FIGURE` for one of several environments."""
-    return {name: go.Figure(_visible(plot)) for name, plot in _named_plots(results)}
+    return {name: go.Figure(plot.figure) for name, plot in _named_plots(results)}
 
 
 def save(results: SweepResults, folder: Path, format: Literal["svg", "pdf", "png"]) -> list[Path]:
@@ -62,14 +62,10 @@ def write_plots(plots: Mapping[Path, Plot], format: str, widths: tuple[int, int]
 def _job(plot: Plot, path: Path, format: str, widths: tuple[int, int]) -> Any:
     size = {"width": widths[0] if plot.small else widths[1], "height": plot.figure["layout"]["height"]}
     return {
-        "fig": _visible(plot),
+        "fig": plot.figure,
         "path": path,
         "opts": {"format": format, **size, "scale": 3 if format == "png" else 1},
     }
-
-
-def _visible(plot: Plot) -> Json:
-    return plot.figure | {"data": [trace for trace in plot.figure["data"] if trace.get("visible", True)]}
 
 
 def _named_plots(results: SweepResults) -> Iterator[tuple[str, Plot]]:

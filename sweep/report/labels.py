@@ -5,6 +5,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
+from functools import cached_property
 from typing import Any, TypeGuard
 
 from sweep.model import Config, GroupResults, Params, Trainer
@@ -40,6 +41,15 @@ class Labels:
     def name(self, key: str) -> str:
         """The user's label, else values that set it apart, such as `lr=3e-4 tau=0.01 …`. Unique in the group."""
         return self._names[key]
+
+    def legend(self, key: str) -> str:
+        """The name as figures give it: never very long, and with the baseline marked."""
+        name = self._short_names[self._names[key]]
+        return f"{name} (baseline)" if key == self._baseline and name != "baseline" else name
+
+    @cached_property
+    def _short_names(self) -> dict[str, str]:
+        return shorten_apart(self._names.values(), 72)
 
     def text(self, key: str, name: str) -> str:
         """One value of one configuration, or nothing where the hyperparameter doesn't apply."""

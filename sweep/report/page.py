@@ -1,4 +1,4 @@
-"""The report as one HTML file that needs no network."""
+"""The report's page: as one HTML file that needs no network, or as `sweep watch` serves it."""
 
 import base64
 import gzip
@@ -7,6 +7,7 @@ import mimetypes
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from importlib import metadata, resources
 from pathlib import Path
 from types import MappingProxyType
@@ -15,33 +16,43 @@ from typing import Any
 import jinja2
 
 from sweep.analysis.samples import OVERALL
+from sweep.analysis.stability import metrics_of
 from sweep.files import write_whole
 from sweep.model import GroupResults, RunResult, SweepResults
-from sweep.report import lessons, next_steps, wording
+from sweep.report import explorer, lessons, next_steps, wording
 from sweep.report.cautions import cautions
 from sweep.report.comparison.page import comparison_section
 from sweep.report.comparison.view import ComparisonView
-from sweep.report.labels import Labels, printable
+from sweep.report.labels import Labels, as_yaml, printable
 from sweep.report.numbers import count, duration, timestamp
 from sweep.report.plots import catalog, curves
-from sweep.report.plots.style import Json, Plot, View
+from sweep.report.plots.style import MORE_COLOURS, PALETTE, Json, Plot, View, short
 from sweep.report.tables import Column, Ranking, filled
 
 MOST_LISTED = 100  # runs under one heading, and headings of failures
+ABOVE_THE_TABLE = ("seeds", "fresh", "ranking", "curves")
+SCRIPTS = ("basics", "data", "figures", "ranking", "curves", "runs", "live", "start")
+
+Colours = Mapping[str, Mapping[str, str]]  # by a group's title, and then by configuration
 
 
 @dataclass(frozen=True)
 class _Part:
     """A group on one environment, or over all."""
 
+    id: str
+    runs: str | None  # the places of its group and its environment, by which the scripts find its runs
     view: View
     title: str
     verdict: str
     meaning: str
     tabs: list[str]
     columns: list[tuple[str, Column]]  # each with the tab that shows it, or "" for all
-    plots: list[Plot]
-    ticked: set[str] | None  # the configurations whose curves are drawn; None if there are no curves
+    fixed: int  # how many of them name the row, and stay in sight
+    above: list[Plot]  # the table, which chooses the curves and so comes right after them
+    below: list[Plot]
+    curves: bool
+    ticked: set[str]  # the configurations whose curves are drawn at first
 
 
 @dataclass(frozen=True)
@@ -49,10 +60,17 @@ class _Section:
     group: GroupResults
     parts: list[_Part]
     settings: list[str]  # the leader's, where its name doesn't spell them out
+    leader: str | None  # all its values, as YAML
     cautions: list[str]
     advice: list[next_steps.Advice]
     learned: list[str]  # by a search
     video: str | None
+
+    @property
+    def most_wanted(self) -> list[str]:
+        """Its configurations by rank, but with those first whose curves are drawn at first."""
+        first = self.parts[0]
+        return sorted((row.key for row in first.view.analysis.ranked), key=lambda key: key not in first.ticked)
 
 
 @dataclass(frozen=True)
@@ -79,9 +97,53 @@ def write(
 def render(
     results: SweepResults, videos: Mapping[str, Path] = MappingProxyType({}), comparison: ComparisonView | None = None
 ) -> str:
-    limit = curves.points_per_curve(sum(len(group.runs) for group in results.groups))
-    sections = [_section(results, group, limit, videos.get(group.title)) for group in results.groups]
-    runs = list({result.run.key: result for group in results.groups for result in group.runs}.values())
+    """The whole report, with its runs, their curves and Plotly packed inside."""
+    sections = _sections(results, videos, {}, live=False)
+    filed = explorer.filed_curves(results, [section.most_wanted for section in sections])
+    packed = {"run-data": _packed(explorer.run_table(results)), "plotly": _compressed(plotly_script(), level=2)}
+    packed |= {f"metric-{place}": _packed(table) for place, table in filed.tables.items()}
+    return _fill(results, sections, comparison, live=None, packed=packed, abridged=filed.abridged)
+
+
+def render_live(
+    results: SweepResults, comparison: ComparisonView | None, version: str, earlier: Colours
+) -> tuple[str, Colours]:
+    """The same page for `sweep watch`, which serves the rest. Give the colours that it returns to the next call."""
+    sections = _sections(results, {}, earlier, live=True)
+    colours = {section.group.title: section.parts[0].view.colours for section in sections}
+    return _fill(results, sections, comparison, live=version, packed={}, abridged=False), colours
+
+
+def render_index(folder: Path, sweeps: Mapping[str, Json]) -> str:
+    """The list of a folder's sweeps, each with its `progress` and `status`."""
+    template = _templates().get_template("index.html.j2")
+    return template.render(folder=folder, sweeps=sweeps, style=_asset("page.css"), script=_script("basics", "index"))
+
+
+def plotly_script() -> str:
+    return (resources.files("plotly") / "package_data" / "plotly.min.js").read_text(encoding="utf-8")
+
+
+def _fill(results: SweepResults, sections: Sequence[_Section], comparison: ComparisonView | None, **more: Any) -> str:
+    template = _templates().get_template("page.html.j2")
+    return template.render(
+        results=results,
+        sections=sections,
+        comparison=comparison and comparison_section(comparison),
+        progress=progress(results),
+        written=timestamp(),
+        mishaps=_mishaps(sections),
+        facts=_facts(_distinct(results)),
+        most=MOST_LISTED,
+        palette=(*PALETTE, *MORE_COLOURS),
+        style=_asset("page.css"),
+        script=_script(*SCRIPTS),
+        **more,
+    )
+
+
+@cache
+def _templates() -> jinja2.Environment:
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("sweep.report", "assets"),
         autoescape=True,
@@ -89,31 +151,33 @@ def render(
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters |= {"packed": _packed, "count": count}
-    assets = resources.files("sweep.report") / "assets"
-    return templates.get_template("page.html.j2").render(
-        results=results,
-        comparison=comparison and comparison_section(comparison),
-        sections=sections,
-        progress=_progress(runs, sum(group.runs_to_come for group in results.groups)),
-        written=timestamp(),
-        mishaps=_mishaps(sections),
-        facts=_facts(runs),
-        most=MOST_LISTED,
-        style=(assets / "page.css").read_text(encoding="utf-8"),
-        script=(assets / "page.js").read_text(encoding="utf-8"),
-        plotly=(resources.files("plotly") / "package_data" / "plotly.min.js").read_text(encoding="utf-8"),
-    )
+    templates.filters |= {"packed": _packed, "count": count, "short": short}
+    return templates
 
 
-def _section(results: SweepResults, group: GroupResults, limit: int, video: Path | None) -> _Section:
-    views = catalog.views(group)
-    labels, answer = views[0].labels, views[0].analysis
+def _asset(name: str) -> str:
+    return (resources.files("sweep.report") / "assets" / name).read_text(encoding="utf-8")
+
+
+def _script(*names: str) -> str:
+    return "\n".join(_asset(f"scripts/{name}.js") for name in names)
+
+
+def _sections(results: SweepResults, videos: Mapping[str, Path], earlier: Colours, live: bool) -> list[_Section]:
+    return [
+        _section(results, index, catalog.views(group, earlier.get(group.title, {})), videos.get(group.title), live)
+        for index, group in enumerate(results.groups)
+    ]
+
+
+def _section(results: SweepResults, index: int, views: Sequence[View], video: Path | None, live: bool) -> _Section:
+    group, labels, answer = views[0].group, views[0].labels, views[0].analysis
     settings = labels.exact_settings(answer.leader.key) if answer.leader else []
     return _Section(
         group,
-        [_part(view, limit) for view in views],
+        [_part(view, index, place, live) for place, view in enumerate(views)],
         settings if answer.leader and not labels.spells_out(answer.leader.key) else [],
+        as_yaml(answer.leader.config.trainer, answer.leader.config.params) if answer.leader else None,
         cautions(group, labels),
         next_steps.advice(results, group, answer),
         [*filter(None, [wording.race_plan(group) if group.model else ""]), *lessons.sentences(group, answer)],
@@ -121,7 +185,7 @@ def _section(results: SweepResults, group: GroupResults, limit: int, video: Path
     )
 
 
-def _part(view: View, limit: int) -> _Part:
+def _part(view: View, index: int, place: int, live: bool) -> _Part:
     group, analysis = view.group, view.analysis
     table = Ranking(group, analysis, view.labels, analysis.ranked, view.falls)
     identity = table.identity()
@@ -136,34 +200,51 @@ def _part(view: View, limit: int) -> _Part:
         "Hyperparameters": last,
     }
     columns = [(tab, column) for tab in tabs for column in filled(tabs[tab])]
-    plots = catalog.plots(view, limit)
+    has_curves = live or any(metrics_of(result) for result in group.runs if result.run.env == analysis.env)
+    plots = catalog.plots(view, curves.frame if has_curves else lambda _: None)
+    names = [plot.name for plot in plots]
+    # While runs train, their curves are the news, and figures that appear later must not push them down.
+    above = [plot for plot in plots if plot.name in (("curves",) if live and "curves" in names else ABOVE_THE_TABLE)]
     return _Part(
+        f"group-{index + 1}-{place + 1}",
+        None if analysis.env == OVERALL else f"{index}-{group.envs.index(analysis.env)}",
         view,
         "All environments" if analysis.env == OVERALL else printable(analysis.env or ""),
         wording.verdict(group, analysis, view.labels),
         f"{wording.score_meaning(group, analysis.env)} {wording.interval_note(group, analysis)}".strip(),
         list(dict.fromkeys(tab for tab, _ in columns if tab)),
         columns,
-        plots,
-        curves.shown_at_first(view) if any(plot.name == "curves" for plot in plots) else None,
+        1 + len(filled(first)),
+        above,
+        [plot for plot in plots if plot not in above],
+        "curves" in names,
+        curves.shown_at_first(view),
     )
 
 
-def _packed(figure: Json) -> str:
+def _packed(value: Json) -> str:
     """Compressed, curves take a fifth of the room; in Base64, no text of a user's can end the script element."""
-    text = json.dumps(figure, separators=(",", ":"), allow_nan=False)
-    return _base64(gzip.compress(text.encode(), compresslevel=4, mtime=0))
+    return _compressed(json.dumps(value, separators=(",", ":"), allow_nan=False), level=4)
+
+
+def _compressed(text: str, level: int) -> str:
+    return _base64(gzip.compress(text.encode(), compresslevel=level, mtime=0))
 
 
 def _base64(data: bytes) -> str:
     return base64.b64encode(data).decode()
 
 
-def _progress(runs: Sequence[RunResult], to_come: int) -> str:
-    states = Counter("by hand" if result.by_hand else result.state for result in runs)
-    states += Counter(pending=to_come)
-    words = {"stopped": "stopped early", "by hand": "stopped by hand"}
-    tally = ", ".join(f"{number:,} {words.get(state, state)}" for state, number in states.most_common())
+def _distinct(results: SweepResults) -> list[RunResult]:
+    return list({result.run.key: result for group in results.groups for result in group.runs}.values())
+
+
+def progress(results: SweepResults) -> str:
+    """Such as "8 configurations, 40 runs: 30 done, 10 pending"."""
+    runs = _distinct(results)
+    states = Counter(map(explorer.state_in_words, runs))
+    states += Counter(pending=sum(group.runs_to_come for group in results.groups))
+    tally = ", ".join(f"{number:,} {state}" for state, number in states.most_common())
     configs = count(len({result.config for result in runs}), "configuration")
     return f"{configs}, {count(states.total(), 'run')}" + (f": {tally}" if states else "")
 

@@ -74,10 +74,10 @@ class ProgressDisplay:
             return
         if self._bar is not None or sys.stderr.isatty():  # a bar puts a stand-in in standard error's place
             with contextlib.suppress(OSError):
-                self._draw(tally, self._words(tally, now))
+                self._draw(tally, self._words(tally))
         elif self._began is not None and now - self._last_line >= LINE_EVERY:
             self._last_line = now
-            self.say(self._words(tally, now))
+            self.say(self._words(tally))
 
     def close(self) -> None:
         if self._bar is not None:
@@ -85,13 +85,18 @@ class ProgressDisplay:
                 self._bar.stop()
             self._bar = None
 
-    def _words(self, tally: Tally, now: float) -> str:
+    def seconds_left(self, tally: Tally) -> float | None:
+        """At the pace since the first run began. None until there is a pace."""
+        if self._began is None or tally.completed <= 0:
+            return None
+        return (time.monotonic() - self._began) / tally.completed * (tally.total - tally.completed)
+
+    def _words(self, tally: Tally) -> str:
         words = [f"{tally.ended}/{tally.total} runs", f"{tally.running} running"]
         if tally.failed:
             words.append(f"{tally.failed} failed")
-        if self._began is not None and tally.completed > 0:
-            pace = (now - self._began) / tally.completed
-            words.append(f"about {duration(pace * (tally.total - tally.completed))} left")
+        if (left := self.seconds_left(tally)) is not None:
+            words.append(f"about {duration(left)} left")
         return ", ".join(words)
 
     def _draw(self, tally: Tally, words: str) -> None:

@@ -52,6 +52,11 @@ class GrowingFile:
             finally:
                 self._offset = file.tell()
 
+    @property
+    def position(self) -> tuple[int, int]:
+        """The file's inode, and how many of its bytes have been read."""
+        return self._inode, self._offset
+
     def lines(self, longest: int) -> list[str]:
         """The new lines that are complete. A longer line than `longest` loses its middle."""
         try:

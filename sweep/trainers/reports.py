@@ -68,7 +68,7 @@ class JournalFeed:
         self._file = GrowingFile(dir / JOURNAL, skip_present=True)
 
     def read(self) -> Gained:
-        entries = list(filter(None, map(_entry, self._file.lines(longest=1 << 20))))
+        entries = list(filter(None, map(entry_of, self._file.lines(longest=1 << 20))))
         readings: list[Reading] = [(name, step, value) for step, values, _ in entries for name, value in values.items()]
         return Gained(readings, entries[-1][0] if entries else None)
 
@@ -79,7 +79,7 @@ class JournalFeed:
 def _attempts(lines: Iterable[str]) -> list[dict[str, list[Point]]]:
     """What each attempt reported, by metric. Only the latest attempt may be empty."""
     attempts: list[dict[str, list[Point]]] = [{}]
-    for entry in map(_entry, lines):
+    for entry in map(entry_of, lines):
         if entry is None:
             attempts += [{}] * bool(attempts[-1])
             continue
@@ -89,7 +89,7 @@ def _attempts(lines: Iterable[str]) -> list[dict[str, list[Point]]]:
     return attempts
 
 
-def _entry(text: str) -> tuple[float, dict[str, float], int] | None:
+def entry_of(text: str) -> tuple[float, dict[str, float], int] | None:
     """None for a blank line, one that was cut short, and any that the user's own code has put there."""
     try:
         step, values, *episodes = json.loads(text)

@@ -104,7 +104,17 @@ def test_a_search_adds_importances_and_a_best_so_far_that_ends_at_the_leader():
     assert found["best-so-far"]["data"][0]["y"][-1] == pytest.approx(overall(searched).leader.sample.mean)
     assert found["importance"]["layout"]["yaxis"]["ticktext"][0] == "lr_actor"
     assert len(found["by-noise_scale"]["data"][-1]["x"]) == 20  # only where its condition holds
-    assert list(drawn(grid(fresh=2))) == ["seeds", "fresh", "curves", "baseline", "by-lr_actor", "by-tau", "heat-map"]
+    assert list(drawn(grid(fresh=2))) == [
+        "seeds",
+        "fresh",
+        "curves",
+        "baseline",
+        "by-lr_actor",
+        "by-tau",
+        "heat-map",
+        "time",
+        "parallel",
+    ]
 
 
 def test_a_dimension_near_1_is_drawn_by_its_distance_and_labelled_with_its_own_values():

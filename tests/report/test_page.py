@@ -6,19 +6,7 @@ from sweep.model import Failure, Outcome
 from sweep.report import page
 from tests.analysis.sweeps import group, half_done, sweep
 from tests.report.awkward import MARKUP, with_markup
-
-ALL_DRAWN = "() => [...document.querySelectorAll('.plot')].every(plot => plot.querySelector('.xtitle'))"
-
-
-def visit(browser_page, results, folder, **options):
-    path, requests = folder / "new" / "report.html", []
-    page.write(results, path, **options)
-    browser_page.on("request", lambda request: requests.append(request.url))
-    browser_page.set_default_timeout(120_000)
-    browser_page.goto(path.as_uri())
-    browser_page.wait_for_function(ALL_DRAWN)
-    assert [url for url in requests if not url.startswith("data:")] == [path.as_uri()]
-    assert list(path.parent.iterdir()) == [path]
+from tests.report.browsing import visit
 
 
 def test_failures_that_differ_only_in_a_runs_folder_share_a_heading():

@@ -1,6 +1,6 @@
 """Which figures a group gets, and in what order."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from types import MappingProxyType
 
 from sweep.analysis.collapses import Falls, falls_of
@@ -8,7 +8,7 @@ from sweep.analysis.groups import analyse
 from sweep.analysis.samples import OVERALL
 from sweep.model import GroupResults
 from sweep.report.labels import Labels
-from sweep.report.plots import curves, hyperparameters, search, seeds
+from sweep.report.plots import curves, hyperparameters, overview, search, seeds
 from sweep.report.plots.style import Plot, View, colours
 
 
@@ -23,14 +23,14 @@ def views(group: GroupResults, earlier_colours: Mapping[str, str] = MappingProxy
     return [View(group, analysis, labels, palette, own) for analysis, own in pairs]
 
 
-def plots(view: View, points_per_curve: int = curves.MOST_POINTS) -> list[Plot]:
+def plots(view: View, learning_curves: Callable[[View], Plot | None] = curves.learning_curves) -> list[Plot]:
     found = [seeds.stability(view), seeds.confirmation(view), seeds.whole_field(view)]
     if view.analysis.env != OVERALL:
-        found.append(curves.learning_curves(view, points_per_curve))
+        found.append(learning_curves(view))
     found.append(seeds.against_baseline(view))
     if view.analysis.env == OVERALL or len(view.group.envs) == 1:
         if view.group.space or view.group.model:
             found += [search.best_so_far(view), search.importance(view), *search.effects(view)]
         found += [hyperparameters.against_one(view, name) for name in view.labels.varying]
-        found.append(hyperparameters.against_two(view))
+        found += [hyperparameters.against_two(view), overview.against_time(view), overview.parallel(view)]
     return [plot for plot in found if plot]

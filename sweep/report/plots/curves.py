@@ -1,8 +1,6 @@
-"""Learning curves: each seed thin and the mean bold."""
+"""Learning curves: each seed thin and the mean bold. The page draws its own, from `explorer.py`'s tables."""
 
-import math
 from collections.abc import Sequence
-from itertools import cycle
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,14 +15,8 @@ from sweep.report.plots.style import INK, Json, Plot, View, axis, figure, marker
 Points = NDArray[np.float64]  # two rows: steps and values
 
 MOST_POINTS = 200  # in one curve
-POINTS_IN_A_PAGE = 1_000_000
 MOST_SHOWN = 12
-DASHES = ("solid", "dash", "dashdot", "longdash")
 END_MARKS = {"diverged": "x", "failed": "square-open"}
-
-
-def points_per_curve(runs: int) -> int:
-    return max(10, min(MOST_POINTS, POINTS_IN_A_PAGE // max(runs, 1)))
 
 
 def shown_at_first(view: View) -> set[str]:
@@ -34,52 +26,33 @@ def shown_at_first(view: View) -> set[str]:
     return {*view.colours, ranked[0].key}
 
 
-def learning_curves(view: View, limit: int = MOST_POINTS) -> Plot | None:
-    """Every configuration's traces, with its key as `legendgroup`; beyond the leading ones they start hidden."""
-    scoring, runs, shown = view.group.scoring, runs_by_config(view.group, view.analysis.env), shown_at_first(view)
-    thin: list[Json] = []
-    bold: list[Json] = []
-    dashes, averaged = cycle(DASHES), False
-    for rank, standing in enumerate(view.analysis.ranked):
-        key = standing.key
-        curves = []
-        for result in runs[key]:  # one whole curve at a time
-            if (curve := curve_to_draw(result, scoring.metric)).steps:
-                curves.append((result, thinned(curve, limit)))
-                averaged |= len(curve.steps) > limit
-        if not curves:
-            continue
-        line = {"color": view.colour(key), "dash": "solid" if key in view.colours else next(dashes)}
-        common = {"type": "scatter", "legendgroup": key, "visible": key in shown}
-        thin += [common | trace for trace in _seed_traces(curves, view.colour(key))]
-        name = {"name": wrapped(view.name(key), 44), "legendrank": rank, "showlegend": True}
-        bold.append(common | _mean_trace(curves, line, limit) | name)
-    if not bold:
-        return None
-    height = 400 + 12 * sum(trace["visible"] for trace in bold)
-    drawn = figure([*thin[::-1], *bold[::-1]], axis("step"), axis(printable(scoring.metric)), height)
-    drawn["layout"]["legend"]["tracegroupgap"] = 0
-    drawn["layout"]["legend"]["traceorder"] = "normal"
+def frame(view: View, traces: Sequence[Json] = (), height: int = 400) -> Plot:
+    """The axes, and any threshold. Without `traces`, it is what the page's script fills."""
+    scoring = view.group.scoring
+    drawn = figure(traces, axis("step"), axis(printable(scoring.metric)), height)
     if scoring.reduce == "steps_to":
         level = {"y0": scoring.threshold, "y1": scoring.threshold, "line": {"color": INK, "width": 1, "dash": "dot"}}
         drawn["layout"]["shapes"] = [{"type": "line", "xref": "paper", "x0": 0, "x1": 1, **level}]
-    return Plot("curves", "Learning curves", _caption(view, len(shown), limit if averaged else None), drawn)
+    return Plot("curves", "Learning curves", "", drawn)
 
 
-def _caption(view: View, shown: int, limit: int | None) -> str:
-    several = any(standing.sample.n > 1 for standing in view.analysis.ranked)
-    parts = ["Each seed is a thin line and their mean a bold one." if several else "Each line is one seed."]
-    if any(standing.sample.diverged for standing in view.analysis.ranked):
-        parts.append("A seed that diverged is dotted and ends in a cross, and is left out of a mean that has others.")
-    if any(standing.sample.failed for standing in view.analysis.ranked):
-        parts.append("A seed that failed ends in a square, and is left out too.")
-    if any(standing.sample.stopped for standing in view.analysis.ranked):
-        parts.append("A seed that was stopped by hand is dashed, and is left out of a mean that has others.")
-    if limit:
-        parts.append(f"Long curves are averaged down to {limit} points.")
-    if shown < len(view.analysis.ranked):
-        parts.append("The leading configurations are shown; tick others in the table to add them.")
-    return " ".join(parts)
+def learning_curves(view: View) -> Plot | None:
+    """The scored metric of the leading configurations, for a file or a notebook."""
+    runs, shown = runs_by_config(view.group, view.analysis.env), shown_at_first(view)
+    thin: list[Json] = []
+    bold: list[Json] = []
+    for rank, key in enumerate(standing.key for standing in view.analysis.ranked if standing.key in shown):
+        whole = ((result, curve_to_draw(result, view.group.scoring.metric)) for result in runs[key])
+        if curves := [(result, thinned(curve, MOST_POINTS)) for result, curve in whole if curve.steps]:
+            common = {"type": "scatter", "legendgroup": key}
+            thin += [common | trace for trace in _seed_traces(curves, view.colour(key))]
+            name = {"name": wrapped(view.name(key), 44), "legendrank": rank, "showlegend": True}
+            bold.append(common | _mean_trace(curves, view.colour(key)) | name)
+    if not bold:
+        return None
+    plot = frame(view, [*thin[::-1], *bold[::-1]], 400 + 12 * len(bold))
+    plot.figure["layout"]["legend"] |= {"tracegroupgap": 0, "traceorder": "normal"}
+    return plot
 
 
 def thinned(curve: Curve, limit: int) -> Points:
@@ -121,12 +94,12 @@ def _dash(result: RunResult) -> str:
     return "dash" if result.by_hand else {"diverged": "dot", "failed": "dashdot"}.get(result.state, "solid")
 
 
-def _mean_trace(curves: Sequence[tuple[RunResult, Points]], line: Json, limit: int) -> Json:
+def _mean_trace(curves: Sequence[tuple[RunResult, Points]], colour: str) -> Json:
     whole = [(result.state, points) for result, points in curves if not result.by_hand]
     by_state = ([points for its, points in whole if its == state] for state in ("done", "stopped"))
-    x, y = _lists(_mean(next(filter(None, by_state), [points for _, points in curves]), limit))
+    x, y = _lists(_mean(next(filter(None, by_state), [points for _, points in curves]), MOST_POINTS))
     hover = {"hovertemplate": "%{fullData.name}<br>step %{x}: %{y}<extra></extra>"}
-    return {"x": x, "y": y, "mode": _mode(len(x)), "line": {**line, "width": 2.5}, **hover}
+    return {"x": x, "y": y, "mode": _mode(len(x)), "line": {"color": colour, "width": 2.5}, **hover}
 
 
 def _mode(points: int) -> str:
@@ -143,14 +116,23 @@ def _mean(curves: Sequence[Points], limit: int) -> Points:
 
 
 def _lists(points: Points) -> tuple[list[float | None], list[float | None]]:
-    return _rounded(points[0], 5), _rounded(points[1], 3)
+    return rounded(points[0], 5), rounded(points[1], 3)
 
 
-def _rounded(values: NDArray[np.float64], digits: int) -> list[float | None]:
-    """To `digits` digits of the values' range, or of their typical size if that is finer, as with a falling loss."""
-    finite = np.sort(values[np.isfinite(values)]).tolist()
-    sizes = [size for size in (finite[-1] - finite[0], abs(finite[len(finite) // 2])) if size] if len(finite) else []
-    if sizes and 1e-15 < min(sizes) < 1e15 and max(-finite[0], finite[-1]) < 1e200:
-        values = np.round(values, digits - 1 - math.floor(math.log10(min(sizes))))
+def rounded(values: NDArray[np.float64], digits: int) -> list[float | None]:
+    """To `digits` digits of the values' range, or of a value itself if that is finer, as with a falling loss.
+
+    What is not finite becomes None.
+    """
+    finite = np.isfinite(values)
+    whole = bool(finite.all())
+    known = values if whole else values[finite]
+    if len(known) and (span := float(known.max()) - float(known.min())):
+        sizes = np.fmin(np.abs(values), span).clip(1e-99, 1e99)
+        decimals = (digits - 1 - np.floor(np.log10(sizes))).clip(0, None)
+        scales = 10.0 ** np.where(decimals > 22, 0, decimals)  # up to there, a power of ten is exact
+        values = np.where(decimals > 22, values, np.rint(values * scales) / scales)
     numbers: list[float | None] = values.tolist()
-    return numbers if len(finite) == len(values) else [v if math.isfinite(v) else None for v in values.tolist()]
+    return (
+        numbers if whole else [value if is_finite else None for value, is_finite in zip(numbers, finite, strict=True)]
+    )

@@ -5,7 +5,20 @@ from collections.abc import Callable, Sequence
 from sweep.analysis.groups import Standing
 from sweep.analysis.samples import OVERALL, SeedScores
 from sweep.report.numbers import precision
-from sweep.report.plots.style import GREY, INK, Json, Plot, View, axis, error_bars, figure, markers, named_rows, tidy
+from sweep.report.plots.style import (
+    GREY,
+    INK,
+    Json,
+    Plot,
+    View,
+    axis,
+    error_bars,
+    figure,
+    markers,
+    named_rows,
+    short,
+    tidy,
+)
 from sweep.report.tables import leading
 
 MOST_ROWS = 16
@@ -17,7 +30,7 @@ def stability(view: View, most: int = MOST_ROWS) -> Plot | None:
     rows = [row for row in view.analysis.ranked if row.key in keys and row.sample.estimate]
     if not rows:
         return None
-    traces = [t for y, row in enumerate(rows) for t in _row(view, row.sample, y, view.colour(row.key), view.hover(row))]
+    traces = [trace for y, row in enumerate(rows) for trace in _row(view, row.key, row.sample, y, view.hover(row))]
     y_axis, height = named_rows([view.name(row.key) + ", eliminated" * row.eliminated for row in rows])
     caption = "A dot is a seed; the diamond and bar are the mean and its 95% interval."
     if all(row.sample.n == 1 for row in rows):
@@ -45,19 +58,21 @@ def _limits(samples: Sequence[SeedScores]) -> Json:
     return {"range": [tidy(low - span / 2), tidy(high + span / 2)]}
 
 
-def _row(view: View, sample: SeedScores, y: float, colour: str, hover: str) -> list[Json]:
+def _row(view: View, key: str, sample: SeedScores, y: float, hover: str) -> list[Json]:
     """The seeds, fanned out below the mean so that equal scores don't hide each other."""
     if sample.estimate is None:
         return []
-    digits, mean = precision(view.analysis), sample.estimate.mean
+    digits, mean, colour = precision(view.analysis), sample.estimate.mean, view.colour(key)
+    run = {"meta": short(key), "customdata": list(sample.scores)}  # by which a click on the page finds the run
     diamond = {"color": colour, "size": 10, "symbol": "diamond"}
     if sample.n == 1 and not sample.diverged:
-        return [markers([tidy(mean)], [y], [hover], diamond)]
+        return [markers([tidy(mean)], [y], [hover], diamond, **run)]
     dots = markers(
         [tidy(score) for score in sample.scores.values()],
         [round(y + 0.1 + 0.22 * (index * 0.618 % 1), 3) for index in range(len(sample.scores))],
         [f"seed {seed}: {digits.number(score)}" for seed, score in sample.scores.items()],
         {"color": colour, "size": 7, "opacity": 0.6, "symbol": [_symbol(sample, seed) for seed in sample.scores]},
+        **run,
     )
     bars = error_bars([mean], [sample.estimate.interval], colour)
     return [dots, markers([tidy(mean)], [y - 0.14], [hover], diamond, error_x=bars)]
@@ -141,7 +156,7 @@ def confirmation(view: View) -> Plot | None:
         if row.key in fresh and fresh[row.key].estimate:
             for phase, sample in (("tuning", row.sample), ("fresh", fresh[row.key])):
                 hover = precision(view.analysis).estimate(sample.estimate) if sample.estimate else ""
-                traces += _row(view, sample, len(names), view.colour(row.key), hover)
+                traces += _row(view, row.key, sample, len(names), hover)
                 names.append(f"{view.name(row.key)}: {phase}")
     if not traces:
         return None

@@ -50,10 +50,6 @@ class View:
         return self.colours.get(key, GREY)
 
     @cached_property
-    def _short_names(self) -> dict[str, str]:
-        return shorten_apart((self.labels.name(config.key) for config in self.group.configs), 72)
-
-    @cached_property
     def _digits(self) -> Precision:
         return precision(self.analysis)
 
@@ -61,8 +57,7 @@ class View:
         return lost_runs(standing, self.falls) > 0
 
     def name(self, key: str) -> str:
-        name = self._short_names[self.labels.name(key)]
-        return f"{name} (baseline)" if key == self.group.baseline and name != "baseline" else name
+        return self.labels.legend(key)
 
     def hover(self, standing: Standing) -> str:
         name, settings = self.labels.name(standing.key), self.labels.settings(standing.key)
@@ -97,6 +92,11 @@ def colours(
     kept = {key: earlier[key] for key in keys if earlier.get(key, INK) != INK}
     free = (colour for colour in (*PALETTE, *MORE_COLOURS) if colour not in kept.values())
     return {key: kept.get(key) or next(free) for key in keys} | ({group.baseline: INK} if group.baseline else {})
+
+
+def short(key: str) -> str:
+    """As much of a run's or configuration's key as the page holds."""
+    return key[:16]
 
 
 def short_ticks(texts: Sequence[str]) -> list[str]:

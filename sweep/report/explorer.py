@@ -1,0 +1,150 @@
+"""The runs and their curves, as the page's scripts take them. The file packs these, and `sweep watch` serves them."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from sweep.analysis.stability import curve_to_draw, metrics_of
+from sweep.files import encodable
+from sweep.model import Curve, GroupResults, RunResult, SweepResults
+from sweep.report.labels import Labels, as_yaml, printable, value_text
+from sweep.report.plots.curves import MOST_POINTS, rounded, thinned
+from sweep.report.plots.style import Json, short, tidy
+
+POINTS_IN_A_FILE = 1_000_000  # of the scored metrics
+OTHER_CURVES_IN_A_FILE = 3000
+POINTS_OF_OTHER_CURVES = 100
+
+
+@dataclass(frozen=True)
+class FiledCurves:
+    tables: dict[int, Json]  # a `curve_table` for each metric, by its place in the run table's `metrics`
+    abridged: bool  # whether some runs have only their scored metric
+
+
+def runs_by_id(results: SweepResults) -> dict[str, RunResult]:
+    """A run has an id in each of its groups, since those may score it differently."""
+    return {_id(index, result): result for index, group in enumerate(results.groups) for result in group.runs}
+
+
+def _id(group: int, result: RunResult) -> str:
+    return f"{group}-{short(result.run.key)}"
+
+
+def run_table(results: SweepResults) -> Json:
+    """A row for each run of each group. What rows share stands once, and they refer to it by its place."""
+    metrics = {name: place for place, name in enumerate(_metrics(results.groups))}
+    setups: list[Json] = []
+    failures: dict[tuple[str, str], int] = {}
+    rows = []
+    for index, group in enumerate(results.groups):
+        configs, known = {config.key: place for place, config in enumerate(group.configs)}, {}
+        for result in group.runs:
+            run, failure = result.run, result.failure
+            if (result.config, run.env) not in known:
+                known[result.config, run.env] = len(setups)
+                setups.append(_setup(result))
+            has_time = result.outcome is not None and result.so_far is None and result.outcome.seconds > 0
+            seconds = float(f"{result.outcome.seconds:.4g}") if result.outcome and has_time else None
+            place = [short(run.key), index, configs[result.config], group.envs.index(run.env), run.seed]
+            error = failure and failures.setdefault((failure.message, failure.tail), len(failures))
+            rows.append(
+                [*place, state_in_words(result), tidy(result.score), seconds, known[result.config, run.env], error]
+            )
+    return {
+        "runs": rows,
+        "groups": [_group(group, metrics) for group in results.groups],
+        "metrics": list(map(encodable, metrics)),
+        "setups": setups,
+        "failures": [{"message": encodable(message), "tail": encodable(tail)} for message, tail in failures],
+    }
+
+
+def state_in_words(result: RunResult) -> str:
+    return "stopped by hand" if result.by_hand else "stopped early" if result.state == "stopped" else result.state
+
+
+def _metrics(groups: Iterable[GroupResults]) -> list[str]:
+    return sorted({name for group in groups for result in group.runs for name in metrics_of(result)})
+
+
+def _setup(result: RunResult) -> Json:
+    run = result.run
+    text = as_yaml(run.trainer, run.params)
+    return {"yaml": text, "steps": run.steps, "start": (run.parent and run.parent.steps) or 0}
+
+
+def _group(group: GroupResults, metrics: dict[str, int]) -> Json:
+    labels = Labels(group)
+    configs = [
+        {
+            "key": short(config.key),
+            "name": labels.legend(config.key),
+            "values": {printable(name): value_text(value, None) for name, value in labels.values[config.key].items()},
+        }
+        for config in group.configs
+    ]
+    return {
+        "title": printable(group.title),
+        "envs": [env and printable(env) for env in group.envs],
+        "metric": encodable(group.scoring.metric),
+        "metrics": [metrics[name] for name in _metrics([group])],
+        "configs": configs,
+    }
+
+
+def curve_table(curves: Iterable[tuple[str, Curve]], limit: int = MOST_POINTS) -> Json:
+    """Each curve that has points, under its name, as the place of its steps in `steps` and its values.
+
+    A curve is averaged down to `limit` points. A value that is not finite becomes null.
+    """
+    steps: dict[bytes, int] = {}
+    found = {}
+    for name, curve in curves:
+        if curve.steps:
+            points = thinned(curve, limit)
+            found[name] = [steps.setdefault(points[0].tobytes(), len(steps)), rounded(points[1], 3)]
+    return {"steps": [rounded(np.frombuffer(packed), 5) for packed in steps], "curves": found}
+
+
+def filed_curves(results: SweepResults, leading: Sequence[Sequence[str]]) -> FiledCurves:
+    """Every run's scored curve, and the other curves of as many runs as a file has room for.
+
+    `leading` has each group's configurations, those first whose curves are wanted most.
+    """
+    runs = [(_id(index, r), group.scoring.metric, r) for index, group in enumerate(results.groups) for r in group.runs]
+    scored: defaultdict[str, dict[str, RunResult]] = defaultdict(dict)
+    for id, metric, result in runs:
+        scored[metric][id] = result
+    others: defaultdict[str, dict[str, RunResult]] = defaultdict(dict)
+    room = OTHER_CURVES_IN_A_FILE
+    for index, own in _in_turn(results.groups, leading):
+        names = [(result, name) for result in own for name in metrics_of(result)]
+        names = [(result, name) for result, name in names if name != results.groups[index].scoring.metric]
+        if (room := room - len(names)) < 0:  # a mean of only some seeds would mislead
+            break
+        for result, name in names:
+            others[name][_id(index, result)] = result
+    limit = max(10, min(MOST_POINTS, POINTS_IN_A_FILE // max(len(runs), 1)))
+    tables = {
+        place: curve_table(
+            ((id, curve_to_draw(result, name)) for id, result in (scored[name] | others[name]).items()),
+            limit if scored[name] else POINTS_OF_OTHER_CURVES,
+        )
+        for place, name in enumerate(_metrics(results.groups))
+    }
+    return FiledCurves(tables, abridged=room < 0)
+
+
+def _in_turn(
+    groups: Sequence[GroupResults], leading: Sequence[Sequence[str]]
+) -> Iterator[tuple[int, Collection[RunResult]]]:
+    """The runs of each group's first configuration, then of each one's second, and so on."""
+    runs = defaultdict(list)
+    for index, group in enumerate(groups):
+        for result in group.runs:
+            runs[index, result.config].append(result)
+    places = sorted((place, index, key) for index, keys in enumerate(leading) for place, key in enumerate(keys))
+    return ((index, runs[index, key]) for _, index, key in places)

@@ -1,0 +1,1 @@
+"""`sweep watch`: the report page, served live."""
