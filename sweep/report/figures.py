@@ -12,8 +12,10 @@ from sweep.analysis.samples import OVERALL
 from sweep.files import replacing
 from sweep.model import GroupResults, SweepResults
 from sweep.report.plots import catalog, seeds
-from sweep.report.plots.style import Plot, plain
+from sweep.report.plots.style import Json, Plot, plain
 from sweep.search_spaces.problems import Refused
+
+PDF_FOOT = 16  # pixels
 
 
 def stability(group: GroupResults, env: str | None) -> Any:
@@ -60,12 +62,22 @@ def write_plots(plots: Mapping[Path, Plot], format: str, widths: tuple[int, int]
 
 
 def _job(plot: Plot, path: Path, format: str, widths: tuple[int, int]) -> Any:
-    size = {"width": widths[0] if plot.small else widths[1], "height": plot.figure["layout"]["height"]}
+    figure = _with_blank_foot(plot.figure) if format == "pdf" else plot.figure
+    size = {"width": widths[0] if plot.small else widths[1], "height": figure["layout"]["height"]}
     return {
-        "fig": plot.figure,
+        "fig": figure,
         "path": path,
         "opts": {"format": format, **size, "scale": 3 if format == "png" else 1},
     }
+
+
+def _with_blank_foot(figure: Json) -> Json:
+    """Kaleido prints with margins on a page of the figure's own size, which pushes a wide figure's foot off it."""
+    layout = figure["layout"]
+    height = layout["height"] + PDF_FOOT
+    above_foot = {"y": PDF_FOOT / height, "yref": "container", "yanchor": "bottom"}
+    spacer = {"text": " ", "font": {"size": 1}, "automargin": True, **above_foot}  # for a figure without a legend
+    return figure | {"layout": layout | {"height": height, "legend": layout["legend"] | above_foot, "title": spacer}}
 
 
 def _named_plots(results: SweepResults) -> Iterator[tuple[str, Plot]]:

@@ -219,3 +219,7 @@ def test_the_tables_and_figures_compile_from_a_folder_beside_the_paper(tmp_path)
     log = done.stdout.decode(errors="replace").replace("\n", "")
     assert done.returncode == 0, log
     assert [path.name for path in paths if path.name not in log] == []
+    for path in (path for path in paths if path.suffix == ".pdf" and shutil.which("pdftotext")):
+        words = subprocess.run(["pdftotext", "-bbox", path, "-"], capture_output=True, text=True, check=True).stdout
+        lowest = max(map(float, re.findall(r'yMax="([\d.]+)">[^<\s]', words)))
+        assert lowest < float(re.search(r'height="([\d.]+)"', words)[1]) - 6.75, f"the margin hides part of {path.name}"

@@ -1,6 +1,7 @@
 """A comparison for a paper: LaTeX tables, and figure files with the LaTeX that places them."""
 
 import re
+import textwrap
 from pathlib import Path
 from typing import Literal
 
@@ -15,6 +16,7 @@ from sweep.report.plots.style import Plot
 PACKAGES = r"% Needs \usepackage{booktabs} and \usepackage{graphicx}."
 MOST_COLUMNS = 10  # a table with more is turned, so that the environments become its rows
 MOST_STACKED_ROWS = 16  # more rows of two lines each would not fit on a page
+LONGEST_HEADING = 15  # in a wide table, a longer one is broken into lines
 LONGEST_CELL = 50  # a longer text is broken into lines
 # In pixels. Across a text of 5.5 inches, these widths turn the figures' 12-pixel letters into 7 points.
 WIDE, NARROW = 680, 442
@@ -51,7 +53,16 @@ def _cell(cell: TableCell, stacked: bool) -> str:
     if cell.ends is None:
         return value
     ends = rf"{{\scriptsize ({latex_text(' to '.join(cell.ends))})}}"
-    return rf"\begin{{tabular}}[t]{{@{{}}c@{{}}}}{value}\\[-2pt]{ends}\end{{tabular}}" if stacked else f"{value} {ends}"
+    return _stack([value, ends], "t") if stacked else f"{value} {ends}"
+
+
+def _heading(cell: TableCell, stacked: bool) -> str:
+    lines = textwrap.wrap(cell.text, LONGEST_HEADING, break_long_words=False)
+    return _stack(list(map(latex_text, lines)), "b") if stacked and lines[1:] else latex_text(cell.text)
+
+
+def _stack(lines: list[str], baseline: Literal["t", "b"]) -> str:
+    return rf"\begin{{tabular}}[{baseline}]{{@{{}}c@{{}}}}" + r"\\[-2pt]".join(lines) + r"\end{tabular}"
 
 
 def _table(view: ComparisonView, table: TextTable, caption: list[str]) -> str:
@@ -59,7 +70,8 @@ def _table(view: ComparisonView, table: TextTable, caption: list[str]) -> str:
     if len(table.head) > MOST_COLUMNS and len(table.head) > len(grid):
         grid = list(zip(*grid, strict=True))
     stacked = max(sum(cell.ends is not None for cell in row) for row in grid) > 3 and len(grid) <= MOST_STACKED_ROWS
-    head, *body = (f"    {' & '.join(_cell(cell, stacked) for cell in row)} \\\\" for row in grid)
+    rows = [[_heading(cell, stacked) for cell in grid[0]], *([_cell(cell, stacked) for cell in row] for row in grid[1:])]
+    head, *body = (f"    {' & '.join(row)} \\\\" for row in rows)
     alignment = "l" * table.words + "c" * (len(grid[0]) - table.words)
     if alignment.endswith("l") and any(len(row[-1].text) > LONGEST_CELL for row in grid):
         alignment = alignment[:-1] + r"p{0.6\linewidth}"
@@ -67,7 +79,7 @@ def _table(view: ComparisonView, table: TextTable, caption: list[str]) -> str:
         PACKAGES,
         r"\begin{table}",
         r"  \centering",
-        r"  \small",
+        r"  \small\setlength{\tabcolsep}{4pt}",
         rf"  \caption{{{latex_text(' '.join(caption))}}}",
         f"  {_label(view, 'tab', table.name)}",
         r"  \medskip",
