@@ -75,5 +75,7 @@ def test_the_tutorial_runs_at_a_small_size(cli):
         for command in re.findall(r"^\$ sweep (.*)", text, re.MULTILINE):
             said.append(cli(*shlex.split(command, comments=True)).output)
     assert sum("Trained 10 runs." in output for output in said) == 3
+    assert "Trained 20 runs." in said[-2]
+    assert "SAC & 6 runs & 10 &" in (cli.folder / "table.tex").read_text()
     assert cli.json("plan", "best.yaml")["done"] == 5
     assert len((cli.folder / "runs.csv").read_text().splitlines()) == 31
