@@ -70,7 +70,10 @@ def _table(view: ComparisonView, table: TextTable, caption: list[str]) -> str:
     if len(table.head) > MOST_COLUMNS and len(table.head) > len(grid):
         grid = list(zip(*grid, strict=True))
     stacked = max(sum(cell.ends is not None for cell in row) for row in grid) > 3 and len(grid) <= MOST_STACKED_ROWS
-    rows = [[_heading(cell, stacked) for cell in grid[0]], *([_cell(cell, stacked) for cell in row] for row in grid[1:])]
+    rows = [
+        [_heading(cell, stacked) for cell in grid[0]],
+        *([_cell(cell, stacked) for cell in row] for row in grid[1:]),
+    ]
     head, *body = (f"    {' & '.join(row)} \\\\" for row in rows)
     alignment = "l" * table.words + "c" * (len(grid[0]) - table.words)
     if alignment.endswith("l") and any(len(row[-1].text) > LONGEST_CELL for row in grid):
