@@ -28,7 +28,7 @@ _SIGNS = {operator.lt: "<", operator.le: "<=", operator.eq: "==", operator.ge: "
 
 
 @dataclass(frozen=True)
-class Comparison:
+class ComparisonClause:
     """A hyperparameter compared with an `other` one, or else looked up among `values`."""
 
     name: str
@@ -42,7 +42,7 @@ class ConfigSpace:
     specs: dict[str, Spec]
     conditions: dict[str, Allowed]  # by the name that depends on them
     forbidden: list[Allowed]
-    relations: list[list[Comparison]]  # forbidden too, where all hold; these have too many values to list
+    relations: list[list[ComparisonClause]]  # forbidden too, where all hold; these have too many values to list
     ordinals: list[str]  # the names whose values have an order
 
 
@@ -116,18 +116,18 @@ class _SpaceReader:
             return [self._among(self._name(clause.at("name")), clause)]
         return list(self._related(clause))
 
-    def comparisons(self, clause: Node) -> list[Comparison]:
+    def comparisons(self, clause: Node) -> list[ComparisonClause]:
         """The comparisons that all hold where the clause rules a configuration out."""
         kind = str(clause.at("type").plain())
         if kind == "AND":
             return [each for part in clause.at("clauses").items for each in self.comparisons(part)]
         if kind in ("EQUALS", "IN"):
-            return [Comparison(self._name(clause.at("name")), "in", values=self._wanted(clause))]
+            return [ComparisonClause(self._name(clause.at("name")), "in", values=self._wanted(clause))]
         left, relation, right = self._relation(clause)
         lists = [spec for spec in (self.specs[left], self.specs[right]) if isinstance(spec, list)]
         if relation is not operator.eq and not all(is_number(value) for values in lists for value in values):
             raise _cannot_keep(clause, f"{left} and {right} can't be compared")
-        return [Comparison(left, _SIGNS[relation], other=right)]
+        return [ComparisonClause(left, _SIGNS[relation], other=right)]
 
     def _relation(self, clause: Node) -> tuple[str, Callable[[Any, Any], Any], str]:
         kind = str(clause.at("lambda").value or str(clause.at("type").plain()).removeprefix("RELATION_"))

@@ -9,7 +9,7 @@ from typing import Any
 
 from sweep.search_spaces.expressions import as_name
 from sweep.search_spaces.importers import hydra
-from sweep.search_spaces.importers.configspace import Allowed, Comparison, ConfigSpace, read_space
+from sweep.search_spaces.importers.configspace import Allowed, ComparisonClause, ConfigSpace, read_space
 from sweep.search_spaces.importers.draft import Draft, Options, one_or_list
 from sweep.search_spaces.importers.hydra_defaults import Composition, compose, read_whole
 from sweep.search_spaces.importers.parameters import MOST_VALUES, Roles, Spec, assign_roles, write_grid, write_search
@@ -175,7 +175,7 @@ def _as_match(allowed: Allowed, roles: Roles, space: ConfigSpace) -> dict[str, A
     return {_in_a_clause(theirs, roles, space): one_or_list(values) for theirs, values in allowed.items()}
 
 
-def _as_text(comparison: Comparison, roles: Roles, space: ConfigSpace) -> str:
+def _as_text(comparison: ComparisonClause, roles: Roles, space: ConfigSpace) -> str:
     left = as_name(_in_a_clause(comparison.name, roles, space))
     if comparison.other is not None:
         return f"{left} {comparison.sign} {as_name(_in_a_clause(comparison.other, roles, space))}"
