@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from sweep.agents.environments import generators
 from sweep.agents.environments.envs import SceneBatch
 from sweep.agents.environments.options import EnvOptions
-from sweep.agents.environments.scenes import Ending, Scene, VectorScene
+from sweep.agents.environments.scenes import EpisodeEnd, Scene, VectorScene
 
 Act = Callable[[NDArray[Any], NDArray[np.bool_] | None], NDArray[Any]]
 
@@ -35,7 +35,7 @@ class Evaluator:
 
     def episodes(self, act: Act, step: int, begin: Callable[[], None] = lambda: None) -> PlayedEpisodes:
         """Plays on the task of that step. `begin` is called whenever all rows start afresh."""
-        batch, returns, endings = self.batch, list[float](), list[Ending]()
+        batch, returns, endings = self.batch, list[float](), list[EpisodeEnd]()
         batch.clock.step = step
         sequence = np.random.SeedSequence(self._seeds.entropy, spawn_key=(*self._seeds.spawn_key, step))
         seeds = episode_seeds(sequence, self._episodes)

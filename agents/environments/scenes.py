@@ -21,7 +21,7 @@ from sweep.agents.environments.teams import Team
 SUCCESS = ("is_success", "success")  # the keys of `info` under which environments say it
 
 
-class Ending(NamedTuple):
+class EpisodeEnd(NamedTuple):
     """How an episode ended, or how it stands so far."""
 
     length: int
@@ -54,7 +54,7 @@ class Step:
     lengths: list[float] = field(default_factory=list)
     successes: list[float] = field(default_factory=list)  # of those for which the environment says it
 
-    def add_episode(self, score: float, ending: Ending) -> None:
+    def add_episode(self, score: float, ending: EpisodeEnd) -> None:
         self.returns.append(score)
         self.lengths.append(ending.length)
         if ending.success is not None:
@@ -101,9 +101,9 @@ class Scene(ABC):
         """The return, so far, of each episode that the last reset began."""
         return [self.total]
 
-    def endings(self) -> list[Ending]:
+    def endings(self) -> list[EpisodeEnd]:
         """Of the same episodes as `scores`."""
-        return [Ending(self.length, success_in(self.info))]
+        return [EpisodeEnd(self.length, success_in(self.info))]
 
     def _write_mask(self, masks: NDArray[np.bool_] | None, index: int, mask: Any) -> None:
         """Writes the mask of the scene's row number `index`."""
@@ -192,7 +192,7 @@ class VectorScene(Scene):
         self._returns = np.zeros(self.size)
         self._first_returns = np.zeros(self.size)
         self._lengths = np.zeros(self.size, np.int64)
-        self._first_endings: dict[int, Ending] = {}
+        self._first_endings: dict[int, EpisodeEnd] = {}
         self.in_first_episode = np.ones(self.size, bool)
         self._ended = np.zeros(self.size, bool)
         self._latest: tuple[Any, dict[str, Any]]
@@ -235,11 +235,11 @@ class VectorScene(Scene):
     def scores(self) -> list[float]:
         return [float(score) for score in self._first_returns]
 
-    def endings(self) -> list[Ending]:
+    def endings(self) -> list[EpisodeEnd]:
         return [self._first_endings.get(copy) or self._ending(copy) for copy in range(self.size)]
 
-    def _ending(self, copy: int) -> Ending:
-        return Ending(int(self._lengths[copy]), success_in(self.info, copy))
+    def _ending(self, copy: int) -> EpisodeEnd:
+        return EpisodeEnd(int(self._lengths[copy]), success_in(self.info, copy))
 
     def _count(self, rewards: NDArray[Any]) -> None:
         self.total += float(rewards.sum())

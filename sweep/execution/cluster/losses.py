@@ -19,7 +19,7 @@ WORKER_GONE = Failure(
 
 
 @dataclass
-class _History:
+class _Attempts:
     step: float | None = None  # of the attempt under way, if there is one
     furthest: float = 0  # of the attempts that were lost
     losses: int = 0  # in a row, of attempts that got no further than that
@@ -28,11 +28,11 @@ class _History:
 
 class Losses:
     def __init__(self) -> None:
-        self._runs: dict[str, _History] = {}
+        self._runs: dict[str, _Attempts] = {}
 
     def advance(self, key: str, step: float = 0) -> None:
         """The run has started, or has reached this step."""
-        self._runs.setdefault(key, _History()).step = step
+        self._runs.setdefault(key, _Attempts()).step = step
 
     def lose(self, key: str, cause: Failure) -> None:
         """Counts the attempt under way as lost."""
