@@ -19,10 +19,10 @@ from sweep.files import encodable, replacing
 from sweep.search_spaces.problems import Refused
 
 if TYPE_CHECKING:
-    from sweep.model import SweepResults
+    from sweep.model import RunResult, SweepResults
     from sweep.planning.plan import Plan
 
-Format = Literal["json", "csv", "markdown", "latex", "svg", "pdf", "png"]
+Format = Literal["json", "csv", "markdown", "latex", "svg", "pdf", "png", "tensorboard"]
 SUFFIXES: dict[str, Format] = {".csv": "csv", ".md": "markdown", ".tex": "latex"}
 
 
@@ -94,7 +94,7 @@ def best(
 def export(
     sweep: Sweep,
     format: Annotated[
-        Format | None, typer.Option(help="Runs as json (the default) or csv; the summary; or the figures.")
+        Format | None, typer.Option(help="Runs as json (the default), csv or tensorboard; the summary; or the figures.")
     ] = None,
     curves: Annotated[bool, typer.Option("--curves", help="With each run's curve of score.metric.")] = False,
     metric: Annotated[str | None, typer.Option(metavar="NAME", help="With this metric's curves instead.")] = None,
@@ -102,7 +102,7 @@ def export(
     t_intervals: Annotated[
         bool, typer.Option("--t-intervals", help="Show Student's t intervals in the summary or the figures.")
     ] = False,
-    output: Annotated[Path | None, typer.Option(metavar="PATH", help="A file; for figures, a folder.")] = None,
+    output: Annotated[Path | None, typer.Option(metavar="PATH", help="A file; for figures or tensorboard, a folder.")] = None,
     group: Groups = None,
     min_seeds: MinSeeds = None,
     settle: options.Settle = False,
@@ -122,8 +122,11 @@ def export(
     if format in ("json", "csv"):
         others = left_behind(plan, found) if everything else ()
         _stream(exports.runs_text(found, format, curves=curves, metric=metric, left_behind=others), output)
+    elif format == "tensorboard":
+        _write_event_files(found, output, metric, left_behind(plan, found) if everything else [])
     elif metric is not None:
-        raise Refused(f"--metric is for json and csv. For {format}, use --set score.metric={shlex.quote(metric)}.")
+        cure = f"For {format}, use --set score.metric={shlex.quote(metric)}."
+        raise Refused(f"--metric is for json, csv and tensorboard. {cure}")
     elif format in ("markdown", "latex"):
         options.deliver(markup.markdown(found) if format == "markdown" else markup.latex(found), output)
     else:
@@ -200,6 +203,17 @@ def _stream(pieces: Iterable[str], output: Path | None) -> None:
         with replacing(output) as draft, draft.open("wb") as file:
             file.writelines(encodable(piece).encode() for piece in pieces)
     options.print_aside(f"Wrote {output}")
+
+
+def _write_event_files(found: "SweepResults", output: Path | None, metric: str | None, old: list["RunResult"]) -> None:
+    from sweep.report import tensorboard_logs
+
+    if str(output) == "-":
+        raise Refused("TensorBoard's format is a folder of files, so it can't be printed. Give a folder as --output.")
+    folder = output or found.folder / f"{found.name}-tensorboard"
+    with options.writing_to(folder):
+        runs = tensorboard_logs.save(found, folder, metric, old)
+    print(f"Wrote {runs} run{'s' * (runs != 1)}. To see them: tensorboard --logdir {shlex.quote(str(folder))}")
 
 
 def _write_page(plan: "Plan", found: "SweepResults", output: Path | None, videos: bool) -> Path:

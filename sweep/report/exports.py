@@ -71,11 +71,17 @@ def _list(
                 groups.append(group.name)
     for result in left_behind:
         found.setdefault(result.run.key, _Listed(_record(result, None), result, wanted(results.groups[0])))
-    if metric is not None and not any(metric in metrics_of(each.result) for each in found.values()):
-        names = sorted({name for each in found.values() for name in metrics_of(each.result)})
-        there_are = f"They have recorded {listed(names, 'and')}." if names else "They have recorded no curve so far."
-        raise Refused(f"No run of {results.name} has recorded {metric!r}.{did_you_mean(metric, names)} {there_are}")
+    if metric is not None:
+        check_recorded(results.name, metric, [each.result for each in found.values()])
     return list(found.values())
+
+
+def check_recorded(sweep: str, metric: str, runs: Sequence[RunResult]) -> None:
+    """Raises `Refused` if none of the sweep's `runs` has recorded `metric`."""
+    if not any(metric in metrics_of(result) for result in runs):
+        names = sorted({name for result in runs for name in metrics_of(result)})
+        there_are = f"They have recorded {listed(names, 'and')}." if names else "They have recorded no curve so far."
+        raise Refused(f"No run of {sweep} has recorded {metric!r}.{did_you_mean(metric, names)} {there_are}")
 
 
 def _record(result: RunResult, label: str | None) -> Record:
