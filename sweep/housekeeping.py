@@ -64,7 +64,7 @@ def remove(plan: Plan, litter: Litter, everything: bool) -> None:
         stops.remove(store.results, stops.of_config(plan.name, config))
     store.forget(plan.name, litter.leaving, deleted)
     if everything:
-        _remove_sweep(store, plan.name)
+        _remove_sweep(plan)
 
 
 def _used_by_others(store: Store, sweep: str) -> set[str]:
@@ -81,7 +81,8 @@ def _wanted(plan: Plan) -> set[str]:
     return {run.key for result in results for run in lineage(result.run)}
 
 
-def _remove_sweep(store: Store, name: str) -> None:
-    StudyView(store).remove(name)
+def _remove_sweep(plan: Plan) -> None:
+    store, name = plan.store, plan.name
+    StudyView(plan).remove()
     page_path(store.results, name).unlink(missing_ok=True)
     store.delete_sweep(name)

@@ -49,8 +49,8 @@ def store(
                 f"The runs that were imported without a group ({len(strays):,}) count in the first, "
                 f"{next(iter(groups))}. To keep them apart, import every table with --group-column under a new --name."
             )
-        found = survey(make_stored_plan(target, name))
-        StudyView(target).finish(found)
+        found = survey(plan := make_stored_plan(target, name))
+        StudyView(plan).finish(found)
         refresh_page(target, found)
     return found
 

@@ -5,7 +5,7 @@ import html
 import json
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property, partial
 from importlib.metadata import version
 from math import inf
@@ -14,36 +14,41 @@ from typing import TYPE_CHECKING, Any
 
 from sweep.files import encodable, replacing, write_whole
 from sweep.model import GroupResults, SweepResults, digest
-from sweep.planning.plan import make_stored_plan
+from sweep.planning.plan import Plan, make_stored_plan
+from sweep.planning.renewal import Renewal
 from sweep.planning.survey import survey
 from sweep.report.numbers import timestamp
 from sweep.search_spaces.problems import Refused
 from sweep.storage.database import Database, DatabaseDamaged, Held
+from sweep.storage.faults import STORAGE_FAULTS
 from sweep.storage.locks import repair_lock_name, sweep_lock_name
 from sweep.storage.store import Store
-from sweep.storage.watching import FolderGone
-from sweep.studies.stamps import in_line, subjects
+from sweep.studies.stamps import in_line, subjects, unfinished_sweeps
 
 if TYPE_CHECKING:
     from sweep.studies.view import Studies
 
 LEAST_PAUSE = 2.0
+RETRY_PAUSE = 60.0  # for studies that could not be put right
 PAUSE_PER_SECOND_SPENT = 10  # so that following the sweep takes a tenth of one core at most
 OUTDATED = b'<p class="caution" id="outdated">'
 
 
 class StudyView:
-    def __init__(self, store: Store, left_out: Sequence[str] = ()) -> None:
-        self._store = store
-        self._left_out = left_out
+    def __init__(self, plan: Plan, say: Callable[[str], None] = lambda _: None) -> None:
+        self._plan, self._store, self._say = plan, plan.store, say
+        self._renewal = Renewal(plan)
         self._thread: threading.Thread | None = None
         self._state: object = None
+        self._owes_figure = False
         self._cancel = threading.Event()
         self._due = time.monotonic() + LEAST_PAUSE
 
     def refresh(self, state: object, snapshot: Callable[[], SweepResults]) -> None:
         """Start an update in the background, if one is due and `state` is not what it was at the last."""
-        if state == self._state or time.monotonic() < self._due or (self._thread and self._thread.is_alive()):
+        if time.monotonic() < self._due or (self._thread and self._thread.is_alive()):
+            return
+        if state == self._state and not self._owes_figure:
             return
         self._state = state
         began = time.thread_time()
@@ -55,10 +60,11 @@ class StudyView:
         """Bring the studies fully in line, unless `stop` cuts that short. Returns warnings."""
         database = self._store.database
         with _naming_damage(database):
+            results = self._renewal.without_old(results, live=False)
             if self._thread is not None:
                 self._cancel.set()
                 self._thread.join()
-            elif stop() or in_line(database.engine, results, self._left_out):
+            elif stop() or in_line(database.engine, results, self._plan.left_out):
                 return []
             with contextlib.closing(self._studies):
                 database.check_in_place()
@@ -67,36 +73,56 @@ class StudyView:
             database.verify()  # after damage, the next run would fare no better
         return warnings
 
-    def remove(self, sweep: str) -> None:
+    def remove(self) -> None:
         with _naming_damage(self._store.database), contextlib.closing(self._studies):
-            self._studies.remove(sweep)
+            self._studies.remove(self._plan.name)
 
     @cached_property
     def _studies(self) -> "Studies":
         from sweep.studies.view import Studies
 
         database = self._store.database
-        return Studies(database.address, database.schema_lock(), _stability, self._left_out)
+        return Studies(database.address, database.schema_lock(), _figures, self._plan.left_out, self._say)
 
     def _update(self, results: SweepResults, spent: float) -> None:
         self._due = inf  # an update that raises is not repeated
-        with contextlib.suppress(FolderGone, DatabaseDamaged), _naming_damage(self._store.database):  # `finish` tells
-            self._studies.sync(results, stop=self._cancel.is_set)
+        began, first = time.thread_time(), "_studies" not in vars(self)
+        with contextlib.suppress(*STORAGE_FAULTS), _naming_damage(self._store.database):  # `finish` tells
+            self._studies.sync(self._renewal.without_old(results, live=True), stop=self._cancel.is_set)
+            self._owes_figure = self._studies.owes_figure
+        spent += 0 if first else time.thread_time() - began  # the first update mostly imports libraries
         self._due = time.monotonic() + max(LEAST_PAUSE, spent * PAUSE_PER_SECOND_SPENT)
 
 
-def catch_up(store: Store) -> Iterator[str]:
-    """Put right the studies of every sweep whose coordinator died. Yields warnings."""
-    for name in store.sweeps():
+def catch_up(store: Store, sweeps: Iterable[str] | None = None) -> Iterator[str]:
+    """Put right the studies of these sweeps, or of all, unless they are running. Yields warnings."""
+    for name in store.sweeps() if sweeps is None else sweeps:
         has_writer = partial(store.database.is_locked, sweep_lock_name(name))
         try:
             with store.database.lock(repair_lock_name(name), wait=0):
                 if not has_writer() and not (plan := make_stored_plan(store, name)).problems:
-                    yield from StudyView(store).finish(survey(plan), stop=has_writer)
+                    yield from StudyView(plan).finish(survey(plan), stop=has_writer)
         except DatabaseDamaged:
             raise
         except (Held, Refused):
             continue
+
+
+def keep_catching_up(store: Store, warn: Callable[[str], None]) -> None:
+    """For ever, put right the studies of each sweep whose coordinator dies."""
+    tried: dict[str, float] = {}
+    while True:
+        time.sleep(LEAST_PAUSE)
+        with contextlib.suppress(*STORAGE_FAULTS, Refused):  # the dashboard shows such a fault, and it may pass
+            if not store.database.exists():
+                continue
+            unfinished = unfinished_sweeps(store.database.engine)
+            idle = {name for name in unfinished if not store.database.is_locked(sweep_lock_name(name))}
+            tried = {name: at for name, at in tried.items() if name in idle and time.monotonic() - at < RETRY_PAUSE}
+            if due := idle - tried.keys():
+                tried |= dict.fromkeys(due, time.monotonic())
+                for warning in catch_up(store, due & store.sweeps().keys()):
+                    warn(warning)
 
 
 @contextlib.contextmanager
@@ -112,10 +138,11 @@ def _naming_damage(database: Database) -> Iterator[None]:
         raise
 
 
-def _stability(group: GroupResults, env: str | None) -> Any:
+def _figures(group: GroupResults, env: str | None, final: bool) -> dict[str, Any]:
+    """Importance waits for the end, since it fits a model."""
     from sweep.report import figures
 
-    return figures.stability(group, env)
+    return {"stability": figures.stability(group, env), "importance": figures.importance(group, env) if final else None}
 
 
 def page_path(results: Path, sweep: str) -> Path:

@@ -6,6 +6,7 @@ import shlex
 import shutil
 import sys
 import tempfile
+import threading
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
@@ -102,7 +103,9 @@ def export(
     t_intervals: Annotated[
         bool, typer.Option("--t-intervals", help="Show Student's t intervals in the summary or the figures.")
     ] = False,
-    output: Annotated[Path | None, typer.Option(metavar="PATH", help="A file; for figures or tensorboard, a folder.")] = None,
+    output: Annotated[
+        Path | None, typer.Option(metavar="PATH", help="A file; for figures or tensorboard, a folder.")
+    ] = None,
     group: Groups = None,
     min_seeds: MinSeeds = None,
     settle: options.Settle = False,
@@ -180,7 +183,7 @@ def dashboard(
     """Serve optuna-dashboard on this machine only."""
     from sweep.planning.plan import open_store
     from sweep.studies.dashboard import serve
-    from sweep.views import catch_up
+    from sweep.views import catch_up, keep_catching_up
 
     store = open_store(results, storage)
     database = store.database
@@ -189,6 +192,7 @@ def dashboard(
     database.verify()  # or each page would fail with an error of its own
     for warning in catch_up(store):
         options.print_aside(warning)
+    threading.Thread(target=keep_catching_up, args=(store, options.print_aside), daemon=True).start()
     serve(database.address, database.schema_lock(), port, lambda url: print(f"Dashboard: {url}", flush=True))
 
 

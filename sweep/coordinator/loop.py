@@ -105,7 +105,8 @@ class Loop:
             self._published = latest
         long_ago = time.monotonic() - SHOWN_AS_RUNNING_AFTER
         running = frozenset(key for key, run in self._running.items() if run.began < long_ago)
-        self._view.refresh((self.ended, running), lambda: schedule.results(running))
+        steps = {key: self._running[key].latest[0] for key in running}
+        self._view.refresh((self.ended, steps), lambda: schedule.results(running))
         total, partial = self.ended + schedule.remaining, sum(run.share for run in self._running.values())
         tally = Tally(total, self.ended, len(schedule.failures), len(self._running), partial)
         self._display.show(tally)

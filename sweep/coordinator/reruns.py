@@ -5,21 +5,19 @@ import secrets
 import shutil
 from typing import Literal
 
-from sweep.state.runs import Rerun
+from sweep.state.runs import STALE, Rerun
 from sweep.storage.claims import Claimed, claim
 from sweep.storage.folders import RunFolder
 from sweep.storage.store import Store
-
-_STALE = "stale-"  # begins the token of `--rerun-stale`
 
 
 def begin(store: Store, sweep: str, scope: Literal["all", "stale"] | None) -> Rerun | None:
     """An unfinished rerun goes on under the same flag, and is given up without it."""
     token = store.activity(sweep).generation
-    if token is not None and scope != ("stale" if token.startswith(_STALE) else "all"):
+    if token is not None and scope != Rerun.of(token).scope:
         _settle_replacements(store, sweep)
         token = None
-    return scope and Rerun(token or _STALE * (scope == "stale") + secrets.token_hex(8), scope)
+    return scope and Rerun(token or STALE * (scope == "stale") + secrets.token_hex(8), scope)
 
 
 def _settle_replacements(store: Store, sweep: str) -> None:

@@ -78,7 +78,7 @@ def train_sweep(plan: Plan, options: RunOptions, display: ProgressDisplay) -> Co
         store.save_sweep(plan.record)
         schedule.save()  # results that an unfinished rerun left in folders are found only while its token is stored
         store.mark(plan.name, generation=rerun and rerun.token)
-        view = StudyView(store, plan.left_out)
+        view = StudyView(plan, display.say)
         if findings is None:
             schedule.advance()  # it trains nothing, but logs the decisions
             return _conclude(plan, schedule, view, display, None)

@@ -11,7 +11,7 @@ import plotly.graph_objects as go
 from sweep.analysis.samples import OVERALL
 from sweep.files import replacing
 from sweep.model import GroupResults, SweepResults
-from sweep.report.plots import catalog, seeds
+from sweep.report.plots import catalog, search, seeds
 from sweep.report.plots.style import Json, Plot, plain
 from sweep.search_spaces.problems import Refused
 
@@ -24,8 +24,23 @@ def stability(group: GroupResults, env: str | None) -> Any:
     plot = seeds.stability(view, most=10)
     if plot is None:
         return None
-    title = {"text": plain(f"{plot.title}, with the mean and its 95% interval"), "font": {"size": 14}}
-    return go.Figure(plot.figure).update_layout(title=title, margin={"t": 44}, height=450)
+    shown, scored = len(plot.figure["layout"]["yaxis"]["tickvals"]), sum(s.sample.n > 0 for s in view.analysis.ranked)
+    part = f"<br><sub>Only {shown} of {scored:,} configurations: the leading and the most unstable</sub>"
+    text = plain(f"{plot.title}, with the mean and its 95% interval") + part * (shown < scored)
+    title = {"text": text, "font": {"size": 14}}
+    return go.Figure(plot.figure).update_layout(title=title, margin={"t": 56}, height=450)
+
+
+def importance(group: GroupResults, env: str | None) -> Any:
+    """The report's importances of a search, for a study's page. None unless an effect is established."""
+    if not (group.space or group.model) or (len(group.envs) > 1 and env != OVERALL):
+        return None
+    if (plot := search.importance(catalog.views(group)[0])) is None:
+        return None
+    text = "Importance by rl-sweep's model<br><sub>Use this one: Optuna's panel above is misled by a search</sub>"
+    return go.Figure(plot.figure).update_layout(
+        title={"text": text, "font": {"size": 14}}, margin={"t": 56}, height=450
+    )
 
 
 def figures(results: SweepResults) -> dict[str, Any]:

@@ -3,13 +3,15 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Literal, Self
 
 from sweep.analysis.looks import seen_at
 from sweep.analysis.magnitudes import mean, normalized
 from sweep.analysis.scores import judge, larger_is_better
 from sweep.model import Outcome, Run, RunResult, Scoring, digest
 from sweep.strategies.base import Reading, SeedScore
+
+STALE = "stale-"  # begins the token of `--rerun-stale`
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,10 @@ class Rerun:
 
     token: str
     scope: Literal["all", "stale"]
+
+    @classmethod
+    def of(cls, token: str) -> Self:
+        return cls(token, "stale" if token.startswith(STALE) else "all")
 
 
 @dataclass(frozen=True)

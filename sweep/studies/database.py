@@ -7,9 +7,10 @@ import optuna
 from optuna.storages import RDBStorage
 from optuna.study import StudyDirection
 from sqlalchemy import event, make_url
-from sqlalchemy.exc import SQLAlchemyError
+from sqlalchemy.exc import IntegrityError, SQLAlchemyError
 
 from sweep.studies.stamps import MARK
+from sweep.studies.tables import OptunaTables
 
 BUSY_SECONDS = 120
 FAULTS = (SQLAlchemyError, optuna.exceptions.StorageInternalError)
@@ -56,22 +57,16 @@ def find_study(storage: RDBStorage, name: str, mark: object) -> int | None:
         return study_id
     if attributes or storage.get_study_system_attrs(study_id) or storage.get_n_trials(study_id):
         raise NameTaken(name)
-    # Wholly blank, as an interruption leaves a study between its creation and its mark.
+    # Wholly blank, as an interruption of an earlier release left a study between its creation and its mark.
     storage.set_study_user_attr(study_id, MARK, mark)
     return study_id
 
 
-def create_study(storage: RDBStorage, name: str, mark: object, direction: StudyDirection) -> int:
-    verbosity = optuna.logging.get_verbosity()
-    optuna.logging.set_verbosity(max(verbosity, optuna.logging.WARNING))  # it would announce the study on stderr
+def create_study(tables: OptunaTables, name: str, mark: object, direction: StudyDirection) -> int:
     try:
-        study_id = storage.create_new_study([direction], name)
-    except optuna.exceptions.DuplicatedStudyError:
+        return tables.create_study(name, direction, {MARK: mark})
+    except IntegrityError:
         raise NameTaken(name) from None
-    finally:
-        optuna.logging.set_verbosity(verbosity)
-    storage.set_study_user_attr(study_id, MARK, mark)
-    return study_id
 
 
 def load_study(storage: RDBStorage, name: str) -> optuna.Study:

@@ -1,74 +1,111 @@
-"""Notes written in the dashboard, kept safe while their study is rebuilt or out of the sweep.
+"""Notes written in the dashboard. It files them by a trial's id, and we keep each with its configuration.
 
-Optuna can't rename a study, so a replacement can't be built beside the original. A small study, the keeper, stands
-in: it is created before the original is deleted and deleted once the notes are back. Since it holds the highest id
-meanwhile, SQLite can't give the replacement the original's id, under which a running dashboard has cached it.
+A note whose configuration has no trial is parked in the study. While a study is rebuilt or out of the sweep, a small
+study, the keeper, holds all its notes: it is created before the study is deleted, and deleted once they are back.
 """
 
-from collections.abc import Collection
+import re
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
-import optuna
-import optuna_dashboard
-from optuna.storages import RDBStorage
 from optuna.study import StudyDirection
 
-from sweep.studies.database import create_study, find_study, load_study
+from sweep.studies.database import create_study, find_study
 from sweep.studies.stamps import Address
-from sweep.studies.writing import StoredStudy
+from sweep.studies.tables import OptunaTables, StudyRows, TrialRow
 
 SUFFIX = " (notes)"
 STUDY = "study"  # the key of the study's own note; those of trials are under their configurations' keys
+PARKED = "rl-sweep:parked-notes"  # a study's system attribute
+_KEY = re.compile(r"dashboard:(?:(\d+):)?note_(?:ver|str:(\d+))")
+
+
+class Notebook:
+    """One study's notes, within a transaction."""
+
+    def __init__(self, study: StudyRows) -> None:
+        self._attributes = study.system_attributes
+        self._stored = self._attributes.read("%note%")
+        self._parked: dict[str, str] = self._stored.get(PARKED, {})
+        self._pieces: defaultdict[int | None, dict[int, str]] = defaultdict(dict)  # by trial id; None is the study
+        for key in self._stored:
+            if (found := _KEY.fullmatch(key)) and found[2]:
+                self._pieces[int(found[1]) if found[1] else None][int(found[2])] = key
+
+    def notes(self, trials: Sequence[TrialRow]) -> dict[str, str]:
+        """By configuration, and the study's own under `STUDY`."""
+        written = [(trial.config or "unknown", self._text(trial.id)) for trial in trials if trial.id in self._pieces]
+        return self._parked | {key: note for key, note in [(STUDY, self._text(None)), *written] if note}
+
+    def place(self, notes: Mapping[str, str], trials: Sequence[TrialRow], configs: Collection[str]) -> None:
+        """Put each note on its configuration's trial, or park it. The study's own quotes those not in `configs`."""
+        if not notes:
+            return
+        homes = {trial.config: trial.id for trial in reversed(trials)}
+        texts: dict[int | None, str] = dict.fromkeys(self._pieces, "")
+        own, parked = notes.get(STUDY, ""), {}
+        for config, note in ((key, note) for key, note in notes.items() if key != STUDY):
+            quoted = f"On configuration {config[:8]}, which has left the sweep:\n\n{note}"
+            if config in homes:
+                texts[homes[config]] = note
+            else:
+                parked[config] = note
+            if config in configs:
+                own = own.replace(f"\n\n{quoted}", "").removeprefix(f"{quoted}\n\n").replace(quoted, "")
+            elif config not in self._parked and quoted not in own:
+                own = f"{own}\n\n{quoted}".lstrip("\n")
+        for trial_id, text in (texts | {None: own}).items():
+            if text != self._text(trial_id):
+                self._put(trial_id, text)
+        if parked != self._parked:
+            self._attributes.write({PARKED: parked})
+
+    def refuse_open_edits(self, trial_ids: Collection[int]) -> None:
+        """These places now hold other configurations. The dashboard won't save a note that was begun before."""
+        if keys := [f"{_prefix(trial_id)}note_ver" for trial_id in trial_ids]:
+            self._attributes.write({key: self._stored.get(key, 0) + 1 for key in keys})
+
+    def _text(self, trial_id: int | None) -> str:
+        return "".join(self._stored[key] for _, key in sorted(self._pieces.get(trial_id, {}).items()))
+
+    def _put(self, trial_id: int | None, text: str) -> None:
+        version, first = f"{_prefix(trial_id)}note_ver", f"{_prefix(trial_id)}note_str:0"
+        values = {version: self._stored.get(version, 0) + 1} | ({first: text} if text else {})
+        self._attributes.write(values, removing=self._pieces.get(trial_id, {}).values())
+
+
+def _prefix(trial_id: int | None) -> str:
+    return "dashboard:" if trial_id is None else f"dashboard:{trial_id}:"
 
 
 @dataclass(frozen=True)
 class Keeper:
-    storage: RDBStorage
+    tables: OptunaTables
     address: Address
-
-    def find(self) -> int | None:
-        return find_study(self.storage, self.address.name + SUFFIX, self.address.mark)
-
-    def kept(self) -> dict[str, str]:
-        keeper = self.find()
-        return {} if keeper is None else dict(self.storage.get_study_user_attrs(keeper).get("notes", {}))
 
     def keep(self, study_id: int) -> None:
         """Take the notes of a study that is about to be deleted."""
-        notes = self.kept() | self._written(study_id)
-        keeper = self.find()
-        if keeper is None:
-            keeper = create_study(self.storage, self.address.name + SUFFIX, self.address.mark, StudyDirection.MAXIMIZE)
-        self.storage.set_study_user_attr(keeper, "notes", notes)
+        keeper = self._find()
+        with self.tables.reading(study_id) as study:
+            written = Notebook(study).notes(study.trials())
+        if written:
+            name, mark = self.address.name + SUFFIX, self.address.mark
+            keeper = create_study(self.tables, name, mark, StudyDirection.MAXIMIZE) if keeper is None else keeper
+            self.tables.storage.set_study_user_attr(keeper, "notes", self._kept(keeper) | written)
 
-    def restore(self, stored: StoredStudy, configs: Collection[str]) -> None:
-        """Give the notes back. Those on configurations that are gone join the study's own."""
-        study = load_study(self.storage, self.address.name)
-        trials = {trial.config: trial for trial in stored.trials}
-        written = self._written(stored.id)
-        notes = self.kept() | written
-        own = notes.pop(STUDY, "")
-        for config, note in notes.items():
-            if config not in configs:
-                orphan = f"On configuration {config[:8]}, which has left the sweep:\n\n{note}"
-                own = own if orphan in own else f"{own}\n\n{orphan}".lstrip("\n")
-            elif config not in written:
-                optuna_dashboard.save_note(optuna.Trial(study, stored.trial_id(trials[config])), note)
-        if own != written.get(STUDY, ""):
-            optuna_dashboard.save_note(study, own)
-        self.dismiss()
+    def restore(self, study_id: int, configs: Collection[str]) -> None:
+        """Give back any notes that it has."""
+        if (keeper := self._find()) is None:
+            return
+        kept = self._kept(keeper)
+        with self.tables.changing(study_id) as study:
+            notebook, trials = Notebook(study), study.trials()
+            notebook.place(kept | notebook.notes(trials), trials, configs)
+        self.tables.delete_study(keeper)
 
-    def dismiss(self) -> None:
-        if (keeper := self.find()) is not None:
-            self.storage.delete_study(keeper)
+    def _find(self) -> int | None:
+        return find_study(self.tables.storage, self.address.name + SUFFIX, self.address.mark)
 
-    def _written(self, study_id: int) -> dict[str, str]:
-        study = load_study(self.storage, self.address.name)
-        notes = {STUDY: optuna_dashboard.get_note(study)}
-        # Asking for a trial's note reads all of the study's attributes, so ask only where their keys show one.
-        for key in self.storage.get_study_system_attrs(study_id):
-            match key.split(":"):
-                case ["dashboard", trial_id, "note_ver"]:
-                    trial = optuna.Trial(study, int(trial_id))
-                    notes[trial.user_attrs.get("config", "unknown")] = optuna_dashboard.get_note(trial)
-        return {key: note for key, note in notes.items() if note}
+    def _kept(self, keeper: int) -> dict[str, str]:
+        return dict(self.tables.storage.get_study_user_attrs(keeper).get("notes", {}))

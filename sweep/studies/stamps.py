@@ -10,12 +10,13 @@ from typing import Any, Self
 from sqlalchemy import Engine, inspect, text
 
 from sweep.analysis.curves import outline_in
+from sweep.analysis.samples import OVERALL
 from sweep.files import encodable
 from sweep.model import GroupResults, RunResult, SweepResults
 
 MARK = "rl-sweep"  # a study's user attribute: whose it is
 STAMP = "rl-sweep:fingerprint"  # a study's system attribute: what it showed when it was last complete
-LAYOUT = 1  # part of every fingerprint: raising it has stored studies looked over again
+LAYOUT = 2  # part of every fingerprint: raising it has stored studies looked over again
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,7 @@ class Address:
 
 @dataclass(frozen=True)
 class Subject:
-    """What one study shows: a group's tuning runs on one environment."""
+    """What one study shows: a group's tuning runs on one environment, or on all of them if `env` is `OVERALL`."""
 
     group: GroupResults
     env: str | None
@@ -66,7 +67,8 @@ class Subject:
         group = self.group
         configs = [(config.key, config.label, config.key in group.eliminated) for config in group.configs]
         runs = self.digest(result for runs in self.runs.values() for result in runs)
-        parts = (LAYOUT, group.scoring, group.baseline, group.space, group.rounds, configs, runs)
+        standing = (group.rounds, group.model, group.settling, group.decided)
+        parts = (LAYOUT, group.scoring, group.baseline, group.space, standing, configs, runs)
         return hashlib.sha256(repr(parts).encode()).hexdigest()[:32]
 
 
@@ -79,6 +81,9 @@ def subjects(results: SweepResults) -> dict[Address, Subject]:
                 runs[result.run.env][result.config].append(result)
         for env in group.envs:
             found[Address(results.name, group.name, env)] = Subject(group, env, dict(runs[env]))
+        if len(group.envs) > 1:
+            together = {c.key: [each for env in group.envs for each in runs[env].get(c.key, ())] for c in group.configs}
+            found[Address(results.name, group.name, OVERALL)] = Subject(group, OVERALL, together)
     return found
 
 
@@ -90,6 +95,11 @@ def in_line(engine: Engine, results: SweepResults, leave: Collection[str] = ()) 
         if address.sweep == results.name and address.group not in leave
     }
     return stored == {address: subject.fingerprint() for address, subject in subjects(results).items()}
+
+
+def unfinished_sweeps(engine: Engine) -> set[str]:
+    """Those with a study that a coordinator is writing, or was writing when it died."""
+    return {address.sweep for address, stamp in _stamps(engine).items() if stamp is None}
 
 
 def _stamps(engine: Engine) -> dict[Address, str | None]:

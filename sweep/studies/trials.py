@@ -1,15 +1,17 @@
 """The trial that each configuration should have. Decisions only; `writing.py` carries them out."""
 
+import time
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from optuna.study import StudyDirection
 from optuna.trial import TrialState
 
-from sweep.analysis.groups import analyse_env, leader
+from sweep.analysis.groups import analyse_env
 from sweep.analysis.magnitudes import interpolated_mean
-from sweep.analysis.samples import SeedScores, samples
+from sweep.analysis.samples import OVERALL, SeedScores, samples
 from sweep.analysis.scores import larger_is_better
 from sweep.analysis.stability import curve_to_draw
 from sweep.model import Config, Curve, GroupResults, RunResult, digest
@@ -19,133 +21,175 @@ from sweep.studies.stamps import LAYOUT, Subject
 # Ten points cost Optuna as much as the rest of a trial, so a study's curves share an allowance.
 POINTS_PER_STUDY, FEWEST_POINTS, MOST_POINTS = 2000, 5, 25
 LAST_STEP = 2**31 - 1  # Optuna's column is a 32-bit integer on PostgreSQL
+MOST_RUNS_IN_PROGRESS = 8
+
+EARLY = "It was stopped at an early look. A score from there is not comparable, so the trial has no value."
+BY_HAND = "A seed was stopped by hand."
+DIVERGED = "Half of its seeds or more diverged."
+OUTRANKED = "Its mean is better than the leader's, but the sweep ranks it lower, for instance for having fewer seeds."
+
+
+@dataclass(frozen=True)
+class TrialEnding:
+    state: TrialState | None = None  # None while the trial is running or waiting
+    value: float | None = None
+    reason: str | None = None
 
 
 @dataclass(frozen=True)
 class Wanted:
     config: Config
     runs: Sequence[RunResult]
-    ending: TrialState  # how it would end on the results so far
+    ending: TrialState | None  # these three are as in TrialEnding
     value: float | None
-    settled: bool  # nothing still to come can change that; a trial that has ended can't be amended
-    setting: str  # a digest of what can't be amended even before then
-    content: str  # and one of the rest
+    reason: str | None
+    final: bool  # it is complete, and only an edit or a rerun can change its value
+    content: str  # a digest of all that it shows, but for the curves of running runs
 
     @property
     def running(self) -> bool:
         return any(result.state == "running" for result in self.runs)
-
-    @property
-    def started(self) -> bool:
-        return any(result.state != "pending" for result in self.runs)
-
-    @property
-    def unfinished(self) -> bool:
-        return any(result.state in ("running", "pending") for result in self.runs)
-
-    def attributes(self) -> dict[str, Any]:
-        scores = {str(r.run.seed): _shown_score(r) for r in self.runs if r.state != "pending"}
-        derived = {"derived": dict(self.config.derived)} if self.config.derived else {}
-        return {"config": self.config.key, "scores": scores, **derived} | _present(label=self.config.label)
-
-    def closing_attributes(self) -> dict[str, Any]:
-        return _present(error=next((result.failure.message for result in self.runs if result.failure), None))
 
 
 @dataclass(frozen=True)
 class StudyPlan:
     subject: Subject
     axes: Mapping[str, StudyAxis]
-    trials: Mapping[str, Wanted]  # by configuration, in the order in which they are numbered
-    tied: Sequence[str]  # if several share the best value once all are settled: those, the leader first
+    setting: str  # a digest of what a dashboard caches of a study for good: its score, and its kinds of parameter
+    ranges: str  # and one of the parameters' distributions, which all its trials must share
+    trials: Mapping[str, Wanted]  # by configuration, in the order defined or proposed
+    tied: Sequence[str]  # if several share the best value once the group has finished: those, the leader first
 
     def mean_curve(self, trial: Wanted) -> dict[int, float]:
+        """Of the seeds that have a final score and those training. Without any, of those that were stopped."""
+        if self.subject.env == OVERALL:
+            return {}
         points = min(max(POINTS_PER_STUDY // len(self.trials), FEWEST_POINTS), MOST_POINTS)
-        scored = [result for result in trial.runs if result.score is not None and not result.by_hand]
-        scored = scored or [result for result in trial.runs if result.by_hand]
-        return mean_curve((curve_to_draw(result, self.subject.group.scoring.metric) for result in scored), points)
+        done, training = self._curves(trial, "done"), self._curves(trial, "running") if trial.ending is None else []
+        return mean_curve(done if done or training else self._curves(trial, "stopped"), points, training)
+
+    def attributes(self, trial: Wanted) -> dict[str, Any]:
+        scores = {self._name(result): _shown_score(result) for result in trial.runs if result.state != "pending"}
+        others = {
+            "label": trial.config.label,
+            "derived": dict(trial.config.derived) or None,
+            "error": next((result.failure.message for result in trial.runs if result.failure), None),
+            "reason": trial.reason,
+            "progress": self._progress(trial),
+        }
+        return {"config": trial.config.key, "scores": scores} | {k: v for k, v in others.items() if v is not None}
+
+    def _curves(self, trial: Wanted, state: str) -> list[Curve]:
+        metric = self.subject.group.scoring.metric
+        return [curve_to_draw(result, metric) for result in trial.runs if result.state == state]
+
+    def _name(self, result: RunResult) -> str:
+        return f"{result.run.seed} on {result.run.env}" if self.subject.env == OVERALL else str(result.run.seed)
+
+    def _progress(self, trial: Wanted) -> str | None:
+        """As "At 14:02:11, 1 of 5 runs had ended. Seed 1 (run 9f2c41d0) was at step 400 of 1,000."."""
+        ended = sum(not _is_unfinished(result) for result in trial.runs)
+        if ended == len(trial.runs):
+            return None
+        if not trial.running:
+            return f"{ended} of {len(trial.runs)} runs have ended."
+        sentences = [f"At {time.strftime('%H:%M:%S')}, {ended} of {len(trial.runs)} runs had ended."]
+        running = [result for result in trial.runs if result.state == "running"][:MOST_RUNS_IN_PROGRESS]
+        for result in running:
+            run, steps = result.run, curve_to_draw(result, self.subject.group.scoring.metric).steps
+            where = f"at step {steps[-1]:,.10g}" + (f" of {run.steps:,}" if run.steps else "") if steps else "training"
+            sentences.append(f"Seed {self._name(result)} (run {run.key[:8]}) was {where}.")
+        return " ".join(sentences)
+
+
+def direction(group: GroupResults) -> StudyDirection:
+    return StudyDirection.MAXIMIZE if larger_is_better(group.scoring) else StudyDirection.MINIMIZE
+
+
+def adds_seeds(group: GroupResults) -> bool:
+    """Whether its strategy comes back to configurations that have a score, to give them more seeds."""
+    return group.model is not None or len(group.rounds) > 1 or bool(group.settling and group.settling.contenders)
 
 
 def plan(subject: Subject) -> StudyPlan:
     group = subject.group
-    group_axes, tuning = axes(group), samples(group, subject.env)
-    shape = digest([LAYOUT, {name: axis.shape for name, axis in group_axes.items()}])
+    group_axes, tuning, growing = axes(group), samples(group, subject.env), adds_seeds(group)
     over = group.decided and not any(sample.pending for sample in tuning.values())
-    trials, outranked = {}, _outranked(group, tuning)
+    endings = {key: _ending(sample, subject.runs.get(key, []), growing) for key, sample in tuning.items()}
+    outranked, tied = _beside_the_leader(subject, endings, growing or bool(group.eliminated))
+    trials = {}
     for config in group.configs:
-        runs, sample = subject.runs.get(config.key, []), tuning[config.key]
-        ending, value = _ending(sample, eliminated=config.key in group.eliminated or config.key in outranked)
-        # A diverged seed counts at the group's worst score, which any run still to come may lower.
-        floating = ending == TrialState.COMPLETE and sample.diverged > 0 and not over
-        settled = bool(runs) and not sample.pending and not floating and _out_of_race(group, config.key)
-        setting = digest([shape, config.label, [axis.values.get(config.key) for axis in group_axes.values()]])
-        content = digest([ending.name, value, subject.digest(runs)])
-        trials[config.key] = Wanted(config, runs, ending, value, settled, setting, content)
-    tied = _tied_for_best(subject, trials) if over else []
-    return StudyPlan(subject, group_axes, _leader_first(trials, tied), tied)
+        key, runs = config.key, subject.runs.get(config.key, [])
+        ending = TrialEnding(TrialState.PRUNED, endings[key].value, OUTRANKED) if key in outranked else endings[key]
+        # Any run still to come may lower the score at which a diverged seed counts, or move an environment's scale.
+        floating = growing or group.settling is not None or tuning[key].diverged > 0 or subject.env == OVERALL
+        final = ending.state == TrialState.COMPLETE and (over or not floating)
+        values = [axis.values.get(key) for axis in group_axes.values()]
+        content = digest([config.label, values, ending.state, ending.value, subject.digest(runs)])
+        trials[key] = Wanted(config, runs, ending.state, ending.value, ending.reason, final, content)
+    setting = digest([LAYOUT, repr(group.scoring), {name: axis.shape for name, axis in group_axes.items()}])
+    ranges = digest({name: repr(axis.distribution) for name, axis in group_axes.items()})[:8]
+    return StudyPlan(subject, group_axes, setting, ranges, trials, tied if over else [])
+
+
+def _is_unfinished(result: RunResult) -> bool:
+    return result.state in ("running", "pending")
 
 
 def _shown_score(result: RunResult) -> str | float:
     if result.by_hand:
         return "stopped by hand"
+    if result.state == "stopped" and result.score is not None:
+        return f"{result.score:.6g} at an early look"
     return result.state if result.score is None else result.score
 
 
-def _ending(sample: SeedScores, *, eliminated: bool) -> tuple[TrialState, float | None]:
-    """Only configurations that could lead are COMPLETE, so that Optuna's best trial is our leader."""
-    if sample.failed or (sample.unstable and sample.early is None and not sample.stopped):
-        return TrialState.FAIL, None
+def _ending(sample: SeedScores, runs: Sequence[RunResult], growing: bool) -> TrialEnding:
+    """With `growing`, a configuration stays complete while it gains seeds, or the views would lack the best ones."""
+    if sample.pending or not runs:
+        whole = {r.run.seed for r in runs if r.state == "done"} - {r.run.seed for r in runs if _is_unfinished(r)}
+        if not (growing and whole) or sample.failed or sample.unstable:
+            return TrialEnding()
+    if sample.failed:
+        return TrialEnding(TrialState.FAIL)
+    if sample.stopped:
+        return TrialEnding(TrialState.PRUNED, sample.mean, BY_HAND)
+    if sample.unstable:
+        return TrialEnding(TrialState.FAIL, None, DIVERGED)
     if sample.mean is None:
-        return TrialState.PRUNED, sample.early
-    if eliminated or sample.stopped:
-        return TrialState.PRUNED, None if sample.diverged else sample.mean  # its mean would go on changing
-    return TrialState.COMPLETE, sample.mean
+        return TrialEnding(TrialState.PRUNED, None, EARLY)
+    return TrialEnding(TrialState.COMPLETE, sample.mean)
 
 
-def _outranked(group: GroupResults, tuning: Mapping[str, SeedScores]) -> set[str]:
-    """Those with a better mean than the leader that a model or settling chose. Optuna would call one the best."""
-    first = leader(group) if (group.model or group.settling) and group.decided and len(group.envs) == 1 else None
-    sign, least = 1 if larger_is_better(group.scoring) else -1, tuning[first].mean if first else None
-    means = {key: sample.mean for key, sample in tuning.items() if sample.mean is not None}
-    return {key for key, mean in means.items() if least is not None and sign * mean > sign * least}
+def _beside_the_leader(subject: Subject, endings: Mapping[str, TrialEnding], raced: bool) -> tuple[set[str], list[str]]:
+    """Of the complete trials, those that Optuna would call better than the leader, and those that it ties with."""
+    sign = 1 if larger_is_better(subject.group.scoring) else -1
+    merits = {key: sign * (each.value or 0.0) for key, each in endings.items() if each.state == TrialState.COMPLETE}
+    if not merits or not (raced or list(merits.values()).count(max(merits.values())) > 1):
+        return set(), []
+    ranked = [standing.key for standing in analyse_env(subject.group, subject.env).ranked if standing.key in merits]
+    least = merits[ranked[0]]
+    return {key for key in ranked if merits[key] > least}, [key for key in ranked if merits[key] == least]
 
 
-def _out_of_race(group: GroupResults, config: str) -> bool:
-    if group.model or group.settling:
-        return group.decided  # either may come back to any configuration
-    return len(group.rounds) < 2 or config in group.eliminated or config in group.rounds[-1].entrants
+def mean_curve(curves: Iterable[Curve], points: int, unfinished: Iterable[Curve] = ()) -> dict[int, float]:
+    """At no more than `points` of the longest curve's steps, its ends included. Other curves are interpolated.
 
-
-def _tied_for_best(subject: Subject, trials: Mapping[str, Wanted]) -> list[str]:
-    values = {key: t.value for key, t in trials.items() if t.ending == TrialState.COMPLETE and t.value is not None}
-    best = (max if larger_is_better(subject.group.scoring) else min)(values.values(), default=None)
-    if sum(value == best for value in values.values()) < 2:
-        return []
-    return [s.key for s in analyse_env(subject.group, subject.env).ranked if values.get(s.key) == best]
-
-
-def _leader_first(trials: Mapping[str, Wanted], tied: Sequence[str]) -> dict[str, Wanted]:
-    """Of trials with one value, the best on SQLite is the earliest, so the leader moves ahead of its equals."""
-    order = list(trials)
-    if tied:
-        equals = set(tied)
-        first = next(index for index, key in enumerate(order) if key in equals)
-        order.insert(first, order.pop(order.index(tied[0])))
-    return {key: trials[key] for key in order}
-
-
-def mean_curve(curves: Iterable[Curve], points: int) -> dict[int, float]:
-    """At no more than `points` of the longest curve's steps, its ends included. Other curves are interpolated."""
-    arrays = (np.array([curve.steps, curve.values], dtype=float) for curve in curves)
-    finite = [kept for array in arrays if (kept := array[:, np.isfinite(array[1])]).size]
-    if not finite:
+    An `unfinished` curve counts only at the steps that it has reached.
+    """
+    whole, partial = _finite_parts(curves), _finite_parts(unfinished)
+    if not whole and not partial:
         return {}
-    steps = max(finite, key=lambda array: (array[0, -1], array.size))[0]
+    steps = max([*whole, *partial], key=lambda array: (array[0, -1], array.size))[0]
     steps = np.unique(steps[np.abs(steps) <= LAST_STEP].round())
     steps = steps[np.linspace(0, len(steps) - 1, min(points, len(steps))).round().astype(int)]
-    means = interpolated_mean(steps, finite)
+    means = interpolated_mean(steps, [*whole, *partial])
+    for index, step in enumerate(steps if partial else ()):
+        reached = [array for array in partial if array[0, -1].round() >= step]
+        means[index] = interpolated_mean(steps[index : index + 1], [*whole, *reached])[0]
     return dict(zip(steps.astype(int).tolist(), means.tolist(), strict=True))
 
 
-def _present(**attributes: str | None) -> dict[str, str]:
-    return {name: value for name, value in attributes.items() if value is not None}
+def _finite_parts(curves: Iterable[Curve]) -> list[Any]:
+    arrays = (np.array([curve.steps, curve.values], dtype=float) for curve in curves)
+    return [kept for array in arrays if (kept := array[:, np.isfinite(array[1])]).size]

@@ -3,60 +3,74 @@
 import math
 import time
 from collections import defaultdict
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import optuna_dashboard
-from optuna.exceptions import UpdateFinishedTrialError
-from optuna.storages import RDBStorage
 
 from sweep.model import GroupResults, SweepResults
 from sweep.studies.database import FAULTS, NameTaken, create_study, describe, find_study, load_study, open_storage
+from sweep.studies.guide import TOPICS, guide
 from sweep.studies.notes import SUFFIX, Keeper
 from sweep.studies.stamps import MARK, STAMP, Address, Subject, subjects
-from sweep.studies.trials import plan
-from sweep.studies.writing import StoredStudy, direction
+from sweep.studies.tables import OptunaTables, TrialRow
+from sweep.studies.trials import StudyPlan, direction, plan
+from sweep.studies.writing import amend, is_overturned
 
-Figure = Callable[[GroupResults, str | None], Any]  # gives a Plotly figure, or None if there is nothing to draw
-SECONDS_BETWEEN_FIGURES = 30
+# Given a group, an environment and whether the update is the last: Plotly figures by name, or None for one to remove.
+Figures = Callable[[GroupResults, str | None, bool], Mapping[str, Any]]
+SECONDS_BETWEEN_FIGURES = 10
+SETTING = "rl-sweep:setting"  # a study's system attribute: its plan's `setting` when it got its first trials
 
 
 @dataclass
 class _Memory:
     """What earlier calls did to one study."""
 
-    study: StoredStudy | None = None
-    rebuilt: bool = False
-    drawn: float = -math.inf
+    checked: bool = False  # whether what an earlier command left in it still holds
+    drawn_at: float = -math.inf
+    drawn: object = None  # the results that the figure shows
+    owes_figure: bool = False
 
 
 class Studies:
     """For one thread at a time. It may be stopped or killed at any point: the next `sync` puts things right.
 
     `lock` is entered at each attempt to create Optuna's tables. The studies of the groups in `leave` are never removed.
+    `say` is given a message for the user when a study is rebuilt.
     """
 
     def __init__(
-        self, url: str, lock: AbstractContextManager[object], figure: Figure | None = None, leave: Collection[str] = ()
+        self,
+        url: str,
+        lock: AbstractContextManager[object],
+        figures: Figures = lambda *_: {},
+        leave: Collection[str] = (),
+        say: Callable[[str], None] = lambda _: None,
     ) -> None:
-        self._url, self._lock, self._figure, self._leave = url, lock, figure, leave
+        self._url, self._lock, self._figures, self._leave, self._say = url, lock, figures, leave, say
         self._memory: dict[Address, _Memory] = defaultdict(_Memory)
         self._tidied = False
 
     @cached_property
-    def _storage(self) -> RDBStorage:
-        return open_storage(self._url, self._lock)
+    def _tables(self) -> OptunaTables:
+        return OptunaTables(open_storage(self._url, self._lock))
+
+    @property
+    def owes_figure(self) -> bool:
+        """Whether the last `sync` came too soon after another to draw a figure that has changed."""
+        return any(memory.owes_figure for memory in self._memory.values())
 
     def sync(
         self, results: SweepResults, *, final: bool = False, stop: Callable[[], bool] = lambda: False
     ) -> list[str]:
         """Bring the studies in line, and return warnings. A view that can't be written is no reason to stop a sweep.
 
-        Until the `final` call a study is rebuilt once at most. That call leaves no trial running, even if `stop`,
-        which is asked between trials, cuts it short.
+        Only the first call and the `final` one may rebuild a study. The latter leaves no trial running, even if
+        `stop`, which is asked between batches of trials, cuts it short.
         """
         wanted, warnings = subjects(results), []
         try:
@@ -69,95 +83,105 @@ class Studies:
                         "Rename it in the dashboard to see the sweep's own."
                     )
             if (final or not self._tidied) and not stop():
-                self._remove_others(results.name, wanted)  # last, so that no new study takes a removed one's id
+                self._remove_others(results.name, wanted)
                 self._tidied = True
         except FAULTS as fault:
-            self._forget()
             warnings.append(f"Optuna's studies could not be updated: {describe(fault)}. The next run updates them.")
         return warnings
 
     def remove(self, sweep: str) -> None:
         """Delete every study of a sweep, with its notes."""
-        for study in self._storage.get_all_studies():
+        storage = self._tables.storage
+        for study in storage.get_all_studies():
             mark = study.user_attrs.get(MARK)
             address = Address.of(study.study_name, mark) or Address.of(study.study_name.removesuffix(SUFFIX), mark)
             if address and address.sweep == sweep:
-                self._storage.delete_study(self._storage.get_study_id_from_name(study.study_name))
+                self._tables.delete_study(storage.get_study_id_from_name(study.study_name))
 
     def close(self) -> None:
-        if storage := self.__dict__.pop("_storage", None):
-            storage.remove_session()
-            storage.engine.dispose()
-        self._forget()
-
-    def _forget(self) -> None:
-        for memory in self._memory.values():
-            memory.study = None
+        if tables := self.__dict__.pop("_tables", None):
+            tables.storage.remove_session()
+            tables.storage.engine.dispose()
 
     def _sync_study(self, address: Address, subject: Subject, final: bool, stop: Callable[[], bool]) -> None:
         try:
             self._write(address, subject, final, stop)
-        except (KeyError, UpdateFinishedTrialError):
-            # In the dashboard, someone has just deleted or renamed the study, or ended one of its trials.
-            self._memory[address].study = None
+        except KeyError:  # in the dashboard, someone has just deleted or renamed the study
             self._write(address, subject, final, stop)
 
     def _find_or_create(self, address: Address, subject: Subject) -> int:
-        study_id = find_study(self._storage, address.name, address.mark)
+        study_id = find_study(self._tables.storage, address.name, address.mark)
         if study_id is None:
-            self._memory[address].study, self._memory[address].drawn = None, -math.inf
-            study_id = create_study(self._storage, address.name, address.mark, direction(subject))
+            self._memory[address] = _Memory()
+            study_id = create_study(self._tables, address.name, address.mark, direction(subject.group))
         return study_id
 
     def _write(self, address: Address, subject: Subject, final: bool, stop: Callable[[], bool]) -> None:
-        storage, memory, keeper = self._storage, self._memory[address], Keeper(self._storage, address)
-        study_id, fingerprint = self._find_or_create(address, subject), subject.fingerprint()
-        if stamp := storage.get_study_system_attrs(study_id).get(STAMP):
-            if stamp == fingerprint:
-                return
-            storage.set_study_system_attr(study_id, STAMP, None)
-        if memory.study is None or memory.study.id != study_id:
-            memory.study = StoredStudy(storage, study_id)
-            memory.study.pause()  # whoever set them running is gone
-        elif final:
-            memory.study.pause()
+        tables, study_id = self._tables, self._find_or_create(address, subject)
+        with tables.reading(study_id) as study:
+            stamp = study.system_attributes.read(STAMP).get(STAMP)
+        if stamp and stamp == subject.fingerprint():
+            return
+        if stamp or final or not self._memory[address].checked:
+            with tables.changing(study_id) as study:
+                study.system_attributes.write({STAMP: None})
+                study.pause()  # whoever set them running is gone, or about to go
         if stop():
             return
         wanted = plan(subject)
-        if not memory.study.can_become(wanted):
-            if memory.rebuilt and not final:
-                return
-            memory.study, memory.rebuilt = self._start_again(study_id, address, subject), True
-        study = memory.study
-        if not study.amend(wanted, keeper.kept(), not final, stop):
+        study_id, stored = self._prepare(address, study_id, wanted, final)
+        if not amend(tables, study_id, stored, wanted, not final, stop):
             return
-        if keeper.find() is not None:
-            keeper.restore(study, wanted.trials)
-        if final or time.monotonic() - memory.drawn > SECONDS_BETWEEN_FIGURES:
-            self._draw(address, subject)
+        self._draw(address, study_id, subject, final)
         if final:
-            storage.set_study_system_attr(study.id, STAMP, fingerprint)
+            tables.storage.set_study_system_attr(study_id, STAMP, subject.fingerprint())
 
-    def _start_again(self, study_id: int, address: Address, subject: Subject) -> StoredStudy:
-        Keeper(self._storage, address).keep(study_id)
-        self._storage.delete_study(study_id)
-        return StoredStudy(self._storage, self._find_or_create(address, subject))
+    def _prepare(self, address: Address, study_id: int, wanted: StudyPlan, final: bool) -> tuple[int, list[TrialRow]]:
+        """The id and the trials of the study to amend. It is a new one if a dashboard's caches would spoil the old."""
+        tables, checked = self._tables, self._memory[address].checked
+        with tables.reading(study_id) as study:
+            stored, setting = study.trials(), study.system_attributes.read(SETTING).get(SETTING)
+        if checked and stored and not final:
+            return study_id, stored
+        turned = tables.storage.get_study_directions(study_id) != [direction(wanted.subject.group)]
+        if turned or (stored and (setting != wanted.setting or (not checked and is_overturned(stored, wanted)))):
+            Keeper(tables, address).keep(study_id)
+            tables.delete_study(study_id)
+            study_id, stored = self._find_or_create(address, wanted.subject), []
+            self._say(
+                f"An Optuna study of {address.sweep} has changed too much to amend, so it was rebuilt. "
+                "If the dashboard has it open, go back to the list of studies and reload."
+            )
+        with tables.changing(study_id) as study:
+            study.system_attributes.write({SETTING: wanted.setting})
+            study.user_attributes.write(guide(wanted), removing=TOPICS)
+        Keeper(tables, address).restore(study_id, wanted.trials)
+        self._memory[address].checked = True
+        return study_id, stored
 
-    def _draw(self, address: Address, subject: Subject) -> None:
-        if self._figure and (figure := self._figure(subject.group, subject.env)) is not None:
-            study = load_study(self._storage, address.name)
-            optuna_dashboard.save_plotly_graph_object(study, figure, graph_object_id="stability")
-            self._memory[address].drawn = time.monotonic()
+    def _draw(self, address: Address, study_id: int, subject: Subject, final: bool) -> None:
+        memory = self._memory[address]
+        scores = [(r.run.key, r.score) for r in subject.group.runs if r.state not in ("running", "pending")]
+        changed = final or scores != memory.drawn
+        memory.owes_figure = changed and not final and time.monotonic() - memory.drawn_at < SECONDS_BETWEEN_FIGURES
+        if not changed or memory.owes_figure:
+            return
+        memory.drawn = scores
+        for name, figure in self._figures(subject.group, subject.env, final).items():
+            if figure is not None:
+                study = load_study(self._tables.storage, address.name)
+                optuna_dashboard.save_plotly_graph_object(study, figure, graph_object_id=name)
+                memory.drawn_at = time.monotonic()
+            else:
+                with self._tables.changing(study_id) as rows:
+                    rows.system_attributes.write({}, rows.system_attributes.read(f"dashboard:plot_data:{name}:%"))
 
     def _remove_others(self, sweep: str, wanted: Collection[Address]) -> None:
         """Remove the studies of groups and environments that are gone. Their notes wait, in case they come back."""
-        for study in self._storage.get_all_studies():
+        storage = self._tables.storage
+        for study in storage.get_all_studies():
             address = Address.of(study.study_name, study.user_attrs.get(MARK))
             if address and address.sweep == sweep and address not in wanted and address.group not in self._leave:
-                study_id = self._storage.get_study_id_from_name(study.study_name)
-                self._storage.set_study_system_attr(study_id, STAMP, None)
-                keeper = Keeper(self._storage, address)
-                keeper.keep(study_id)
-                self._storage.delete_study(study_id)
-                if not keeper.kept():
-                    keeper.dismiss()
+                study_id = storage.get_study_id_from_name(study.study_name)
+                Keeper(self._tables, address).keep(study_id)
+                self._tables.delete_study(study_id)

@@ -1,148 +1,118 @@
-"""One stored study: what it holds, whether it can be amended to a plan, and the amending."""
+"""Amends a stored study to a plan: which configuration goes in which place, and what is written there."""
 
-from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from itertools import takewhile
 
-from optuna.storages import RDBStorage
-from optuna.study import StudyDirection
 from optuna.trial import FrozenTrial, TrialState, create_trial
 
-from sweep.analysis.scores import larger_is_better
 from sweep.files import encodable
-from sweep.studies.inserting import TrialInserter
-from sweep.studies.stamps import Subject
+from sweep.studies.notes import Notebook
+from sweep.studies.tables import SHOWN, OptunaTables, StudyRows, TrialRow
 from sweep.studies.trials import StudyPlan, Wanted
 
-DIGESTS = "rl-sweep:digests"  # a trial's system attribute: its `setting` and `content` when last written
-ADDED_AT_ONCE = 100  # trials in one transaction, during which nobody else can write to an SQLite database
+WRITTEN_AT_ONCE = 200  # trials in one transaction, during which nobody else can write to an SQLite database
 
 
-@dataclass(frozen=True)
-class Stored:
-    number: int
-    config: str | None  # None for a trial that someone else added
-    state: TrialState
-    setting: str | None
-    content: str | None
-
-
-def direction(subject: Subject) -> StudyDirection:
-    return StudyDirection.MAXIMIZE if larger_is_better(subject.group.scoring) else StudyDirection.MINIMIZE
-
-
-class StoredStudy:
-    """Reads the study once and then remembers what it writes: a sweep has one coordinator."""
-
-    def __init__(self, storage: RDBStorage, study_id: int) -> None:
-        self.storage = storage
-        self.id = study_id
-        self._inserter = TrialInserter(storage)
-        self.directions = storage.get_study_directions(study_id)
-        self.trials = [_stored(trial) for trial in storage.get_all_trials(study_id, deepcopy=False)]
-
-    def trial_id(self, trial: Stored) -> int:
-        return self.storage.get_trial_id_from_study_id_trial_number(self.id, trial.number)
-
-    def can_become(self, plan: StudyPlan) -> bool:
-        return (
-            self.directions == [direction(plan.subject)]
-            and len({trial.config for trial in self.trials}) == len(self.trials)
-            and all(_can_become(trial, plan.trials.get(trial.config or "")) for trial in self.trials)
-            and self._breaks_ties_for_the_leader(plan)
-        )
-
-    def _breaks_ties_for_the_leader(self, plan: StudyPlan) -> bool:
-        tied = set(plan.tied)
-        return next((trial.config == plan.tied[0] for trial in self.trials if trial.config in tied), True)
-
-    def pause(self) -> None:
-        """Show nothing as running."""
-        for trial in self.trials:
-            if trial.state == TrialState.RUNNING:
-                self.storage.set_trial_state_values(self.trial_id(trial), TrialState.WAITING)
-                self.trials[trial.number] = replace(trial, state=TrialState.WAITING)
-
-    def amend(self, plan: StudyPlan, noted: Collection[str], live: bool, stop: Callable[[], bool]) -> bool:
-        """Write what differs, unless stopped first. The `noted` configurations get trials even if not started."""
-        stored = {trial.config: trial for trial in self.trials}
-        new: list[FrozenTrial] = []
-        for wanted in _shown(plan, {*stored, *noted}):
-            trial = stored.get(wanted.config.key)
-            state = _state(wanted, trial, live)
-            if trial and (trial.state.is_finished() or (trial.state, trial.content) == (state, wanted.content)):
-                continue
-            if stop():
-                self._add(new)
-                return False
-            if trial is None:
-                new.append(_template(plan, wanted, state))
-            else:
-                self._update(plan, wanted, state, trial)
-            if len(new) == ADDED_AT_ONCE:
-                self._add(new)
-                new = []
-        self._add(new)
-        return True
-
-    def _add(self, trials: Sequence[FrozenTrial]) -> None:
-        self._inserter.add(self.id, trials)
-        first = len(self.trials)
-        self.trials += [replace(_stored(trial), number=number) for number, trial in enumerate(trials, first)]
-
-    def _update(self, plan: StudyPlan, wanted: Wanted, state: TrialState, trial: Stored) -> None:
-        storage, trial_id, ended = self.storage, self.trial_id(trial), state.is_finished()
-        if trial.content != wanted.content:
-            storage.set_trial_user_attr(trial_id, "scores", wanted.attributes()["scores"])
-            storage.set_trial_system_attr(trial_id, DIGESTS, [wanted.setting, wanted.content])
-        if ended:
-            for name, attribute in wanted.closing_attributes().items():
-                storage.set_trial_user_attr(trial_id, name, attribute)
-            for step, value in plan.mean_curve(wanted).items():
-                storage.set_trial_intermediate_value(trial_id, step, value)
-        if state != trial.state:
-            values = [wanted.value] if ended and wanted.value is not None else None
-            storage.set_trial_state_values(trial_id, state, values)
-        self.trials[trial.number] = replace(trial, state=state, content=wanted.content)
-
-
-def _template(plan: StudyPlan, wanted: Wanted, state: TrialState) -> FrozenTrial:
-    key, ended = wanted.config.key, state.is_finished()
-    axes = {encodable(name): axis for name, axis in plan.axes.items() if key in axis.values}
-    return create_trial(
-        state=state,
-        value=wanted.value if ended else None,
-        params={name: axis.values[key] for name, axis in axes.items()},
-        distributions={name: axis.distribution for name, axis in axes.items()},
-        user_attrs=wanted.attributes() | (wanted.closing_attributes() if ended else {}),
-        system_attrs={DIGESTS: [wanted.setting, wanted.content]},
-        intermediate_values=plan.mean_curve(wanted) if ended else {},
+def is_overturned(stored: Sequence[TrialRow], plan: StudyPlan) -> bool:
+    """Whether a trial has left the sweep, or a value has changed that was final. A dashboard would not notice."""
+    return any(
+        (wanted := plan.trials.get(row.config or "")) is None
+        or (row.shown.get("final") and row.shown["content"] != wanted.content)
+        for row in stored
     )
 
 
-def _stored(trial: FrozenTrial) -> Stored:
-    setting, content = trial.system_attrs.get(DIGESTS, (None, None))
-    # These are written one by one as a trial ends, and can't be taken back if that was interrupted.
-    if (trial.intermediate_values or "error" in trial.user_attrs) and not trial.state.is_finished():
-        setting = None
-    return Stored(trial.number, trial.user_attrs.get("config"), trial.state, setting, content)
+def amend(
+    tables: OptunaTables, study_id: int, stored: list[TrialRow], plan: StudyPlan, live: bool, stop: Callable[[], bool]
+) -> bool:
+    """Write the trials that differ from those `stored`. Returns False if `stop` cut that short."""
+    earlier = {row.config: row for row in stored}
+    states = {key: _state(wanted, earlier.get(key), live) for key, wanted in plan.trials.items()}
+    order = _arranged(states, stored, plan.tied)
+    changed = [
+        number
+        for number, key in enumerate(order)
+        if number >= len(stored)
+        or (stored[number].config, stored[number].state) != (key, states[key])
+        or stored[number].shown != _shown(plan, plan.trials[key])
+        or (live and plan.trials[key].running)
+    ]
+    for first in range(0, len(changed), WRITTEN_AT_ONCE):
+        if stop():
+            return False
+        keys = {number: order[number] for number in changed[first : first + WRITTEN_AT_ONCE]}
+        trials = {n: _trial(plan, plan.trials[key], states[key], earlier.get(key)) for n, key in keys.items()}
+        with tables.changing(study_id) as study:
+            stored = _write(study, stored, trials, plan)
+    if len(stored) > len(order):
+        with tables.changing(study_id) as study:
+            notebook = Notebook(study)
+            notebook.place(notebook.notes(stored), stored[: len(order)], plan.trials)
+            study.truncate(len(order))
+    return True
 
 
-def _can_become(trial: Stored, wanted: Wanted | None) -> bool:
-    if wanted is None or trial.setting != wanted.setting:
-        return False
-    return not trial.state.is_finished() or (trial.state, trial.content) == (wanted.ending, wanted.content)
-
-
-def _shown(plan: StudyPlan, needed: Collection[str | None]) -> list[Wanted]:
-    """Up to the last that has started: earlier ones hold their places, so numbers don't depend on who ends first."""
-    trials = list(plan.trials.values())
-    while trials and not trials[-1].started and trials[-1].config.key not in needed:
-        trials.pop()
-    return trials
-
-
-def _state(wanted: Wanted, trial: Stored | None, live: bool) -> TrialState:
-    if wanted.settled:
+def _state(wanted: Wanted, earlier: TrialRow | None, live: bool) -> TrialState:
+    if wanted.ending is not None:
         return wanted.ending
-    between_seeds = trial is not None and trial.state == TrialState.RUNNING and wanted.unfinished
+    between_seeds = earlier is not None and earlier.state == TrialState.RUNNING
     return TrialState.RUNNING if live and (wanted.running or between_seeds) else TrialState.WAITING
+
+
+def _arranged(states: Mapping[str, TrialState], stored: Sequence[TrialRow], tied: Sequence[str]) -> list[str]:
+    """The configurations by trial number.
+
+    Complete trials come first, because the dashboard's contour gives the nth complete value to the nth trial. They keep
+    their order and an open trial follows them, because an open tab fetches only from the first open trial on.
+    """
+
+    def those(state: TrialState) -> list[str]:
+        return [key for key in states if states[key] == state]
+
+    before = (row.config or "" for row in takewhile(lambda row: row.state == TrialState.COMPLETE, stored))
+    complete = [key for key in before if states.get(key) == TrialState.COMPLETE] + those(TrialState.COMPLETE)
+    if equals := set(tied):  # of trials with one value, the best on SQLite is the earliest
+        complete.insert(next(index for index, key in enumerate(complete) if key in equals), tied[0])
+    return list(dict.fromkeys([*complete, *(those(TrialState.RUNNING) or those(TrialState.WAITING)[:1]), *states]))
+
+
+def _shown(plan: StudyPlan, wanted: Wanted) -> dict[str, object]:
+    return {"content": wanted.content, "final": wanted.final, "ranges": plan.ranges}
+
+
+def _trial(plan: StudyPlan, wanted: Wanted, state: TrialState, earlier: TrialRow | None) -> FrozenTrial:
+    key = wanted.config.key
+    axes = {encodable(name): axis for name, axis in plan.axes.items() if key in axis.values}
+    trial = create_trial(
+        state=state,
+        value=wanted.value,
+        params={name: axis.values[key] for name, axis in axes.items()},
+        distributions={name: axis.distribution for name, axis in axes.items()},
+        user_attrs=plan.attributes(wanted),
+        system_attrs={SHOWN: _shown(plan, wanted)},
+        intermediate_values={} if state == TrialState.WAITING else plan.mean_curve(wanted),
+    )
+    if earlier is not None and state != TrialState.WAITING:
+        trial.datetime_start = earlier.start or trial.datetime_start
+        if state.is_finished() and earlier.shown.get("content") == wanted.content:
+            trial.datetime_complete = earlier.end or trial.datetime_complete
+    return trial
+
+
+def _write(
+    study: StudyRows, stored: Sequence[TrialRow], trials: Mapping[int, FrozenTrial], plan: StudyPlan
+) -> list[TrialRow]:
+    """Puts the trials at these numbers, and has the notes follow. Returns the study's rows as they then are."""
+    replaced = {number: trial for number, trial in trials.items() if number < len(stored)}
+    study.overwrite({stored[number].id: trial for number, trial in replaced.items()})
+    added = study.append([trial for number, trial in trials.items() if number not in replaced])
+    ids = [*(stored[number].id for number in replaced), *added]
+    rows = dict(enumerate(stored))
+    for (number, trial), id in zip(trials.items(), ids, strict=True):
+        times = trial.datetime_start, trial.datetime_complete
+        rows[number] = TrialRow(id, trial.state, *times, trial.user_attrs["config"], trial.system_attrs[SHOWN])
+    notebook = Notebook(study)
+    notebook.place(notebook.notes(stored), list(rows.values()), plan.trials)
+    moved = (stored[number] for number in replaced if stored[number].config != rows[number].config)
+    notebook.refuse_open_edits([row.id for row in moved if row.state != TrialState.WAITING])
+    return list(rows.values())

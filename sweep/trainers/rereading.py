@@ -33,11 +33,14 @@ class CurvesSoFar(Mapping[str, Curve]):
     run: Run
     results: Path
     source: Source | None
+    generation: str | None = None  # of the rerun that is replacing its result
 
     @cached_property
     def _curves(self) -> Mapping[str, Curve]:
         """Packed, since a report may hold those of hundreds of runs."""
-        return StoredCurves.of(curves_so_far(self.run, RunFolder.of(self.results, self.run.key).path, self.source))
+        home = RunFolder.of(self.results, self.run.key)
+        folder = home.replacement(self.generation) if self.generation else home
+        return StoredCurves.of(curves_so_far(self.run, folder.path, self.source))
 
     def __getitem__(self, metric: str) -> Curve:
         return self._curves[metric]

@@ -31,6 +31,8 @@ def test_every_seed_is_a_dot_beside_the_mean_and_its_interval():
     assert mean.error_x.array == pytest.approx((1.963243,))
     assert (crossed.x, crossed.marker.symbol) == ((1, 2), ("x", "circle"))
     assert figures.stability(group({"a": [PENDING]}), None) is None
+    few, many = (figures.stability(group({f"c{n}": [n] for n in range(size)}), None) for size in (10, 30))
+    assert ("Only" in few.layout.title.text, "Only 10 of 30 configurations" in many.layout.title.text) == (False, True)
 
 
 def test_an_interval_on_two_seeds_does_not_set_the_axis():

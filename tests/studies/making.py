@@ -10,6 +10,7 @@ from sqlalchemy import create_engine
 from sweep.model import Config, Curve, Failure, GroupResults, Outcome, Run, RunResult, SweepResults, Trainer
 from sweep.studies.database import open_storage
 from sweep.studies.stamps import in_line
+from sweep.studies.tables import OptunaTables
 from sweep.studies.view import Studies
 
 TRAINER = Trainer("function", "train.py:train")
@@ -20,7 +21,7 @@ def config(params, label=None, trainer=TRAINER):
 
 
 def result(config, seed, score, env=None, phase="tune"):
-    """`score` is a number, the name of a state, ("stopped", number), or a curve that ends at the score."""
+    """`score` is a number, the name of a state, ("stopped", number), ("running", curve), or a whole curve."""
     run = Run(config.trainer, config.params, config.identity, env, seed, 100)
     match score:
         case "failed":
@@ -31,6 +32,8 @@ def result(config, seed, score, env=None, phase="tune"):
             return RunResult(run, config.key, phase, score, outcome=outcome)
         case "pending" | "running":
             return RunResult(run, config.key, phase, score)
+        case ("running", curve):
+            return RunResult(run, config.key, phase, "running", so_far={"return": curve})
         case "by hand":
             return RunResult(run, config.key, phase, "stopped", by_hand=True, so_far={"return": Curve((20,), (7.0,))})
         case ("stopped", early):
@@ -67,11 +70,12 @@ class Shelf:
         self.url = url
         self.engine = create_engine(url)
         self.storage = open_storage(url, nullcontext())
+        self.tables = OptunaTables(self.storage)
 
     def studies(self, **options):
         """What a new `sweep run` has."""
         studies = Studies(self.url, nullcontext(), **options)
-        studies._storage = self.storage  # opening another would take ten times as long as most tests
+        studies._tables = self.tables  # opening another would take ten times as long as most tests
         return studies
 
     def show(self, *groups, name="demo", **options):

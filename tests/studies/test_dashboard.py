@@ -82,7 +82,9 @@ def test_the_study_follows_edits_of_the_grid_and_the_seeds_and_only_new_runs_exe
         with shelf_of(cli) as shelf:
             assert shelf.names() == ["demo/main"]
             trials = shelf.study().trials
-        assert [trial.params for trial in trials] == [cell | {"net": str(cell["net"])} for cell in cells(grid)]
+        shown = [cell | {"net": str(cell["net"])} for cell in cells(grid)]
+        trials.sort(key=lambda trial: shown.index(trial.params))
+        assert [trial.params for trial in trials] == shown
         for trial, cell in zip(trials, cells(grid), strict=True):
             scores = {str(seed): sum(cell["net"]) * cell["lr"] + seed for seed in range(seeds)}
             assert trial.user_attrs["scores"] == scores
@@ -143,32 +145,18 @@ def test_plain_optuna_dashboard_shows_a_search_and_a_study_deleted_there_comes_b
     def config(trial):
         return next(attribute["value"] for attribute in trial["user_attrs"] if attribute["key"] == "config")
 
-    states = {entry["config"]: "Pruned" if entry["eliminated"] else "Complete" for entry in ranking["configs"]}
-    assert {config(trial): trial["state"] for trial in study["trials"]} == states
-    assert set(states.values()) == {"Pruned", "Complete"}
+    means = {entry["config"]: entry["mean"] for entry in ranking["configs"]}
+    assert {config(trial): trial["values"][0] for trial in study["trials"]} == pytest.approx(means)
+    assert sum(trial["state"] == "Complete" for trial in study["trials"]) > 0.7 * len(means)
     assert config(study["best_trials"][0]) == ranking["leader"]
-    assert [figure["id"] for figure in study["plotly_graph_objects"]] == ["stability"]
+    figures = {figure["id"]: json.loads(figure["graph_object"]) for figure in study["plotly_graph_objects"]}
+    assert figures.keys() == {"stability", "importance"}
+    assert figures["importance"]["layout"]["yaxis"]["ticktext"][0] == "lr"
 
     with shelf_of(cli) as shelf:
         shelf.clear()
         assert run(search=search) == []
-        assert len(shelf.rows()) == len(states)
-
-
-@pytest.mark.slow
-def test_a_trial_runs_while_its_seeds_train_and_waits_after_a_kill(cli, run):
-    run(grid={"lr": [1, 2]}, seeds=1)
-    hold = cli.write("hold", "")
-    coordinator = cli.start("run", "demo.yaml", "--set", "grid.lr=[1, 2, 3]")
-    with shelf_of(cli) as shelf:
-        wait_for(lambda: [state for _, state, _ in shelf.rows()] == ["COMPLETE", "COMPLETE", "RUNNING"], "a trial")
-        coordinator.kill()
-        coordinator.communicate()
-        assert cli.start("dashboard", "--port", 0).stdout.readline().startswith("Dashboard")
-        assert [state for _, state, _ in shelf.rows()] == ["COMPLETE", "COMPLETE", "WAITING"]
-        hold.unlink()
-        run(grid={"lr": [1, 2, 3]}, seeds=1)
-        assert [state for _, state, _ in shelf.rows()] == ["COMPLETE"] * 3
+        assert len(shelf.rows()) == len(means)
 
 
 def test_a_busy_port_is_refused_with_the_cure(tmp_path):

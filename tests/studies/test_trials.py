@@ -1,11 +1,12 @@
 import math
 import random
+import re
 from dataclasses import replace
 
 import pytest
 
-from sweep.analysis.groups import leader
-from sweep.model import Curve, Round, Scoring
+from sweep.analysis.groups import leader, overall
+from sweep.model import Curve, ModelSearchStatus, Round, Scoring
 from sweep.search_spaces.spaces import parse_space
 from sweep.studies.trials import mean_curve
 from tests.studies.making import config, group, key, result, sweep
@@ -23,24 +24,24 @@ def test_missing_or_half_diverged_seeds_fail_a_trial_however_good_the_rest(shelf
         group([(1, [99, "failed"]), (2, [99, "diverged"]), (3, [8, 8, "diverged"]), (4, [2, 4]), (5, ["diverged"])])
     )
     assert shelf.rows() == [
-        (1, "FAIL", None),
-        (2, "FAIL", None),
         (3, "COMPLETE", 6),
         (4, "COMPLETE", 3),
+        (1, "FAIL", None),
+        (2, "FAIL", None),
         (5, "FAIL", None),
     ]
-    failed, unstable, *_ = shelf.study().trials
+    failed, unstable = shelf.study().trials[2:4]
     assert failed.user_attrs["error"] == "MemoryError: out of memory"
     assert unstable.user_attrs["scores"] == {"0": 99, "1": "diverged"}
 
 
 def test_a_stop_by_hand_prunes_a_trial_until_it_is_undone(shelf):
     shelf.show(group([(1, [99, "by hand"]), (2, ["by hand"] * 2), (3, [1, 3])]))
-    assert shelf.rows() == [(1, "PRUNED", 99), (2, "PRUNED", None), (3, "COMPLETE", 2)]
-    partly, wholly, _ = shelf.study().trials
+    assert shelf.rows() == [(3, "COMPLETE", 2), (1, "PRUNED", 99), (2, "PRUNED", None)]
+    _, partly, wholly = shelf.study().trials
     assert (partly.user_attrs["scores"], wholly.intermediate_values) == ({"0": 99, "1": "stopped by hand"}, {20: 7})
     shelf.show(group([(1, [99, 1]), (2, ["by hand"] * 2), (3, [1, 3])]))
-    assert shelf.rows()[0] == (1, "COMPLETE", 50)
+    assert shelf.rows()[1] == (1, "COMPLETE", 50)
 
 
 def test_fresh_seeds_take_no_part(shelf):
@@ -70,23 +71,41 @@ def test_the_best_trial_is_the_leader_through_any_edits_with_ties_in_any_directi
     assert compared > 20
 
 
-def test_a_trial_runs_waits_and_completes_in_its_place(shelf):
+def test_a_trial_waits_runs_and_completes_and_the_complete_ones_come_first_and_stay_in_place(shelf):
     studies = shelf.studies()
 
     def after(first, second, **options):
         studies.sync(sweep(group([(1, first), (2, second), (3, ["pending"] * 2)])), **options)
-        return [state for _, state, _ in shelf.rows()]
+        return [(x, state) for x, state, _ in shelf.rows()]
 
-    assert after(["pending", "pending"], ["pending", "pending"]) == []
-    study = shelf.id()
-    assert after(["pending", "pending"], [1, 1]) == ["WAITING", "COMPLETE"]
-    assert after(["running", "pending"], [1, 1]) == ["RUNNING", "COMPLETE"]
-    assert after([3, "pending"], [1, 1]) == ["RUNNING", "COMPLETE"]
-    assert shelf.study().trials[0].user_attrs["scores"] == {"0": 3}
-    assert after([3, "running"], [1, 1], final=True, stop=lambda: True) == ["WAITING", "COMPLETE"]
-    assert after([3, 5], [1, 1]) == ["COMPLETE", "COMPLETE"]
-    assert shelf.study().best_trial.intermediate_values == {50: 0, 100: 4}
-    assert shelf.id() == study
+    assert after(["pending", "pending"], ["pending", "pending"]) == [(x, "WAITING") for x in (1, 2, 3)]
+    study, done, last = shelf.id(), (2, "COMPLETE"), (3, "WAITING")
+    assert after(["pending", "pending"], [1, 1]) == [done, (1, "WAITING"), last]
+    assert after(["running", "pending"], [1, 1]) == [done, (1, "RUNNING"), last]
+    began = shelf.study().trials[1].datetime_start
+    assert after([3, "pending"], [1, 1]) == [done, (1, "RUNNING"), last]
+    assert shelf.study().trials[1].user_attrs["scores"] == {"0": 3}
+    assert after([3, "running"], [1, 1], final=True, stop=lambda: True) == [done, (1, "WAITING"), last]
+    assert after([3, 5], [1, 1]) == [done, (1, "COMPLETE"), last]
+    best = shelf.study().best_trial
+    assert (best.intermediate_values, best.datetime_start, shelf.id()) == ({50: 0, 100: 4}, began, study)
+
+
+def test_a_running_trial_has_its_progress_and_the_curve_of_the_seeds_that_have_reached_each_step(shelf):
+    studies = shelf.studies()
+
+    def after(*scores):
+        studies.sync(sweep(group([(1, scores)])))
+        (trial,) = shelf.study().trials
+        return trial.intermediate_values, trial.user_attrs.get("progress")
+
+    assert after("pending", "pending") == ({}, "0 of 2 runs have ended.")
+    assert after(("running", Curve((10,), (1,))), "pending")[0] == {10: 1}
+    assert after(("running", Curve((10, 20), (1, 3))), "pending")[0] == {10: 1, 20: 3}
+    curve, progress = after(8, ("running", Curve((50, 60), (2, 4))))
+    assert curve == {50: 1, 100: 8}
+    assert re.fullmatch(r"At [\d:]+, 1 of 2 runs had ended. Seed 1 \(run \w{8}\) was at step 60 of 100.", progress)
+    assert after(8, 2) == ({50: 0, 100: 5}, None)
 
 
 def test_nothing_stays_running_after_a_crash(shelf):
@@ -97,12 +116,12 @@ def test_nothing_stays_running_after_a_crash(shelf):
     assert (shelf.rows(), shelf.id()) == ([(1, "WAITING", None), (2, "WAITING", None)], study)
 
 
-def test_a_diverged_seed_keeps_its_trial_waiting_until_the_worst_score_is_known(shelf):
+def test_a_diverged_seed_counts_at_the_worst_score_so_far(shelf):
     studies = shelf.studies()
     studies.sync(sweep(group([(1, [9, 9, "diverged"]), (2, [6]), (3, ["pending"])])))
     study = shelf.id()
-    assert shelf.rows() == [(1, "WAITING", None), (2, "COMPLETE", 6)]
-    studies.sync(sweep(group([(1, [9, 9, "diverged"]), (2, [6]), (3, [-3])])), final=True)
+    assert shelf.rows() == [(1, "COMPLETE", 8), (2, "COMPLETE", 6), (3, "WAITING", None)]
+    shelf.show(group([(1, [9, 9, "diverged"]), (2, [6]), (3, [-3])]))
     assert (shelf.rows(), shelf.id()) == ([(1, "COMPLETE", 5), (2, "COMPLETE", 6), (3, "COMPLETE", -3)], study)
 
 
@@ -118,26 +137,58 @@ def test_a_race_is_shown_as_it_goes_and_never_rebuilt(shelf):
             eliminated={key(x): last for x, last in eliminated.items()},
         )
         studies.sync(sweep(made))
-        return [row[1:] for row in shelf.rows()]
+        return [row[1:] for row in sorted(shelf.rows())]
 
-    waiting, early = ("WAITING", None), [[("stopped", score)] for score in (5, 1, 6, 7)]
-    assert after(early[:2], [[0, 1], [], []], {}) == [waiting] * 2
+    looked, early = ("PRUNED", None), [[("stopped", score)] for score in (5, 1, 6, 7)]
+    assert after(early[:2], [[0, 1], [], []], {}) == [looked] * 2
     study = shelf.id()
     everyone, three = [0, 1, 2, 3], [0, 2, 3]
-    assert after([[20], early[1], [30], ["running"]], [everyone, three, []], {1: 0}) == [
-        waiting,
-        ("PRUNED", 1),
-        waiting,
-        ("RUNNING", None),
-    ]
-    assert after([[20], early[1], [30, 0, 0], [40, 1, 1]], [everyone, three, [2, 3]], {1: 0, 0: 1}) == [
-        ("PRUNED", 20),
-        ("PRUNED", 1),
-        ("COMPLETE", 10),
-        ("COMPLETE", 14),
-    ]
+    scored = [("COMPLETE", 20), looked, ("COMPLETE", 30), ("RUNNING", None)]
+    assert after([[20], early[1], [30], ["running"]], [everyone, three, []], {1: 0}) == scored
+    rounds, eliminated = [everyone, three, [2, 3]], {1: 0, 0: 1}
+    scored = [("COMPLETE", 20), looked, ("COMPLETE", 21), ("COMPLETE", 40)]
+    assert after([[20], early[1], [30, 12, "running"], [40, "pending", "pending"]], rounds, eliminated) == scored
+    scored = [("PRUNED", 20), looked, ("COMPLETE", 10), ("COMPLETE", 14)]
+    assert after([[20], early[1], [30, 0, 0], [40, 1, 1]], rounds, eliminated) == scored
     assert (shelf.study().best_params, shelf.id()) == ({"x": 3}, study)
-    assert shelf.study().trials[1].intermediate_values == {30: 1}
+    lucky, stopped = shelf.study().trials[2:]
+    assert "better than the leader's" in lucky.user_attrs["reason"]
+    assert (stopped.intermediate_values, stopped.user_attrs["scores"]) == ({30: 1}, {"0": "1 at an early look"})
+
+
+def test_at_every_moment_of_a_search_the_complete_trials_come_first_and_the_best_is_the_leader(shelf):
+    generator, studies, ids = random.Random(0), shelf.studies(), set()
+    scores = {x: [] for x in range(8)}
+    for _ in range(25):
+        scores[generator.randrange(8)] += generator.choices([generator.random(), "diverged"], [8, 1])
+        rows = [(x, own + ["running"] * (generator.random() < 0.2)) for x, own in scores.items() if own]
+        favourites = tuple(key(x) for x, own in rows if len(own) > 2)
+        model = ModelSearchStatus(50, 4, (), None, favourites)
+        made = group(rows, space=parse_space({"x": {"low": 0, "high": 9}}), model=model, runs_to_come=1)
+        studies.sync(sweep(made))
+        ids.add(shelf.id())
+        states = [state for _, state, _ in shelf.rows()]
+        assert sorted(x for x, *_ in shelf.rows()) == [x for x, _ in rows]
+        assert states == sorted(states, key=lambda state: state != "COMPLETE")
+        if not overall(made).leader.sample.unstable:
+            assert shelf.study().best_trial.user_attrs["config"] == leader(made)
+    assert len(ids) == 1
+
+
+def test_several_environments_have_a_study_of_their_scaled_average(shelf):
+    scoring, rows = Scoring(normalize={"a": (0, 10), "b": (0, 1000)}), {"a": [[9], [1], [6]], "b": [[0], [900], [600]]}
+    parts = [group(list(enumerate(scores)), envs=[env], scoring=scoring) for env, scores in rows.items()]
+    made = replace(parts[0], envs=("a", "b"), runs=parts[0].runs + parts[1].runs)
+    shelf.show(made)
+    assert [shelf.study(f"demo/main/{env}").best_params["x"] for env in "ab*"] == [0, 1, 2]
+    best = shelf.study("demo/main/*").best_trial
+    assert (best.value, best.user_attrs["config"]) == (0.6, leader(made))
+    assert best.user_attrs["scores"] == {"0 on a": 6, "0 on b": 600}
+
+
+def test_the_study_says_which_parameters_the_contour_drops(shelf):
+    shelf.show(group([({"x": x, "y": y, "on": x > 1}, [x]) for x in (1, 2) for y in (0, 0.5)]))
+    assert shelf.study().user_attrs["Contour and Rank"].endswith("the trials in which y is 0.")
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,7 @@
 import itertools
 import json
+import random
+import re
 import sqlite3
 import subprocess
 import sys
@@ -10,6 +12,7 @@ import plotly.graph_objects as go
 import pytest
 from optuna.trial import TrialState
 from optuna_dashboard import get_note, save_note
+from optuna_dashboard._note import version_is_incremented
 from sqlalchemy import Engine, create_engine, event, make_url
 
 from sweep.model import Scoring
@@ -58,14 +61,50 @@ def test_importances_survive_an_axis_that_has_grown(shelf):
     assert optuna.importance.get_param_importances(shelf.study()).keys() == {"x", "y"}
 
 
-def test_results_that_keep_changing_cost_one_rebuild_and_one_more_at_the_end(shelf):
+def test_results_that_keep_changing_cost_one_rebuild_of_which_the_user_is_told(shelf):
     shelf.show(group([(x, [0]) for x in range(5)]))
-    studies, ids = shelf.studies(), {shelf.id()}
-    for redone in range(6):
+    said, ids = [], {shelf.id()}
+    studies = shelf.studies(say=said.append)
+    for redone in range(1, 6):
         studies.sync(sweep(group([(x, [int(x < redone)]) for x in range(5)])), final=redone == 5)
         ids.add(shelf.id())
-    assert len(ids) == 3
-    assert shelf.rows() == [(x, "COMPLETE", 1) for x in range(5)]
+        assert shelf.rows() == [(x, "COMPLETE", x < redone) for x in range(5)]
+    assert (len(ids), len(said)) == (2, 1)
+    assert "go back to the list of studies" in said[0]
+
+
+def test_no_study_gets_the_id_of_one_that_was_deleted(shelf):
+    ids = []
+    for delete in (lambda: shelf.studies().remove("demo"), shelf.clear, lambda: None):
+        shelf.show(grid(1))
+        ids.append(shelf.id())
+        delete()
+    assert len(set(ids)) == 3
+
+
+def test_a_note_stays_with_its_configuration_while_the_trials_change_places(shelf, monkeypatch):
+    monkeypatch.setattr("sweep.studies.writing.WRITTEN_AT_ONCE", 2)
+    generator, studies, notes = random.Random(0), shelf.studies(), {}
+    for turn in range(12):
+        present = generator.sample(range(6), generator.randint(3, 6))
+        results = sweep(group([(x, [generator.choice([x, "running", "pending", "failed"])]) for x in present]))
+        calls = itertools.count()
+        studies.sync(results, stop=lambda calls=calls: next(calls) == 2)
+        studies.sync(results)
+        assert {x: get_note(shelf.trial(x)) for x in present} == {x: notes.get(x, "") for x in present}
+        quoted = re.findall(r"left the sweep:\n\n(.*)", get_note(shelf.study()))
+        assert sorted(quoted) == sorted(note for x, note in notes.items() if x not in present)
+        notes[present[0]] = f"Note {turn:02}"
+        save_note(shelf.trial(present[0]), notes[present[0]])
+
+
+def test_a_note_begun_on_a_running_trial_is_not_saved_on_another_that_has_taken_its_place(shelf):
+    studies = shelf.studies()
+    studies.sync(sweep(group([(1, ["running"]), (2, ["running"])])))
+    place = shelf.trial(1)._trial_id
+    assert version_is_incremented(shelf.storage.get_study_system_attrs(shelf.id()), place, 1)
+    studies.sync(sweep(group([(1, ["running"]), (2, [2])])))
+    assert not version_is_incremented(shelf.storage.get_study_system_attrs(shelf.id()), place, 1)
 
 
 def test_notes_follow_their_configurations_and_none_is_lost(shelf):
@@ -79,6 +118,8 @@ def test_notes_follow_their_configurations_and_none_is_lost(shelf):
     orphan = f"On configuration {key(1)[:8]}, which has left the sweep:\n\nToo small"
     assert get_note(shelf.study()) == f"About it all\n\n{orphan}"
     assert shelf.names() == ["demo/main"]
+    shelf.show(grid(1, 2, 3, "other"))
+    assert (get_note(shelf.study()), get_note(shelf.trial(1))) == ("About it all", "Too small")
 
 
 class Killed(BaseException):
@@ -129,22 +170,11 @@ def test_a_rebuild_that_is_interrupted_at_any_write_is_recovered_with_its_notes(
         assert get_note(shelf.trial(3, f"{name}/main")) == "three"
         assert get_note(shelf.study(f"{name}/main")).split("\n\n")[::2] == ["study", "one"]
         assert len(shelf.names()) == number + 1
-    assert number > 12
-
-
-def test_a_trial_whose_ending_was_interrupted_keeps_nothing_of_it(shelf):
-    studies = shelf.studies()
-    studies.sync(sweep(group([(1, [1, "running"]), (2, [2])])))
-    with pytest.raises(Killed), killed_before_write(3):
-        studies.sync(sweep(group([(1, [1, "failed"]), (2, [2])])))
-    studies.close()
-    assert "error" in shelf.study().trials[0].user_attrs
-    shelf.show(group([(1, [1, 3]), (2, [2])]))
-    assert shelf.study().trials[0].user_attrs == {"config": key(1), "scores": {"0": 1, "1": 3}}
+    assert number > 8
 
 
 def test_a_stop_is_heeded_between_trials_and_the_rest_follows_later(shelf, monkeypatch):
-    monkeypatch.setattr("sweep.studies.writing.ADDED_AT_ONCE", 2)
+    monkeypatch.setattr("sweep.studies.writing.WRITTEN_AT_ONCE", 2)
     results = sweep(grid(1, 2, 3, 4))
     shelf.studies().sync(results, final=True, stop=lambda: len(shelf.rows()) == 2)
     assert len(shelf.rows()) == 2
@@ -199,7 +229,7 @@ def test_a_study_of_someone_elses_with_our_name_is_left_alone(shelf):
 
 def test_a_study_that_is_deleted_at_any_time_comes_back(shelf):
     results, studies, calls = sweep(grid(1, 2, 3)), shelf.studies(), itertools.count()
-    studies.sync(results, final=True, stop=lambda: next(calls) == 2 and shelf.storage.delete_study(shelf.id()))
+    studies.sync(results, final=True, stop=lambda: next(calls) == 1 and shelf.storage.delete_study(shelf.id()))
     assert len(shelf.rows()) == 3
     shelf.storage.delete_study(shelf.id())
     assert not shelf.in_line(results)
@@ -209,28 +239,39 @@ def test_a_study_that_is_deleted_at_any_time_comes_back(shelf):
 
 def test_a_trial_that_is_failed_in_the_dashboard_still_gets_its_result(shelf):
     studies = shelf.studies()
-    studies.sync(sweep(group([(1, ["running"]), (2, [2])])))
-    shelf.study().tell(0, state=TrialState.FAIL)
+    for _ in range(2):
+        studies.sync(sweep(group([(1, ["running"]), (2, [2])])))
+        assert shelf.rows() == [(2, "COMPLETE", 2), (1, "RUNNING", None)]
+        shelf.study().tell(1, state=TrialState.FAIL)
     studies.sync(sweep(group([(1, [1]), (2, [2])])))
-    assert shelf.rows() == [(1, "COMPLETE", 1), (2, "COMPLETE", 2)]
+    assert shelf.rows() == [(2, "COMPLETE", 2), (1, "COMPLETE", 1)]
 
 
-def test_the_figure_is_drawn_at_the_first_score_and_at_the_end(shelf):
+def test_the_figure_is_drawn_at_the_first_score_after_a_pause_and_at_the_end(shelf, monkeypatch):
+    monkeypatch.setattr("sweep.studies.view.SECONDS_BETWEEN_FIGURES", 1e6)
     drawn = []
 
-    def figure(made, env):
+    def figures(made, env, final):
         if made.runs[0].score is None:
-            return None
+            return {"stability": None}
         drawn.append((env, [result.score for result in made.runs]))
-        return go.Figure(go.Scatter(y=drawn[-1][1]), layout={"template": "none"})
+        figure = go.Figure(go.Scatter(y=drawn[-1][1]), layout={"template": "none"})
+        return {"stability": figure, "passing": None if final else figure}
 
-    studies = shelf.studies(figure=figure)
-    for done in range(4):
+    studies = shelf.studies(figures=figures)
+
+    def sync(done, **options):
         rows = [(x, [x if x < done else "pending"]) for x in range(3)]
-        studies.sync(sweep(group(rows, envs=["Pendulum-v1"])), final=done == 3)
-    assert drawn == [("Pendulum-v1", [0, None, None]), ("Pendulum-v1", [0, 1, 2])]
+        studies.sync(sweep(group(rows, envs=["Pendulum-v1"])), **options)
+        return len(drawn), studies.owes_figure
+
+    assert [sync(done) for done in (0, 1, 1, 2)] == [(0, False), (1, False), (1, False), (1, True)]
+    monkeypatch.setattr("sweep.studies.view.SECONDS_BETWEEN_FIGURES", 0)
+    assert [sync(2), sync(2), sync(3, final=True)] == [(2, False), (2, False), (3, False)]
+    assert drawn == [("Pendulum-v1", scores) for scores in ([0, None, None], [0, 1, None], [0, 1, 2])]
     stored = shelf.storage.get_study_system_attrs(shelf.id("demo/main/Pendulum-v1"))
     assert json.loads(stored["dashboard:plot_data:stability:0"])["data"][0]["y"] == [0, 1, 2]
+    assert not any("passing" in key for key in stored)
 
 
 def test_tables_are_created_under_the_lock_in_a_folder_of_any_name(tmp_path, capfd):

@@ -6,9 +6,6 @@ from optuna.distributions import CategoricalDistribution, FloatDistribution, Int
 from optuna.study import StudyDirection
 from optuna.trial import TrialState, create_trial
 
-from sweep.studies import inserting
-from sweep.studies.inserting import TrialInserter
-
 SPACE = {
     "lr": FloatDistribution(1e-5, 1, log=True),
     "n": IntDistribution(1, 9),
@@ -36,23 +33,28 @@ def trials():
     ]
 
 
-@pytest.mark.parametrize("known", [True, False])
-def test_the_trials_read_back_as_if_optuna_had_written_them(shelf, monkeypatch, far_from_greenwich, known):
+def test_the_trials_read_back_as_if_optuna_had_written_them(shelf, far_from_greenwich):
     storage, written = shelf.storage, trials()
-    ours, theirs = (storage.create_new_study([StudyDirection.MAXIMIZE], name) for name in ("ours", "theirs"))
+    ours = shelf.tables.create_study("ours", StudyDirection.MINIMIZE, {"a": [1]})
+    theirs = storage.create_new_study([StudyDirection.MINIMIZE], "theirs")
+    assert (shelf.study("ours").direction, shelf.study("ours").user_attrs) == (StudyDirection.MINIMIZE, {"a": [1]})
     for trial in written:
         storage.create_new_trial(theirs, trial)
-    if known:
-        monkeypatch.setattr(storage, "create_new_trial", None)
-    else:
-        monkeypatch.setattr(inserting, "KNOWN_SCHEMA", "v1")
-    for batch in (written[:2], [], written[2:]):
-        TrialInserter(storage).add(ours, batch)
 
     def read(study):
         return [repr({**vars(trial), "_trial_id": None}) for trial in storage.get_all_trials(study)]
 
+    with shelf.tables.changing(ours) as study:
+        ids = [id for batch in (written[:2], [], written[2:]) for id in study.append(batch)]
     assert read(ours) == read(theirs)
-    storage.delete_study(ours)
-    with pytest.raises(KeyError):
-        TrialInserter(storage).add(ours, written)
+    for order in (written[::-1], written):
+        with shelf.tables.changing(ours) as study:
+            study.overwrite(dict(zip(ids, order, strict=True)))
+    assert read(ours) == read(theirs)
+    with shelf.tables.changing(ours) as study:
+        study.truncate(2)
+    assert read(ours) == read(theirs)[:2]
+    shelf.tables.delete_study(ours)
+    assert (shelf.names(), len(read(theirs))) == (["theirs"], 5)
+    with pytest.raises(KeyError), shelf.tables.changing(ours):
+        pass
