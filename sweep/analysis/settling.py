@@ -16,7 +16,7 @@ from sweep.analysis.magnitudes import safe_unit
 
 FIRST_LOOK = 5  # seeds
 SEEDS_TO_BE_CLOSE = 8  # fewer too often miss the seed that fails
-LARGEST_LEVEL = 0.0065  # with it, two identical normal configurations get a winner 4.7% of the time at most
+LARGEST_LEVEL = 0.0065  # with it, two identical normal configurations get a winner under 5% of the time
 
 
 def planned_looks() -> Iterator[int]:
