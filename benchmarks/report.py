@@ -1,6 +1,6 @@
 """How long a large report takes to write, how big it is, and how it behaves in a browser.
 
-python benchmarks/report.py [--configs 500] [--seeds 20] [--points 100] [--no-browser]
+python benchmarks/report.py [--configs 500] [--seeds 20] [--points 100] [--metrics 1] [--no-browser]
 """
 
 import argparse
@@ -8,6 +8,7 @@ import shutil
 import tempfile
 import time
 from collections.abc import Callable
+from itertools import cycle
 from pathlib import Path
 
 import numpy as np
@@ -17,10 +18,15 @@ from sweep.model import Config, Curve, GroupResults, Outcome, Run, RunResult, Sc
 from sweep.report import page, terminal
 
 
-def noisy_sweep(configs: int, seeds: int, points: int) -> SweepResults:
-    """Every value has noise of its own, so the curves compress no better than real ones."""
+def noisy_sweep(configs: int, seeds: int, points: int, metrics: int) -> SweepResults:
+    """Every value has noise of its own, so the curves compress no better than real ones.
+
+    The other metrics are drawn from a pool of curves, which is too large for compression to notice.
+    """
     rng, trainer = np.random.default_rng(0), Trainer("function", "train.py:train")
     steps = np.arange(1, points + 1) * 1000.0
+    losses = np.exp(np.random.default_rng(1).normal(-5 * steps / steps[-1], 0.3, (997, points)))
+    pool = cycle([Curve(tuple(steps.tolist()), tuple(loss)) for loss in losses.tolist()])
     made, runs = [], []
     for index in range(configs):
         params = {"learning_rate": float(f"{10 ** (-5 + index // 20 / 8):.2g}"), "tau": (1 + index % 20) / 1000}
@@ -28,7 +34,9 @@ def noisy_sweep(configs: int, seeds: int, points: int) -> SweepResults:
         for seed in range(seeds):
             level = 1100 - 300 * abs(np.log10(params["learning_rate"]) + 3) - 9000 * params["tau"] + rng.normal(0, 80)
             values = -1250 + level * (1 - np.exp(-5 * steps / steps[-1])) + rng.normal(0, 60, points)
-            outcome = Outcome("finished", {"return": Curve(tuple(steps.tolist()), tuple(values.tolist()))})
+            curves = {"return": Curve(tuple(steps.tolist()), tuple(values.tolist()))}
+            curves |= {f"loss_{number}": next(pool) for number in range(1, metrics)}
+            outcome = Outcome("finished", curves, seconds=60 + values[0] / 50)
             judged = judge(outcome, Scoring())
             run = Run(trainer, params, params, "Pendulum-v1", seed, points * 1000)
             runs.append(RunResult(run, config.key, "tune", judged.state, judged.score, outcome=outcome))
@@ -46,7 +54,13 @@ def browse(path: Path, chromium: str) -> None:
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:
-        flags = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
+        flags = [
+            "--disable-gpu",
+            "--disable-software-rasterizer",
+            "--disable-quic",
+            "--disable-background-networking",
+            "--disable-component-update",
+        ]
         browser = playwright.chromium.launch(executable_path=chromium, args=flags)
         tab, session = browser.new_page(), browser.new_browser_cdp_session()
         tab.set_default_timeout(120_000)
@@ -62,10 +76,17 @@ def browse(path: Path, chromium: str) -> None:
             tab.evaluate("selector => document.querySelector(selector).click()", selector)
             tab.evaluate(painted)
 
+        def add_curves() -> None:
+            legend = "document.querySelectorAll('[data-name=curves] .legendtext').length"
+            before = tab.evaluate(legend)
+            click(".tick input:not(:checked)")
+            tab.wait_for_function(f"() => {legend} > {before}")
+
         timed("open, to the first figure", lambda: (tab.goto(path.as_uri()), tab.wait_for_function(first)), cpu)
         timed("draw all the other figures", lambda: tab.wait_for_function(drawn, polling=100), cpu)
         timed("sort the table", lambda: click("th button[title^='The mean']"), cpu)
-        timed("add a configuration's curves", lambda: click(".tick input:not(:checked)"), cpu)
+        tab.locator("[data-name=curves]").scroll_into_view_if_needed()
+        timed("add a configuration's curves", add_curves, cpu)
 
 
 def main() -> None:
@@ -73,9 +94,10 @@ def main() -> None:
     parser.add_argument("--configs", type=int, default=500)
     parser.add_argument("--seeds", type=int, default=20)
     parser.add_argument("--points", type=int, default=100)
+    parser.add_argument("--metrics", type=int, default=1)
     parser.add_argument("--no-browser", action="store_true")
     options = parser.parse_args()
-    results = noisy_sweep(options.configs, options.seeds, options.points)
+    results = noisy_sweep(options.configs, options.seeds, options.points, options.metrics)
     print(f"{len(results.groups[0].runs):,} runs of {options.points} points")
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "report.html"

@@ -53,7 +53,13 @@ def browser_cpu(browser: Browser) -> Callable[[], float]:
 
 def measure(url: str, server: psutil.Process, seconds: float) -> None:
     with sync_playwright() as playwright:
-        flags = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
+        flags = [
+            "--disable-gpu",
+            "--disable-software-rasterizer",
+            "--disable-quic",
+            "--disable-background-networking",
+            "--disable-component-update",
+        ]
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=flags)
         in_browser = browser_cpu(browser)
 
@@ -95,7 +101,7 @@ def main() -> None:
     parser.add_argument("--running", type=int, default=64)
     parser.add_argument("--seconds", type=float, default=120)
     options = parser.parse_args()
-    quick, slow = options.runs // SEEDS, 3 * options.running // SEEDS
+    quick, slow = options.runs // SEEDS, 5 * options.running // SEEDS
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         (folder / "train.py").write_text(REPORTER)

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -67,7 +68,7 @@ def state_in_words(result: RunResult) -> str:
 
 
 def _metrics(groups: Iterable[GroupResults]) -> list[str]:
-    return sorted({name for group in groups for result in group.runs for name in metrics_of(result)})
+    return sorted(set[str]().union(*(metrics_of(result) for group in groups for result in group.runs)))
 
 
 def _setup(result: RunResult) -> Json:
@@ -100,13 +101,17 @@ def curve_table(curves: Iterable[tuple[str, Curve]], limit: int = MOST_POINTS) -
 
     A curve is averaged down to `limit` points. A value that is not finite becomes null.
     """
-    steps: dict[bytes, int] = {}
-    found = {}
+    found: dict[str, Any] = {}
+    alike = defaultdict(list)  # curves with equal steps are rounded together, which is several times as fast
     for name, curve in curves:
         if curve.steps:
-            points = thinned(curve, limit)
-            found[name] = [steps.setdefault(points[0].tobytes(), len(steps)), rounded(points[1], 3)]
-    return {"steps": [rounded(np.frombuffer(packed), 5) for packed in steps], "curves": found}
+            steps, values = thinned(curve, limit)
+            found[name] = None  # which keeps their order
+            alike[steps.tobytes()].append((name, values))
+    for place, same in enumerate(alike.values()):
+        rows = rounded(np.array([values for _, values in same]), 3)
+        found |= {name: [place, row] for (name, _), row in zip(same, rows, strict=True)}
+    return {"steps": [rounded(np.frombuffer(packed)[None], 5)[0] for packed in alike], "curves": found}
 
 
 def filed_curves(results: SweepResults, leading: Sequence[Sequence[str]]) -> FiledCurves:

@@ -24,9 +24,9 @@ def test_rounding_keeps_three_digits_of_the_range_and_of_each_value():
     rng = np.random.default_rng(0)
     for _ in range(200):
         values = rng.choice([0, 1e3]) + rng.normal(size=30) * 10.0 ** rng.uniform(*sorted(rng.uniform(-30, 30, 2)), 30)
-        error = np.abs(np.array(rounded(values, 3)) - values)
+        error = np.abs(np.array(rounded(values[None], 3)[0]) - values)
         assert (error <= 0.0051 * np.minimum(np.abs(values), np.ptp(values)) + 1e-15 * np.abs(values)).all()
-    assert rounded(np.array([0.012345, 3e9, NAN, -np.inf, 0]), 3) == [0.0123, 3e9, None, None, 0]
+    assert rounded(np.array([[0.012345, 3e9, NAN, -np.inf, 0]]), 3) == [[0.0123, 3e9, None, None, 0]]
 
 
 def test_a_large_file_holds_other_metrics_only_for_the_configurations_that_are_wanted_first(monkeypatch):

@@ -116,23 +116,19 @@ def _mean(curves: Sequence[Points], limit: int) -> Points:
 
 
 def _lists(points: Points) -> tuple[list[float | None], list[float | None]]:
-    return rounded(points[0], 5), rounded(points[1], 3)
+    return rounded(points[:1], 5)[0], rounded(points[1:], 3)[0]
 
 
-def rounded(values: NDArray[np.float64], digits: int) -> list[float | None]:
-    """To `digits` digits of the values' range, or of a value itself if that is finer, as with a falling loss.
+def rounded(rows: NDArray[np.float64], digits: int) -> list[list[float | None]]:
+    """Each value to `digits` digits of its row's range, or of itself if that is finer, as with a falling loss.
 
     What is not finite becomes None.
     """
-    finite = np.isfinite(values)
-    whole = bool(finite.all())
-    known = values if whole else values[finite]
-    if len(known) and (span := float(known.max()) - float(known.min())):
-        sizes = np.fmin(np.abs(values), span).clip(1e-99, 1e99)
-        decimals = (digits - 1 - np.floor(np.log10(sizes))).clip(0, None)
-        scales = 10.0 ** np.where(decimals > 22, 0, decimals)  # up to there, a power of ten is exact
-        values = np.where(decimals > 22, values, np.rint(values * scales) / scales)
-    numbers: list[float | None] = values.tolist()
-    return (
-        numbers if whole else [value if is_finite else None for value, is_finite in zip(numbers, finite, strict=True)]
-    )
+    rows = np.where(finite := np.isfinite(rows), rows, np.nan)
+    with np.errstate(all="ignore"):
+        spans = np.fmax.reduce(rows, axis=1, initial=-np.inf) - np.fmin.reduce(rows, axis=1, initial=np.inf)
+        decimals = (digits - 1 - np.floor(np.log10(np.fmin(np.abs(rows), spans[:, None])))).clip(0, None)
+        scales = 10.0**decimals  # it is exact up to 22 decimals
+        rows = np.where(decimals <= 22, np.rint(rows * scales) / scales, rows)
+    found: list[list[float | None]] = (rows if finite.all() else np.where(finite, rows, np.array(None))).tolist()
+    return found

@@ -192,7 +192,7 @@ designers.curves = async (figure, { layout }) => {
   Object.assign(layout, { showlegend, hoverdistance: 30, height: 360 + Math.min(300, 20 * legendRows) * showlegend });
   Object.assign(layout.legend, { tracegroupgap: 0, traceorder: "normal", itemclick: false, itemdoubleclick: false });
   Object.assign(layout.xaxis, { uirevision: across, hoverformat: ",.6~r" });
-  Object.assign(layout.yaxis, { uirevision: `${asked.metric} ${asked.log}`, type: asked.log ? "log" : "linear", exponentformat: "e" });
+  Object.assign(layout.yaxis, { uirevision: `${asked.metric} ${asked.log}`, type: asked.log ? "log" : "linear", exponentformat: "e", minorloglabels: "complete" });
   layout.xaxis.title.text = across === "step" ? across : `wall time (${across})`;
   layout.yaxis.title.text = wrapped(asked.metric) + (unit > 1 ? " (× 1e300)" : "");
   if (asked.metric !== group.metric) layout.shapes = [];

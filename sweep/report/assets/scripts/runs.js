@@ -108,7 +108,8 @@ async function showRun() {
   morphChildren(byId("run-actions"), [LIVE && stopButton(run)].filter(Boolean));
   const { curves, log } = await source.details(run);
   if (opened !== run.id) return;
-  morphChildren(byId("run-metrics"), [...curves].map(metricCard));
+  const scoredFirst = ([a], [b]) => (b === run.group.metric) - (a === run.group.metric) || collator.compare(a, b);
+  morphChildren(byId("run-metrics"), [...curves].sort(scoredFirst).map(metricCard));
   const output = byId("run-log");
   const atEnd = output.scrollTop + output.clientHeight >= output.scrollHeight - 4;
   setText(output, log ?? "");
