@@ -71,10 +71,12 @@ def test_the_tutorial_runs_at_a_small_size(cli):
     for language, text in blocks(ROOT / "docs" / "tutorial.md"):
         if language == "yaml":
             small = re.sub(r"(?m)^steps: \d+", "steps: 200\nevaluation: {count: 2, episodes: 1}", text)
-            cli.write("methods.yaml" if "groups:" in text else "first.yaml", small)
-        for command in re.findall(r"^\$ sweep (.*)", text, re.MULTILINE):
+            name = "methods" if "groups:" in text else yaml.safe_load(text).get("name", "first")
+            cli.write(f"{name}.yaml", small)
+        for command in re.findall(r"^\$ sweep (?!watch)(.*)", text, re.MULTILINE):  # watch serves until it is ended
             said.append(cli(*shlex.split(command, comments=True)).output)
     assert sum("Trained 10 runs." in output for output in said) == 3
+    assert sum("Trained 5 runs." in output for output in said) == 1
     assert "Trained 20 runs." in said[-2]
     assert "SAC & 6 runs & 10 &" in (cli.folder / "table.tex").read_text()
     assert cli.json("plan", "best.yaml")["done"] == 5

@@ -2,6 +2,7 @@ import random
 
 import pytest
 
+from sweep.planning.plan import Selection, make_plan
 from sweep.report import terminal
 from sweep.report.labels import Labels, as_yaml
 from sweep.report.plots import catalog
@@ -61,3 +62,16 @@ def test_the_values_to_copy_load_as_they_were(value, tmp_path):
     params = {"plain": value, "list": [value, 1], "nested": {"in side": value}}
     (tmp_path / "s.yaml").write_text(f"function: t.py:t\n{as_yaml(TRAINER, params)}", encoding="utf-8")
     assert repr(load(tmp_path / "s.yaml").document["params"]) == repr(params)
+
+
+@pytest.mark.parametrize("agent", ["ddpg", "td3", "sac", "dqn", "ppo", "a2c"])
+def test_an_agents_values_to_copy_give_the_same_configuration(agent, tmp_path):
+    def config_of(text):
+        env = "CartPole-v1" if agent == "dqn" else "Pendulum-v1"
+        (tmp_path / "s.yaml").write_text(f"env: {env}\nsteps: 100000\n{text}", encoding="utf-8")
+        plan = make_plan(Selection(tmp_path / "s.yaml", tmp_path / "results"))
+        assert (plan.problems, plan.warnings) == ([], [])
+        return next(iter(plan.groups[0].entries.values())).config
+
+    first = config_of(f"agent: {agent}\nparams: {{learning_rate: {1 / 3000}}}")
+    assert config_of(as_yaml(first.trainer, first.params)).key == first.key
