@@ -125,6 +125,13 @@ def _scoring(group: Group) -> Iterator[Problem]:
         cure = f"Add score: {{normalize: {{{unscaled[0]}: [low, high]}}}}, or per_env: true"
         predicate = f"averages over environments, so it needs a scale for {listed(unscaled, 'and')}. {cure}."
         yield problem_at(group.place(key), predicate)
+    within = group.settle.within if group.settle else None
+    if within and within >= 1 and len(group.envs) > 1 and not group.per_env:
+        yield problem_at(
+            group.place("settle", "within"),
+            f"is {within:g}, but over several environments each score is scaled to about 0 to 1, so any configuration "
+            "would count as that close. Give a share such as 0.05, or add per_env: true to use the scores' own units.",
+        )
 
 
 def _searching(group: Group) -> Iterator[Problem]:

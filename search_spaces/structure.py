@@ -97,7 +97,8 @@ class SettleKeys(Section):
     CURES = {"tolerance": "Write within.", **dict.fromkeys(["limit", "max_seeds"], "Write seeds.")}
 
     within: Annotated[float, Field(gt=0), REAL] | None = key(
-        "Also stop once the leader is shown to be this near the best, in the units of the score."
+        "Also stop once the leader is shown to be this near the best, in the units of the score. "
+        "Over several environments, those are scaled to about 0 to 1."
     )
     seeds: Annotated[int, Field(ge=5), WHOLE] = key("The most seeds that a configuration gets.", 40)
 

@@ -78,9 +78,11 @@ def _results(
 ) -> list[tuple[Params, list[float]]]:
     """Each configuration's values of the searched names, and its scores. Empty if those values never differ."""
     members = store.members(name)
-    runs, outcomes = store.runs(members), store.outcomes(members)
+    # This search may choose the same leader, and its fresh seeds are then the very same runs. So they must not help.
+    runs = [run for run in store.runs(members).values() if run.phase == "tune"]
+    outcomes = store.outcomes(members)
     trainers = {entry.config.trainer.name for entry in group.samples}
-    alike = [run for run in runs.values() if run.trainer.name in trainers] or runs.values()
+    alike = [run for run in runs if run.trainer.name in trainers] or runs
     tasks: defaultdict[object, list[tuple[Run, float]]] = defaultdict(list)
     for run in sorted(alike, key=lambda run: run.key):
         judged = judge(outcomes[run.key], scoring)

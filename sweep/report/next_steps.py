@@ -68,17 +68,18 @@ def _cost_of_settling(group: GroupResults, analysis: Analysis) -> str:
     limit = max(SettleKeys.seeds, *(each.sample.n for each in entrants))
     most = sum(limit - each.sample.n for each in entrants) * envs
     what = "Settling adds seeds only where they can change the verdict."
+    difference = "a difference in scaled score that is" if envs > 1 else "a difference"
     if not most:
         return "Settling gives a verdict that holds however often you look. A higher settle.seeds adds more seeds:"
     if (likely := _projection(entrants, len(entrants), limit, None)) is None:
         least = sum(max(0, FIRST_LOOK - each.sample.n) for each in entrants) * envs
-        return f"{what} That takes from {least:,} to {count(most, 'more run')}:"
-    runs = count(likely.more_seeds * envs, "more run")
+        return f"{what} That takes from {least:,} to {_more_runs(group, most)}:"
+    runs = _more_runs(group, likely.more_seeds * envs)
     if likely.settles:
         return f"{what} If the differences are as they look, that takes about {runs}, and at most {most:,}:"
     return (
         f"{what} These are so close that it may reach its limit of {limit} seeds, after about {runs}. "
-        "To stop sooner, add --set settle.within=X, where X is a difference too small to matter:"
+        f"To stop sooner, add --set settle.within=X, where X is {difference} too small to matter:"
     )
 
 
@@ -89,9 +90,14 @@ def _higher_limit(group: GroupResults, settling: Settling, analysis: Analysis, s
         return []
     limit = next_look(max(likely.last_look, settling.seeds) * 5 // 4, 2 * MOST_SEEDS_ADVISED)  # with room for bad luck
     seeds = max(likely.more_seeds, (next_look(settling.seeds, limit) - settling.seeds) * len(contenders))
-    runs = count(seeds * len(group.envs), "more run")
+    runs = _more_runs(group, seeds * len(group.envs))
     text = f"If the differences are as they look, a higher limit would settle it in about {runs}:"
     return [Advice(text, f"sweep run {_with_flag(sweep, '--set', path, limit)}")]
+
+
+def _more_runs(group: GroupResults, runs: int) -> str:
+    """With `per_env`, the advised command also settles the other environments, which have their own costs."""
+    return count(runs, "more run") + " on this environment alone" * group.per_env
 
 
 def _projection(entrants: Sequence[Standing], configs: int, limit: int, within: float | None) -> Projection | None:

@@ -93,15 +93,17 @@ def _without_a_winner(settling: Settling, analysis: Analysis, labels: Labels, le
     rivals = [each for each in analysis.compared if each.contender and each is not analysis.leader]
     lost = [each for each in rivals if each.sample.failed and each.sample.n < SEEDS_FOR_A_VERDICT]
     tested = [_rival(each, labels) for each in rivals if each not in lost]
+    best = "the best finalist" if len(analysis.finalists) < len(analysis.ranked) else "the best"
+    best += " in scaled score" * (analysis.env == OVERALL)
     if analysis.settled == "close":
-        return f"{leads}, and is within {settling.within:g} of the best. It can't be told from {listed(tested)}."
+        return f"{leads}, and is within {settling.within:g} of {best}. It can't be told from {listed(tested)}."
     doubts = [f"it can't be told from {listed(tested)}"] if tested else []
     doubts += [f"{listed([_called(each, labels) for each in lost])} had too few results to test"] if lost else []
     when = f"at the limit of {settling.limit} seeds" if settling.seeds >= settling.limit else "since runs have failed"
     text = f"{leads}, but the question is still open {when}{': ' * bool(doubts)}{', and '.join(doubts)}."
     if settling.shortfall is None or not doubts:
         return text
-    return f"{text} It is within {precision(analysis).at_most(settling.shortfall)} of the best."
+    return f"{text} It is within {precision(analysis).at_most(settling.shortfall)} of {best}."
 
 
 def _rival(rival: Standing, labels: Labels) -> str:

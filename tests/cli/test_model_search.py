@@ -4,6 +4,7 @@ from collections import Counter
 
 import pytest
 
+from sweep.planning.plan import Selection, make_plan
 from tests.cli.training import calls, write_function
 
 BOWL = """
@@ -53,6 +54,15 @@ def test_a_search_starts_from_the_best_helpers_of_an_earlier_sweep(cli, earlier)
     write_function(cli, BOWL, shared + search, "next.yaml")
     cli("run", "next.yaml", "--workers", 1)
     assert calls(cli)[before]["params"] == {"x": 0.3}
+
+
+def test_a_search_learns_nothing_from_the_fresh_seeds_of_an_earlier_sweep(cli):
+    disappoints = 'return run.params["x"] if run.seed < 10**9 else -100'
+    write_function(cli, disappoints, "seeds: 1\nconfirm: 1\ngrid: {x: [0.25, 0.5]}")
+    cli("run", "grid.yaml", "--workers", 1)
+    write_function(cli, disappoints, f"search: {{budget: 4, {LINE}, start: grid}}", "next.yaml")
+    [group] = make_plan(Selection(str(cli.folder / "next.yaml"), results=cli.results)).groups
+    assert sorted((values["x"], scores) for values, scores in group.borrowed) == [(0.25, [-1]), (0.5, [1])]
 
 
 @pytest.mark.slow

@@ -18,6 +18,7 @@ from sweep.search_spaces.problems import Refused
 from tests.analysis.sweeps import FAILED, NAN, PENDING, grid, group, imported, race, sweep, tuned
 from tests.report.awkward import GROUPS, MARKUP, of_configs, with_markup
 from tests.report.test_page import visit
+from tests.strategies.settling import around, settled
 
 TEN = np.linspace(-0.1, 0.1, 10)
 ENVS = ("Pendulum-v1", "Hopper-v5", "Ant-v5")
@@ -58,6 +59,21 @@ def test_the_verdict_tells_of_an_environment_on_which_the_leader_loses():
     assert re.fullmatch(
         r"A is better than B\..* However, B has the higher mean on z\.", comparison(first, second).verdict
     )
+
+
+def test_the_verdict_tells_of_a_method_whose_figures_are_mostly_stand_ins_for_diverged_runs():
+    steady = fixed("A", [500] * 10)
+    found = comparison(steady, fixed("B", [NAN] * 10))
+    assert found.report()["methods"][1]["aggregate"]["iqm"] == 500
+    assert found.verdict.endswith("At least half the runs of B diverged, so its figures are no guide.")
+    assert "diverged" not in comparison(steady, fixed("B", [NAN] * 4 + [500] * 6)).verdict
+    on_two = comparison(fixed("A", {"x": TEN, "y": TEN}), fixed("B", {"x": TEN, "y": [NAN, 1] * 5}))
+    assert "the runs of B diverged on y, so" in on_two.verdict
+
+
+def test_configurations_whose_seeds_settling_chose_get_a_warning_even_if_they_have_equally_many():
+    [warning] = comparison(settled({"a": around(0.8), "b": around(0)})).report()["warnings"]
+    assert warning.startswith("Settling chose the numbers of seeds")
 
 
 @pytest.mark.parametrize(
@@ -174,6 +190,12 @@ def test_the_summary_points_to_compare_if_the_groups_have_different_trainers():
     first, second = fixed("A", TEN), fixed("B", TEN)
     assert "sweep compare demo.yaml" in terminal.summary(sweep(first, imported(second)))
     assert "sweep compare" not in terminal.summary(sweep(first, second))
+
+
+def test_the_summary_points_to_compare_if_the_groups_tune_the_same_names():
+    rates, taus = grid(2, taus=(0.01,)), grid(2, rates=(1e-3,))
+    assert "sweep compare demo.yaml" in terminal.summary(sweep(rates, replace(rates, name="ours")))
+    assert "sweep compare" not in terminal.summary(sweep(rates, replace(taus, name="taus")))
 
 
 def test_a_page_that_has_a_comparison_keeps_it_while_there_is_one(tmp_path):

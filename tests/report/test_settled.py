@@ -1,5 +1,7 @@
 """What the summary says about settling: before it, and after each of its endings."""
 
+from dataclasses import replace
+
 import pytest
 
 from sweep.analysis.groups import overall
@@ -28,6 +30,22 @@ def test_each_ending_is_a_sentence_and_a_next_step(scores, options, present, abs
     text = said(settled(scores, **options))
     assert [phrase for phrase in present if phrase not in text] == []
     assert [phrase for phrase in absent if phrase in text] == []
+
+
+@pytest.mark.parametrize("within", [0.9, None])
+def test_being_near_the_best_names_the_field_and_the_scale(within):
+    finalists, whole = settled(TIED, within=within), group(TIED | {"c": [5]})
+    dropped = tuple(result for result in whole.runs if result.config == key("c"))
+    search = replace(finalists, configs=whole.configs, runs=finalists.runs + dropped, eliminated={key("c"): 0})
+    assert "of the best finalist." in said(search)
+    on_two = {name: {"x": scores, "y": scores} for name, scores in TIED.items()}
+    assert "of the best in scaled score." in said(settled(on_two, within=within))
+    assert "where X is a difference in scaled score" in said(group(on_two))
+
+
+def test_with_per_env_a_cost_is_for_one_environment():
+    part = group({"a": {"x": around(1.2)}, "b": {"x": around(0)}}, per_env=True)
+    assert "that takes about 14 more runs on this environment alone, and at most 70:" in said(part)
 
 
 def test_a_limit_is_raised_once_and_for_its_own_group():

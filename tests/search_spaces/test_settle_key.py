@@ -43,3 +43,11 @@ def test_a_group_keeps_the_files_tolerance_unless_it_turns_settling_off():
 def test_a_mistake_is_refused(text, words):
     [problem] = problems(FUNCTION + text)
     assert words in problem
+
+
+def test_over_several_environments_a_tolerance_in_the_scores_own_units_is_refused():
+    envs = f"{FUNCTION}env: [A, B]\n"
+    [problem] = problems(envs + "settle: {within: 25}")
+    assert "grid.yaml:3: settle.within is 25, but over several environments each score is scaled" in problem
+    assert group(envs + "settle: {within: 0.05}").settle.within == 0.05
+    assert group(envs + "per_env: true\nsettle: {within: 25}").settle.within == 25

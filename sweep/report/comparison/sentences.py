@@ -34,6 +34,8 @@ def verdict(view: ComparisonView) -> str:
         *_claims(view, first, rivals),
         _evidence(view, first, closest, pair.seen_from(first)),
         *_disagreements(view, first, closest),
+        *_instability(view, first),
+        *_instability(view, closest),
     ]
     if view.any_tuned:
         sentences.append("The verdict is about the configurations that tuning found on these budgets.")
@@ -77,6 +79,15 @@ def _disagreements(view: ComparisonView, first: ValuedMethod, second: ValuedMeth
         yield f"However, {view.name(second)} has the {'higher' if sign > 0 else 'lower'} mean{where}."
 
 
+def _instability(view: ComparisonView, valued: ValuedMethod) -> Iterator[str]:
+    """The worst score, at which diverged runs count, may be a good one. The figures alone would then hide them."""
+    shared = view.compared.shared
+    states = {env: Counter(run.state for run in valued.method.runs[env]) for env in shared}
+    if unstable := [view.env_name(env) for env in shared if states[env]["diverged"] >= states[env]["done"]]:
+        where = f" on {listed(unstable, 3)}" if shared[1:] else ""
+        yield f"At least half the runs of {view.name(valued)} diverged{where}, so its figures are no guide."
+
+
 def notes(view: ComparisonView) -> list[str]:
     """How to read the table of methods."""
     groups = [valued.method.group for valued in view.compared.methods]
@@ -90,6 +101,7 @@ def notes(view: ComparisonView) -> list[str]:
     ]
     if view.any_tuned:
         found.append("A tuned method is valued only on fresh seeds, which took no part in its tuning.")
+        found += ["Tuning runs are totals over all environments."] * (len(view.compared.scales) > 1)
     return found
 
 
@@ -193,7 +205,7 @@ def _lost_runs(view: ComparisonView) -> Iterator[str]:
         },
     }
     for text, numbers in tallies.items():
-        if found := [f"{number:,} of {name}" for name, number in numbers.items() if number]:
+        if found := [f"{count(number, 'run')} of {name}" for name, number in numbers.items() if number]:
             yield f"{text}, which can flatter a method: {listed(found, 4)}."
 
 
@@ -205,7 +217,14 @@ def _reused_seeds(view: ComparisonView) -> Iterator[str]:
             "the configuration, and only the second half values it."
         )
     tuning_runs = {sum(run.phase == "tune" for runs in each.method.runs.values() for run in runs) for each in methods}
-    if len({valued.method.group.name for valued in methods}) == 1 and len(tuning_runs) > 1:
+    if len({valued.method.group.name for valued in methods}) > 1:
+        return
+    if any(group.settling for group in view.results.groups):
+        yield (
+            "Settling chose the numbers of seeds by looking at the scores, and the tests here don't allow for that. "
+            "Where they disagree with the verdict of settling, that one holds."
+        )
+    elif len(tuning_runs) > 1:
         yield (
             "The configurations have unequal numbers of seeds. If their scores decided that, as in a race, then chance "
             "differences pass the tests here too often."

@@ -120,9 +120,15 @@ def checked_methods(results: SweepResults) -> list[Method]:
 
 
 def looks_like_methods(results: SweepResults) -> bool:
-    """Whether its groups have different trainers and could be compared, so that the summary should say how."""
+    """Whether its groups have different trainers or tune the same names, and could be compared.
+
+    The summary then says how. Groups that vary different names are more likely separate questions about one method.
+    """
+    if len(parts_by_group(results)) < 2:
+        return False
     trainers = {frozenset(config.trainer.name for config in group.configs) for group in results.groups}
-    if len(trainers) < 2 or len(parts_by_group(results)) < 2:
+    tuned = {frozenset(Labels(group).varying) for group in results.groups}
+    if len(trainers) < 2 and (len(tuned) > 1 or not any(tuned)):
         return False
     try:
         return bool(checked_methods(results))
