@@ -9,6 +9,7 @@ from functools import cache
 from sweep.analysis.looks import looks_of
 from sweep.model import Failure, Outcome, RunResult, SweepResults
 from sweep.planning import course as courses
+from sweep.planning import settling
 from sweep.planning.course import Course
 from sweep.planning.groups import GroupPlan
 from sweep.planning.outcomes import KnownRuns
@@ -43,6 +44,12 @@ class Schedule:
         self._users: defaultdict[str, dict[GroupPlan, WantedRun]] = defaultdict(dict)  # of each task
         # The tasks that each unfinished group waits for. A group decides again when its set is empty.
         self._awaited: dict[GroupPlan, set[str]] = {group: set() for group in plan.groups}
+        unsettled = settling.is_left_out(plan, self._logs)
+        if unsettled and confirming:
+            raise Refused(
+                f"{settling.LEFT_OUT} The fresh seeds might then go to another leader. Add --settle, or else drop "
+                f"settling first: sweep run {plan.reference}"
+            )
         for group in plan.groups if confirming else ():
             tuning = courses.follow(group, self._logs.get(group.scope, ()), self._known)
             if not courses.with_settling(tuning, self._logs, self._known).is_over(self._known):
@@ -53,6 +60,7 @@ class Schedule:
         self.notices = [
             f"{text} The race goes on, and every run stays stored." for text in changes if text and not confirming
         ]
+        self.notices += [f"{settling.LEFT_OUT} They stay stored. To include them, add --settle."] * unsettled
 
     @property
     def has_work(self) -> bool:

@@ -1,6 +1,6 @@
 """From a group's `settle`, and the runs that it has had so far, to the strategy that settles it."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import asdict, replace
 
 from sweep.analysis.scores import larger_is_better
@@ -9,6 +9,8 @@ from sweep.planning.groups import GroupPlan
 from sweep.planning.plan import Plan
 from sweep.storage.decisions import Log
 from sweep.strategies.settle import Settle
+
+LEFT_OUT = "The sweep was last run with `settle`, and the seeds that it added are left out here."
 
 
 def start_of(group: GroupPlan) -> Settling | None:
@@ -39,15 +41,11 @@ def settings_of(strategy: Settle) -> str:
     return digest([strategy.configs, strategy.seeds, asdict(strategy.start), list(strategy.worst.items())])
 
 
-def left_out(plan: Plan, logs: Mapping[str, Log]) -> Iterator[str]:
-    """A warning, if the last `run` had `--settle` and this command lacks it, so that it may show another leader."""
+def is_left_out(plan: Plan, logs: Mapping[str, Log]) -> bool:
+    """Whether the last `run` had `settle` and this command lacks it, so that it may see another leader."""
     lacking = [group.name for group in plan.groups if group.group.settle is None and group.settling_scope in logs]
     if not lacking or (stored := plan.store.sweeps().get(plan.name)) is None:
-        return
+        return False
     groups = stored.document.get("groups") or {}
     settings = ((groups.get(name) or {}).get("settle", stored.document.get("settle")) for name in lacking)
-    if any(each not in (None, False) for each in settings):
-        yield (
-            "The sweep was last run with `settle`, and the seeds that it added are left out here. "
-            f"To include them, add --settle, or give the stored sweep's name, {plan.name}, in place of its file."
-        )
+    return any(each not in (None, False) for each in settings)

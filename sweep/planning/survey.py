@@ -35,7 +35,10 @@ def survey(plan: Plan) -> SweepResults:
         groups.append(course.results(known, running))
         if change := changed_promotions(group, log, known):
             notices.append(f"{change} The ranking follows the old promotions until: sweep run {plan.reference}")
-    return gather(plan, groups, [*notices, *settling.left_out(plan, logs)])
+    if settling.is_left_out(plan, logs):
+        cure = f"To include them, add --settle, or give the stored sweep's name, {plan.name}, in place of its file."
+        notices.append(f"{settling.LEFT_OUT} {cure}")
+    return gather(plan, groups, notices)
 
 
 def gather(plan: Plan, groups: Sequence[GroupResults], notices: Sequence[str] = ()) -> SweepResults:

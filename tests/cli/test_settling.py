@@ -59,6 +59,18 @@ def test_the_advice_settles_a_grid_across_an_interruption(cli):
     assert "add --settle" in without["warnings"][0]
 
 
+def test_a_command_that_trains_does_not_drop_settling_in_silence(cli):
+    write_function(cli, BODY, "resources: {workers: 1}\ngrid: {x: [-9, 1]}")
+    assert verdict(run(cli, settle=True)) == "winner"
+    with pytest.raises(sweep.Refused, match=r"last run with `settle`.*Add --settle"):
+        sweep.confirm(cli.folder / "grid.yaml", results=cli.results, quiet=True)
+    assert verdict(sweep.load("grid", results=cli.results)) == "winner"
+    with pytest.warns(sweep.ResultsWarning, match="To include them, add --settle"):
+        assert run(cli).report()["groups"][0]["settled"] is None
+    assert run(cli).report()["warnings"] == []
+    assert len(calls(cli)) == 10
+
+
 def test_a_raised_limit_goes_on_from_where_it_was_open(cli):
     write_function(cli, BODY, f"{GRID}settle: {{seeds: 6}}")
     found = run(cli)
