@@ -13,6 +13,7 @@ from sweep.api import Comparison
 from sweep.model import Scoring
 from sweep.report import page, terminal
 from sweep.report.comparison.page import renewed_comparison
+from sweep.report.comparison.plots import plots
 from sweep.report.comparison.view import view_of
 from sweep.search_spaces.problems import Refused
 from tests.analysis.sweeps import FAILED, NAN, PENDING, grid, group, imported, race, sweep, tuned
@@ -158,6 +159,12 @@ def test_a_band_is_students_interval_at_each_step():
     found = comparison(fixed("A", [[0, 4, 9], [0, 5, 9], [0, 6, 9]]), fixed("B", [1]))
     low, high = stats.t.interval(0.95, 2, 5, stats.sem([4, 5, 6]))
     assert found.report()["methods"][0]["envs"][""]["curve"][1] == pytest.approx([200, 5, low, high])
+
+
+@pytest.mark.parametrize(("direction", "marked"), [("maximize", []), ("minimize", ["iqm", "budget"])])
+def test_a_figure_of_scores_says_if_lower_is_better(direction, marked):
+    view = view_of(sweep(*(tuned(name, [1, 2], TEN, scoring=Scoring(direction=direction)) for name in "AB")))
+    assert [plot.name for plot in plots(view) if "Lower is better." in plot.caption] == marked
 
 
 def test_every_figure_in_the_caption_is_in_the_table():

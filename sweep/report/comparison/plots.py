@@ -118,6 +118,11 @@ def _upright(x: float) -> list[Json]:
     return [{"type": "line", "x0": x, "x1": x, "yref": "paper", "y0": 0, "y1": 1, "line": line, "layer": "below"}]
 
 
+def _direction(view: ComparisonView) -> str:
+    """A figure may stand alone in a paper, whose readers assume that higher is better."""
+    return " Lower is better." * (view.compared.sign < 0)
+
+
 def _iqm(view: ComparisonView) -> Plot:
     methods, digits = view.compared.methods, view.scaled_digits
     dots = [
@@ -125,7 +130,7 @@ def _iqm(view: ComparisonView) -> Plot:
         for row, m in enumerate(methods)
     ]
     rows, height = named_rows([view.short_name(valued, 72) for valued in methods])
-    caption = f"{sentences.scale_note(view)} Bars are 95% intervals."
+    caption = f"{sentences.scale_note(view)} Bars are 95% intervals.{_direction(view)}"
     return Plot(
         "iqm", "Interquartile mean", caption, figure(dots, axis(f"IQM of {view.scaled_name}"), rows, height), True
     )
@@ -179,7 +184,7 @@ def _budget(view: ComparisonView) -> Plot | None:
         return None
     x, y = axis("tuning budget, in runs", rangemode="tozero"), axis(f"expected best {view.scaled_name}")
     caption = "The best tuning score to expect when a budget is spent on a random choice of the tried configurations."
-    caption = " ".join([caption, *sentences.bias_notes(view)])
+    caption = " ".join([caption + _direction(view), *sentences.bias_notes(view)])
     return Plot("budget", "Score against tuning budget", caption, figure(lines, x, y, _with_legend(view, 280, 3)), True)
 
 

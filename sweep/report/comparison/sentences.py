@@ -196,7 +196,9 @@ def _lost_runs(view: ComparisonView) -> Iterator[str]:
     runs = {view.name(v): [run for own in v.method.runs.values() for run in own] for v in view.compared.methods}
     states = {name: Counter(run.state for run in own) for name, own in runs.items()}
     tallies = {
-        "Diverged runs count at the worst score on their environment": {k: s["diverged"] for k, s in states.items()},
+        "Diverged runs count at the worst score that any method got on their environment": {
+            name: own["diverged"] for name, own in states.items()
+        },
         "Runs that failed, were stopped or are unfinished are left out": {
             name: own.total() - own["done"] - own["diverged"] for name, own in states.items()
         },
