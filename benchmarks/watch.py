@@ -2,8 +2,9 @@
 
     python benchmarks/watch.py [--runs 1000] [--metrics 20] [--running 64] [--seconds 120]
 
-A real `sweep run` trains a function that only reports. Its first runs end at once. The others report every metric once
-a second, and last from one to three minutes, so that runs also end and begin during the measurement.
+The server, the database and the browser are real. A thread stands in for the coordinator and its workers, since 64 real
+ones would take the cores that are being measured. Each running run reports every metric once a second for 100 seconds,
+and about every 1.5 seconds one ends and another begins.
 """
 
 import argparse
@@ -12,37 +13,72 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+import numpy as np
 import psutil
 from playwright.sync_api import Browser, sync_playwright
 
-SEEDS = 4
-REPORTER = """
-import math, random, time
+from sweep.model import Curve, Outcome, RunResult
+from sweep.planning.plan import Plan, Selection, make_plan
+from sweep.planning.survey import survey
+from sweep.storage.folders import RunFolder
+from sweep.storage.locks import writing
+from sweep.storage.pulse import Pulse, write_pulse
+from sweep.trainers import reports
 
-def train(run):
-    rng, slow = random.Random(f"{run.params} {run.seed}"), run.params["x"] >= run.params["quick"]
-    pause = slow * rng.uniform(0.6, 1.8)
-    for step in range(1, 101):
-        others = {f"metric_{i}": math.exp(-step / 30 + rng.gauss(0, 0.2)) for i in range(1, run.params["metrics"])}
-        run.report(step * 1000, (run.params["x"] % 37 + 50) * (1 - math.exp(-step / 30)) + rng.gauss(0, 3), **others)
-        time.sleep(pause)
-"""
+SEEDS = 4
+STEPS = tuple(range(1000, 100_001, 1000))
 DRAWN = "() => document.querySelector('[data-name=curves] .js-line') && document.querySelector('#run-table td')"
 
 
-@contextlib.contextmanager
-def started(folder: Path, *arguments: object) -> Iterator[subprocess.Popen[str]]:
-    command = [sys.executable, "-m", "sweep", *map(str, arguments)]
-    process = subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True)
-    try:
-        yield process
-    finally:
-        process.kill()
-        process.wait()
+class StandIn:
+    """Writes what `sweep run` and its workers would."""
+
+    def __init__(self, plan: Plan, metrics: int, finished: int, running: int) -> None:
+        self.plan, self.rng, self.ended = plan, np.random.default_rng(0), 0
+        self.names = ["return", *(f"metric_{number}" for number in range(1, metrics))]
+        self.waiting = list(survey(plan).groups[0].runs)[::-1]
+        self.running: dict[str, tuple[RunResult, int]] = {}  # with how many points it has reported
+        self.finish([self.waiting.pop() for _ in range(finished)])
+        for place in range(running):
+            self.report(self.waiting.pop(), 0, 1 + place * (len(STEPS) - 1) // running)
+
+    def values(self, result: RunResult, steps: tuple[int, ...]) -> list[list[float]]:
+        level = (50 + result.run.params["x"] % 37) * (1 - np.exp(np.divide(steps, -30_000)))
+        return self.rng.normal(level, 3, (len(self.names), len(steps))).tolist()
+
+    def finish(self, results: list[RunResult]) -> None:
+        def outcome(result: RunResult) -> Outcome:
+            pairs = zip(self.names, self.values(result, STEPS), strict=True)
+            return Outcome("finished", {name: Curve(STEPS, tuple(values)) for name, values in pairs}, seconds=100)
+
+        members = {result.run.key: result.config for result in results}
+        self.plan.store.record(self.plan.name, ((result.run, outcome(result)) for result in results), members)
+        self.ended += len(results)
+
+    def report(self, result: RunResult, first: int, last: int) -> None:
+        (folder := RunFolder.of(self.plan.store.results, result.run.key)).create()
+        rows = zip(STEPS[first:last], *self.values(result, STEPS[first:last]), strict=True)
+        lines = (reports.line(step, dict(zip(self.names, values, strict=True))) for step, *values in rows)
+        reports.append(folder.path / reports.JOURNAL, "".join(lines))
+        self.running[result.run.key] = result, last
+
+    def train(self, over: threading.Event) -> None:
+        while not over.wait(1 - time.time() % 1):
+            for result, points in list(self.running.values()):
+                if points < len(STEPS):
+                    self.report(result, points, points + 1)
+                else:
+                    self.finish([self.running.pop(result.run.key)[0]])
+                    self.report(self.waiting.pop(), 0, 1)
+            points = {key: points for key, (_, points) in self.running.items()}
+            latest = {key: (STEPS[done - 1], 0.0, len(STEPS) - done) for key, done in points.items()}
+            self.plan.store.mark(self.plan.name, running=latest)
+            write_pulse(self.plan.store, self.plan.name, Pulse(len(points), len(points), self.ended, None, points))
 
 
 def browser_cpu(browser: Browser) -> Callable[[], float]:
@@ -76,7 +112,7 @@ def measure(url: str, server: psutil.Process, seconds: float) -> None:
 
         for what in ("First opening", "Opening in a second browser profile"):
             tab = browser.new_page(viewport={"width": 1366, "height": 900})
-            tab.set_default_timeout(120_000)
+            tab.set_default_timeout(600_000)
             time.sleep(2)
             with timed(what):
                 tab.goto(url)
@@ -101,27 +137,25 @@ def main() -> None:
     parser.add_argument("--running", type=int, default=64)
     parser.add_argument("--seconds", type=float, default=120)
     options = parser.parse_args()
-    quick, slow = options.runs // SEEDS, 5 * options.running // SEEDS
     with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        (folder / "train.py").write_text(REPORTER)
-        for configs, workers in ((quick, 2), (quick + slow, options.running)):
-            (folder / "large.yaml").write_text(
-                f"function: train.py:train\nsteps: 100000\nseeds: {SEEDS}\nresources: {{workers: {workers}}}\n"
-                f"params: {{quick: {quick}, metrics: {options.metrics}}}\ngrid: {{x: {list(range(configs))}}}\n"
-            )
-            if configs == quick:
-                with started(folder, "run", "large.yaml") as process:
-                    process.communicate()
-        with started(folder, "run", "large.yaml"):
-            while len(list(folder.glob("results/runs/*/reports.jsonl"))) < options.running:
-                time.sleep(1)
-            time.sleep(20)
-            began = time.perf_counter()
-            with started(folder, "watch", "large.yaml", "--port", 0) as server:
-                url = server.stdout.readline().split()[-1]
-                print(f"From the command to its address: {time.perf_counter() - began:.2f} s")
-                measure(url, psutil.Process(server.pid), options.seconds)
+        folder, over = Path(name), threading.Event()
+        (folder / "train.py").write_text("def train(run): ...")
+        grid = list(range((options.runs + 8 * options.running) // SEEDS))
+        text = f"function: train.py:train\nsteps: {STEPS[-1]}\nseeds: {SEEDS}\ngrid: {{x: {grid}}}"
+        (folder / "large.yaml").write_text(text)
+        plan = make_plan(Selection(folder / "large.yaml", folder / "results"))
+        with writing(plan.store, plan.name):
+            plan.store.save_sweep(plan.record)
+            stand_in = StandIn(plan, options.metrics, options.runs, options.running)
+            (training := threading.Thread(target=stand_in.train, args=(over,))).start()
+            command = [sys.executable, "-m", "sweep", "watch", "large.yaml", "--port", "0"]
+            with psutil.Popen(command, cwd=folder, stdout=subprocess.PIPE, text=True) as server:
+                try:
+                    measure(server.stdout.readline().split()[-1], server, options.seconds)
+                finally:
+                    server.kill()
+                    over.set()
+                    training.join()
 
 
 if __name__ == "__main__":

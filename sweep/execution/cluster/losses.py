@@ -38,7 +38,8 @@ class Losses:
         """Counts the attempt under way as lost."""
         if (run := self._runs.get(key)) and run.step is not None:
             run.losses = 0 if run.step > run.furthest else run.losses + 1
-            run.step, run.furthest, run.cause = None, max(run.step, run.furthest), cause
+            run.furthest = max(run.step, run.furthest)
+            run.step, run.cause = None, cause
 
     def failure(self, key: str) -> Failure | None:
         """Why the run must not be started again, if it must not."""
