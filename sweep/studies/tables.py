@@ -16,7 +16,20 @@ from optuna.distributions import distribution_to_json
 from optuna.storages import RDBStorage
 from optuna.study import StudyDirection
 from optuna.trial import FrozenTrial, TrialState
-from sqlalchemy import ColumnElement, Connection, MetaData, Table, bindparam, delete, func, insert, select, update
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    Enum,
+    MetaData,
+    Table,
+    bindparam,
+    delete,
+    func,
+    insert,
+    select,
+    type_coerce,
+    update,
+)
 
 SHOWN = "rl-sweep:shown"  # a trial's system attribute: what it was written from
 LAST_ID = "rl-sweep:last-study-id"  # a system attribute of no study, which so outlasts them all
@@ -86,12 +99,13 @@ class StudyRows:
                 (self.tables["trial_system_attributes"], SHOWN),
             )
         )
-        query = select(trials.trial_id, trials.state, trials.datetime_start, trials.datetime_complete, config, shown)
+        known = type_coerce(trials.state, Enum(TrialState))  # a damaged state fails as it does in Optuna
+        query = select(trials.trial_id, known, trials.datetime_start, trials.datetime_complete, config, shown)
         rows = self.connection.execute(query.where(trials.study_id == self.id).order_by(trials.trial_id)).all()
         return [
             TrialRow(
                 id,
-                TrialState[state],
+                state,
                 _aware(start),
                 _aware(end),
                 key and str(json.loads(key)),
