@@ -56,7 +56,7 @@ def test_the_page_and_the_exports_show_the_run_with_its_curve():
     assert "1 done, 1 stopped by hand" in page.render(results)
     assert "<summary>1 run stopped by hand" in page.render(results)
     lines = {(trace.line.dash, trace.line.width): trace.y[:2] for trace in figures.figures(results)["main-curves"].data}
-    assert lines == {("solid", 1): (1, 2), ("dash", 1): (-7, -8), ("solid", 2.5): (1, 2)}
+    assert lines == {("solid", 1): (1, 2), ("dash", 1): (-7, -8), (None, 2.5): (1, 2)}
     done, stopped = exports.records(results, curves=True)
     assert (done["by_hand"], stopped["by_hand"], stopped["state"], stopped["error"]) == (False, True, "stopped", None)
     assert stopped["curve"] == [[100, -7], [200, -8]]

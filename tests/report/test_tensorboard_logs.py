@@ -6,7 +6,7 @@ import re
 import subprocess
 import sys
 from dataclasses import replace
-from urllib.request import ProxyHandler, build_opener
+from urllib.request import ProxyHandler, Request, build_opener
 
 import pytest
 
@@ -99,9 +99,10 @@ def test_tensorboard_serves_the_export_with_a_row_of_hyperparameters_for_each_ru
             address = next(found[0] for line in server.stderr if (found := re.search(r"http://127.0.0.1:\d+", line)))
             statuses = ["STATUS_UNKNOWN", "STATUS_SUCCESS"]
             asked = json.dumps({"allowedStatuses": statuses, "sliceSize": 9}).encode()
+            request = Request(f"{address}/data/plugin/hparams/session_groups", asked, {"Content-Type": "text/plain"})
 
             def scores():
-                with build_opener(ProxyHandler({})).open(f"{address}/data/plugin/hparams/session_groups", asked) as got:
+                with build_opener(ProxyHandler({})).open(request) as got:
                     rows = json.load(got).get("sessionGroups", [])
                 found = {
                     (row["hparams"]["lr"], row["hparams"]["seed"]): metric["value"]
