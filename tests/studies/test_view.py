@@ -150,6 +150,7 @@ def killed_before_write(number):
 
 @pytest.mark.slow
 def test_a_rebuild_that_is_interrupted_at_any_write_is_recovered_with_its_notes(shelf):
+    turned = grid(2, 3, scoring=Scoring(direction="minimize"))  # a study can't change its direction in place
     for number in itertools.count():
         name = f"demo{number}"
         studies = shelf.studies()
@@ -157,7 +158,7 @@ def test_a_rebuild_that_is_interrupted_at_any_write_is_recovered_with_its_notes(
         save_note(shelf.study(f"{name}/main"), "study")
         save_note(shelf.trial(1, f"{name}/main"), "one")
         save_note(shelf.trial(3, f"{name}/main"), "three")
-        edited = sweep(grid(2, 3), name=name)
+        edited = sweep(turned, name=name)
         try:
             with killed_before_write(number):
                 studies.sync(edited, final=True)
@@ -165,7 +166,7 @@ def test_a_rebuild_that_is_interrupted_at_any_write_is_recovered_with_its_notes(
         except Killed:
             studies.close()
         assert not shelf.in_line(edited)
-        shelf.show(grid(2, 3), name=name)
+        shelf.show(turned, name=name)
         assert shelf.rows(f"{name}/main") == [(2, "COMPLETE", 1), (3, "COMPLETE", 1)]
         assert get_note(shelf.trial(3, f"{name}/main")) == "three"
         assert get_note(shelf.study(f"{name}/main")).split("\n\n")[::2] == ["study", "one"]
