@@ -78,7 +78,7 @@ def test_a_search_is_compared_from_python_and_a_failed_fresh_seed_is_tried_again
         sweep.compare(**where, seeds=0)
     with pytest.warns(sweep.ResultsWarning) as warnings:
         assert sweep.compare(**where, seeds=3).score_arrays()["searched"].shape == (2, 1)
-    assert {"6 runs for searched and none for fixed", "1 of searched"} <= {
+    assert {"6 runs for searched and none for fixed", "1 run of searched"} <= {
         str(each.message).split(": ")[-1].split(".")[0] for each in warnings
     }
     (cli.folder / "mended").touch()
