@@ -99,7 +99,8 @@ class StudyRows:
                 (self.tables["trial_system_attributes"], SHOWN),
             )
         )
-        known = type_coerce(trials.state, Enum(TrialState))  # a damaged state fails as it does in Optuna
+        # With this type, a damaged state fails as it does in Optuna.
+        known: ColumnElement[Any] = type_coerce(trials.state, Enum(TrialState))
         query = select(trials.trial_id, known, trials.datetime_start, trials.datetime_complete, config, shown)
         rows = self.connection.execute(query.where(trials.study_id == self.id).order_by(trials.trial_id)).all()
         return [
