@@ -12,7 +12,7 @@ from sweep.analysis.estimates import ALPHA, Estimate, Interval, estimate, holm
 from sweep.analysis.groups import SEEDS_FOR_A_VERDICT
 from sweep.analysis.intervals import Peers, estimate_among
 from sweep.analysis.methods import Env, Method
-from sweep.analysis.scores import larger_is_better
+from sweep.analysis.scores import sign_of
 from sweep.analysis.tuning import Luck, Sensitivity, Tuning, luck_of, sensitivity_of, tuning_of
 from sweep.model import Scoring
 
@@ -89,7 +89,7 @@ class ComparedMethods:
 
     @property
     def sign(self) -> int:
-        return 1 if larger_is_better(self.scoring) else -1
+        return sign_of(self.scoring)
 
     def rivals(self, method: ValuedMethod) -> list[tuple[ValuedMethod, Pair]]:
         own = (pair for pair in self.pairs if method is pair.first or method is pair.second)
@@ -142,7 +142,7 @@ def value(method: Method, scales: Mapping[Env, EnvScale], shared: Sequence[Env])
         estimates,
         [scaled[env] for env in shared],
         [scales[env].scaled_peers for env in shared],
-        _luck_by_env(tunings, {env: _sign(method) * own for env, own in scaled.items()}, shared),
+        _luck_by_env(tunings, {env: sign_of(method.group.scoring) * own for env, own in scaled.items()}, shared),
         tunings,
         sensitivity_of(scored, scales[shared[0]].near) if scored else None,
     )
@@ -182,8 +182,4 @@ def _test(first: ValuedMethod, second: ValuedMethod) -> tuple[Improvement, float
 
 def _merits(valued: ValuedMethod) -> list[Scores]:
     """Its scaled scores, with the sign that makes larger better."""
-    return [_sign(valued.method) * scores for scores in valued.scaled]
-
-
-def _sign(method: Method) -> int:
-    return 1 if larger_is_better(method.group.scoring) else -1
+    return [sign_of(valued.method.group.scoring) * scores for scores in valued.scaled]

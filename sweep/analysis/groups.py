@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from sweep.analysis.estimates import ALPHA, Contrast, holm, probability_above, welch
 from sweep.analysis.samples import OVERALL, SeedScores, samples
-from sweep.analysis.scores import larger_is_better
+from sweep.analysis.scores import sign_of
 from sweep.analysis.settling import price_of_looking
 from sweep.model import Config, GroupResults, Settled, Settling
 
@@ -78,7 +78,7 @@ def leader(group: GroupResults) -> str | None:
 
 
 def analyse_env(group: GroupResults, env: str | None) -> Analysis:
-    sign = 1 if larger_is_better(group.scoring) else -1
+    sign = sign_of(group.scoring)
     tuning = samples(group, env)
     order = _rank(group, env, tuning, sign)
     finalists = [config.key for config in order if config.key not in group.eliminated]

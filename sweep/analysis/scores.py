@@ -30,6 +30,11 @@ def larger_is_better(scoring: Scoring) -> bool:
     return scoring.direction == "maximize" and scoring.reduce != "steps_to"
 
 
+def sign_of(scoring: Scoring) -> int:
+    """The factor, 1 or -1, after which a larger score is the better one."""
+    return 1 if larger_is_better(scoring) else -1
+
+
 def judge(outcome: Outcome, scoring: Scoring, *, until: int | None = None, revision: int = REVISION) -> Judged:
     """The run's state and score. With `until`, as they were at the first point at or after that step.
 

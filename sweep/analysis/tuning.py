@@ -12,7 +12,7 @@ from sweep.analysis.aggregates import Scores
 from sweep.analysis.common_scale import EnvScale
 from sweep.analysis.groups import overall
 from sweep.analysis.methods import Env, is_imported
-from sweep.analysis.scores import larger_is_better
+from sweep.analysis.scores import sign_of
 from sweep.model import GroupResults, RunResult
 
 ERRORS_BEHIND = 2.5  # other seeds might choose any configuration within so many standard errors of the leader
@@ -74,7 +74,7 @@ def tuning_of(group: GroupResults, scales: Mapping[Env, EnvScale]) -> Tuning:
         own = runs[config, env]
         return scales[env].scaled(scales[env].scores(own) or [r.score for r in own if r.score is not None])
 
-    analysis, sign, means = overall(group), 1 if larger_is_better(group.scoring) else -1, {}
+    analysis, sign, means = overall(group), sign_of(group.scoring), {}
     for standing in analysis.ranked:
         by_env = [scaled(standing.key, env) for env in group.envs if env in scales]
         if by_env and all(map(len, by_env)):
@@ -106,7 +106,7 @@ def luck_of(tuning: Tuning, fresh: Sequence[Scores]) -> Luck:
 
 def sensitivity_of(tunings: Sequence[Tuning], near: float) -> Sensitivity:
     """`tunings` are one method's, and each must have a configuration with a score."""
-    sign = 1 if larger_is_better(tunings[0].group.scoring) else -1
+    sign = sign_of(tunings[0].group.scoring)
     shortfalls = [tuning.ranked.max() - tuning.ranked for tuning in tunings]
     fewest = min(map(len, shortfalls))
     runs_for_one = sum(fmean(tuning.costs.values()) for tuning in tunings)

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 
 from sweep.analysis.magnitudes import mean
-from sweep.analysis.scores import judge, larger_is_better
+from sweep.analysis.scores import judge, sign_of
 from sweep.model import Params, Run, Scoring
 from sweep.planning.groups import GroupPlan, scoring_of
 from sweep.search_spaces.definition import Group
@@ -87,7 +87,7 @@ def _results(
     for run in sorted(alike, key=lambda run: run.key):
         judged = judge(outcomes[run.key], scoring)
         if judged.state in ("done", "diverged"):
-            score = -np.inf if judged.score is None else judged.score * (1 if larger_is_better(scoring) else -1)
+            score = -np.inf if judged.score is None else judged.score * sign_of(scoring)
             tasks[run.env, run.steps].append((run, score))
     found: dict[str, tuple[Params, list[float]]] = {}
     for run, score in (pair for task in tasks.values() for pair in _standardised(task)):

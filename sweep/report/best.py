@@ -6,7 +6,7 @@ from typing import Any
 
 from sweep.analysis.groups import Analysis, Standing, overall
 from sweep.analysis.samples import OVERALL, samples, scales
-from sweep.analysis.scores import larger_is_better
+from sweep.analysis.scores import sign_of
 from sweep.model import Config, GroupResults, SweepResults
 from sweep.report import wording
 from sweep.report.documents import estimate_json, plain_params
@@ -102,7 +102,7 @@ def _merit(choice: BestChoice, reference: GroupResults) -> float:
     if choice.analysis.env == OVERALL:
         scoring = replace(choice.group.scoring, normalize={str(env): pair for env, pair in scales(reference).items()})
         mean = samples(replace(choice.group, scoring=scoring), OVERALL)[choice.standing.key].mean
-    return (mean or 0.0) * (1 if larger_is_better(choice.group.scoring) else -1)
+    return (mean or 0.0) * sign_of(choice.group.scoring)
 
 
 def top(choice: BestChoice, n: int) -> list[Standing]:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from sweep.analysis.groups import Analysis, overall
 from sweep.analysis.samples import OVERALL
-from sweep.analysis.scores import larger_is_better
+from sweep.analysis.scores import sign_of
 from sweep.model import Config, GroupResults, Params
 from sweep.report.labels import Labels, is_number, printable, value_text
 from sweep.report.numbers import precision
@@ -77,7 +77,7 @@ def lessons(group: GroupResults, analysis: Analysis) -> list[Lesson]:
     from sweep.analysis.effects import Trials, effects  # SciPy's optimisers are slow to import
 
     layout = _of_space(group) if group.space else _of_grid(group)
-    sign, keys = 1 if larger_is_better(group.scoring) else -1, [key for key in layout.points if key in scored]
+    sign, keys = sign_of(group.scoring), [key for key in layout.points if key in scored]
     points = [layout.points[key] for key in keys]
     covered = {
         name: _covered(levels, [point[index] for point in points], ordered=not layout.choices[index])

@@ -7,7 +7,7 @@ from typing import Literal, Self
 
 from sweep.analysis.looks import seen_at
 from sweep.analysis.magnitudes import mean, normalized
-from sweep.analysis.scores import judge, larger_is_better
+from sweep.analysis.scores import judge, sign_of
 from sweep.model import Outcome, Run, RunResult, Scoring, digest
 from sweep.strategies.base import Reading, SeedScore
 
@@ -96,7 +96,7 @@ def seed_score(
 def seed_readings(results: Sequence[RunResult], scoring: Scoring) -> SeedScore:
     """What settling sees of one seed's runs, which have all ended. It needs no curve."""
     scores = [result.score for result in results if result.state == "done" and result.score is not None]
-    value = mean(scores) * (1 if larger_is_better(scoring) else -1) if len(scores) == len(results) else -math.inf
+    value = mean(scores) * sign_of(scoring) if len(scores) == len(results) else -math.inf
     return SeedScore(value, value, tuple(map(_reading, results)))
 
 
@@ -111,7 +111,7 @@ def _oriented(wanted: WantedRun, outcome: Outcome | None, scoring: Scoring, revi
     if score is None:
         return -math.inf
     low, high = scoring.normalize.get(str(wanted.run.env), (0.0, 1.0))
-    return normalized(score, low, high) * (1 if larger_is_better(scoring) else -1)
+    return normalized(score, low, high) * sign_of(scoring)
 
 
 def _is_unfinished(result: RunResult) -> bool:

@@ -12,7 +12,7 @@ from optuna.trial import TrialState
 from sweep.analysis.groups import analyse_env
 from sweep.analysis.magnitudes import interpolated_mean
 from sweep.analysis.samples import OVERALL, SeedScores, samples
-from sweep.analysis.scores import larger_is_better
+from sweep.analysis.scores import larger_is_better, sign_of
 from sweep.analysis.stability import curve_to_draw
 from sweep.model import Config, Curve, GroupResults, RunResult, digest
 from sweep.studies.axes import StudyAxis, axes
@@ -163,7 +163,7 @@ def _ending(sample: SeedScores, runs: Sequence[RunResult], growing: bool) -> Tri
 
 def _beside_the_leader(subject: Subject, endings: Mapping[str, TrialEnding], raced: bool) -> tuple[set[str], list[str]]:
     """Of the complete trials, those that Optuna would call better than the leader, and those that it ties with."""
-    sign = 1 if larger_is_better(subject.group.scoring) else -1
+    sign = sign_of(subject.group.scoring)
     merits = {key: sign * (each.value or 0.0) for key, each in endings.items() if each.state == TrialState.COMPLETE}
     if not merits or not (raced or list(merits.values()).count(max(merits.values())) > 1):
         return set(), []
