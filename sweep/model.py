@@ -260,6 +260,10 @@ class RunResult:
     # For a run that has started and has no outcome of its own yet: its curves so far, read when they are asked for.
     so_far: Mapping[str, Curve] | None = field(default=None, compare=False)
 
+    @property
+    def is_unfinished(self) -> bool:
+        return self.state in ("running", "pending")
+
 
 @dataclass(frozen=True)
 class Round:

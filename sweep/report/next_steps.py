@@ -8,6 +8,7 @@ from sweep.analysis.groups import SEEDS_FOR_A_VERDICT, Analysis, Standing
 from sweep.analysis.settling import FIRST_LOOK, Projection, next_look, project
 from sweep.analysis.suspicions import equal_configs
 from sweep.model import GroupResults, Settling, SweepResults
+from sweep.report.comparison.view import reference
 from sweep.report.numbers import count
 from sweep.search_spaces.structure import SettleKeys
 
@@ -23,7 +24,7 @@ class Advice:
 def advice(results: SweepResults, group: GroupResults, analysis: Analysis) -> list[Advice]:
     if not all(config.trainer.traits.trainable for config in group.configs):
         return []
-    sweep = results.reference or shlex.quote(results.name)
+    sweep = reference(results)
     if len(results.groups) > 1 or group.name != "main":  # --group may have left this one alone
         sweep += f" --group {shlex.quote(group.name)}"
     samples = [standing.sample for standing in analysis.ranked]

@@ -88,7 +88,7 @@ class StudyPlan:
 
     def _progress(self, trial: Wanted) -> str | None:
         """As "At 14:02:11, 1 of 5 runs had ended. Seed 1 (run 9f2c41d0) was at step 400 of 1,000."."""
-        ended = sum(not _is_unfinished(result) for result in trial.runs)
+        ended = sum(not result.is_unfinished for result in trial.runs)
         if ended == len(trial.runs):
             return None
         if not trial.running:
@@ -132,10 +132,6 @@ def plan(subject: Subject) -> StudyPlan:
     return StudyPlan(subject, group_axes, setting, ranges, trials, tied if over else [])
 
 
-def _is_unfinished(result: RunResult) -> bool:
-    return result.state in ("running", "pending")
-
-
 def _shown_score(result: RunResult) -> str | float:
     if result.by_hand:
         return "stopped by hand"
@@ -147,7 +143,7 @@ def _shown_score(result: RunResult) -> str | float:
 def _ending(sample: SeedScores, runs: Sequence[RunResult], growing: bool) -> TrialEnding:
     """With `growing`, a configuration stays complete while it gains seeds, or the views would lack the best ones."""
     if sample.pending or not runs:
-        whole = {r.run.seed for r in runs if r.state == "done"} - {r.run.seed for r in runs if _is_unfinished(r)}
+        whole = {r.run.seed for r in runs if r.state == "done"} - {r.run.seed for r in runs if r.is_unfinished}
         if not (growing and whole) or sample.failed or sample.unstable:
             return TrialEnding()
     if sample.failed:

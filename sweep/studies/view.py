@@ -161,7 +161,7 @@ class Studies:
 
     def _draw(self, address: Address, study_id: int, subject: Subject, final: bool) -> None:
         memory = self._memory[address]
-        scores = [(r.run.key, r.score) for r in subject.group.runs if r.state not in ("running", "pending")]
+        scores = [(r.run.key, r.score) for r in subject.group.runs if not r.is_unfinished]
         changed = final or scores != memory.drawn
         memory.owes_figure = changed and not final and time.monotonic() - memory.drawn_at < SECONDS_BETWEEN_FIGURES
         if not changed or memory.owes_figure:

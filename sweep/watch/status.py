@@ -23,7 +23,9 @@ def status_of(
     `states` are the counts of `count_states`, and `latest` has the step of each run that is training.
     """
     left = states["pending"] + states["running"]
-    unfinished = ((runs[key].run.steps, step) for key, (step, *_) in latest.items() if _is_unfinished(runs.get(key)))
+    unfinished = (
+        (runs[key].run.steps, step) for key, (step, *_) in latest.items() if key in runs and runs[key].is_unfinished
+    )
     partial = sum(min(1.0, step / steps) for steps, step in unfinished if steps and step)
     share = {"share": (states["total"] - left + partial) / max(1, states["total"])}
     if is_running:
@@ -37,10 +39,6 @@ def status_of(
     if failed := states["failed"]:
         return share | command | {"kind": "gone", "text": f"Finished, but {count(failed, 'run')} failed. To retry:"}
     return share | {"kind": "finished", "text": "Finished."}
-
-
-def _is_unfinished(result: RunResult | None) -> bool:
-    return result is not None and result.state in ("pending", "running")
 
 
 def _training(pulse: Pulse | None, running: int) -> str:

@@ -258,9 +258,8 @@ class DaskExecutor:
         elif kind == Measured.__name__:
             parcels.keep_metrics(task, fields["lines"])
         else:
-            self.events.put(event := RELAYED[kind](**fields))
-            if isinstance(event, Started | Advanced):
-                self._losses.advance(event.key, event.step if isinstance(event, Advanced) else 0)
+            self.events.put(RELAYED[kind](**fields))
+            self._losses.advance(task.run.key, fields.get("step", 0))
 
     def _note_loss(self, shipment: _Shipment) -> None:
         """Its worker is gone. Dask queues the order again without a word, which would repeat runs that have ended."""

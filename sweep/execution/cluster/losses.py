@@ -30,8 +30,8 @@ class Losses:
     def __init__(self) -> None:
         self._runs: dict[str, _Attempts] = {}
 
-    def advance(self, key: str, step: float = 0) -> None:
-        """The run has started, or has reached this step."""
+    def advance(self, key: str, step: float) -> None:
+        """The run has reached this step, which is 0 when it starts."""
         self._runs.setdefault(key, _Attempts()).step = step
 
     def lose(self, key: str, cause: Failure) -> None:

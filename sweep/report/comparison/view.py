@@ -97,7 +97,7 @@ def checked_methods(results: SweepResults) -> list[Method]:
     if len(groups) == 1 and results.groups[0].space is not None:
         raise Refused(f"The only group, {results.groups[0].name}, is a search, and so it is a single method. {cure}")
     for group in results.groups:
-        if not group.decided or any(r.phase == "tune" and r.state in ("pending", "running") for r in group.runs):
+        if not group.decided or any(r.phase == "tune" and r.is_unfinished for r in group.runs):
             finish = f"Finish it first: sweep run {reference(results)}"
             raise Refused(f"The group {group.title} has runs left to train, so it can't be compared yet. {finish}")
     methods = methods_of(results)
