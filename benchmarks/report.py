@@ -5,6 +5,7 @@ python benchmarks/report.py [--configs 500] [--seeds 20] [--points 100] [--metri
 
 import argparse
 import shutil
+import sys
 import tempfile
 import time
 from collections.abc import Callable
@@ -12,6 +13,8 @@ from itertools import cycle
 from pathlib import Path
 
 import numpy as np
+
+sys.path.insert(0, str(Path(__file__).parents[1]))  # so that this file runs as a script from any folder
 
 from sweep.analysis.scores import judge
 from sweep.model import Config, Curve, GroupResults, Outcome, Run, RunResult, Scoring, SweepResults, Trainer
@@ -53,15 +56,10 @@ def timed(what: str, action: Callable[[], object], cpu: Callable[[], float] = ti
 def browse(path: Path, chromium: str) -> None:
     from playwright.sync_api import sync_playwright
 
+    from benchmarks.chromium import launch
+
     with sync_playwright() as playwright:
-        flags = [
-            "--disable-gpu",
-            "--disable-software-rasterizer",
-            "--disable-quic",
-            "--disable-background-networking",
-            "--disable-component-update",
-        ]
-        browser = playwright.chromium.launch(executable_path=chromium, args=flags)
+        browser = launch(playwright, chromium)
         tab, session = browser.new_page(), browser.new_browser_cdp_session()
         tab.set_default_timeout(120_000)
         painted = "new Promise(done => requestAnimationFrame(() => setTimeout(done)))"

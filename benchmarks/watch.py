@@ -22,6 +22,9 @@ import numpy as np
 import psutil
 from playwright.sync_api import Browser, sync_playwright
 
+sys.path.insert(0, str(Path(__file__).parents[1]))  # so that this file runs as a script from any folder
+
+from benchmarks.chromium import launch
 from sweep.model import Curve, Outcome, RunResult
 from sweep.planning.plan import Plan, Selection, make_plan
 from sweep.planning.survey import survey
@@ -89,14 +92,7 @@ def browser_cpu(browser: Browser) -> Callable[[], float]:
 
 def measure(url: str, server: psutil.Process, seconds: float) -> None:
     with sync_playwright() as playwright:
-        flags = [
-            "--disable-gpu",
-            "--disable-software-rasterizer",
-            "--disable-quic",
-            "--disable-background-networking",
-            "--disable-component-update",
-        ]
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=flags)
+        browser = launch(playwright, shutil.which("chromium"))
         in_browser = browser_cpu(browser)
 
         @contextlib.contextmanager
