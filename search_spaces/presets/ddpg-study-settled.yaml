@@ -2,7 +2,7 @@
 agent: ddpg
 env: Pendulum-v1
 steps: 120000
-settle: {within: 25, seeds: 12}  # a trained agent scores about -150, and an untrained one about -1500
+settle: {within: 25, seeds: 20}  # a trained agent scores about -150, and an untrained one about -1500
 evaluation: {count: 1, episodes: 200}  # with the usual few episodes, their start states hide a difference of 25
 params:
   net_arch: [64, 64]
