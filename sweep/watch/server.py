@@ -1,6 +1,7 @@
 """The live page's web server. It listens on loopback, and answers no other site that is open in the browser."""
 
 import asyncio
+import contextlib
 import errno
 import json
 import logging
@@ -55,6 +56,9 @@ def serve(watched: Watched, port: int, announce: Callable[[str], None]) -> None:
     async def answer() -> None:
         httpserver.HTTPServer(application, max_body_size=1024).add_sockets(sockets)
         announce(f"http://{HOST}:{sockets[0].getsockname()[1]}/")
+        if isinstance(watched, WatchedSweep):
+            with contextlib.suppress(Exception):  # the first request meets the same error, and shows it
+                watched.page()  # loads the libraries while the user opens the browser
         await asyncio.Event().wait()
 
     asyncio.run(answer())

@@ -15,7 +15,7 @@ const DARK = {
 };
 
 const plotlyLoaded = new Promise((resolve) => {
-  if (LIVE) return document.head.append(make("script", { src: "plotly.js", onload: resolve }));
+  if (LIVE) return window.Plotly ? resolve() : byId("plotly").addEventListener("load", resolve);
   unpack(byId("plotly"))
     .text()
     .then((text) => resolve(document.head.append(make("script", { text }))));

@@ -31,11 +31,12 @@ async function takePage() {
   fixColumns();
 }
 
-async function takeState() {
+// A page that has just opened is not fetched again, so that its curves are drawn sooner.
+async function takeState({ opening = false } = {}) {
   const state = await (await ask("state")).json();
   if (state.runs !== versions.runs) takeRuns(await (await ask("runs")).json());
   versions.runs = state.runs;
-  if (state.page !== versions.page) await takePage();
+  if (!opening && state.page !== versions.page) await takePage();
   for (const run of sweep.runs) {
     run.progress = state.running[run.key] ?? null;
     if (run.progress && ["pending", "failed"].includes(run.state)) Object.assign(run, { state: "running", failure: null });

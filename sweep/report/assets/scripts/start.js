@@ -4,7 +4,7 @@ setTheme(prefersDark.matches ? "dark" : "light");
 arrange();
 showPane(location.hash.slice(1));
 fixColumns();
-const runsLoaded = LIVE ? takeState().catch(showTrouble) : unpack(byId("run-data")).json().then(takeRuns);
+const runsLoaded = LIVE ? takeState({ opening: true }).catch(showTrouble) : unpack(byId("run-data")).json().then(takeRuns);
 watchFigures();
 runsLoaded.then(() => {
   showTicks();
