@@ -3,7 +3,6 @@
 import contextlib
 import glob
 import os
-import secrets
 import shutil
 import stat
 import tempfile
@@ -22,13 +21,15 @@ def replacing(path: Path) -> AbstractContextManager[Path]:
     target is replaced. A pipe or a device, such as /dev/stdout, is sent the finished draft. No folder is created.
     Raises `OSError` if `path` can't be written.
     """
+    if not os.path.lexists(path):
+        return _renaming(path, is_new=True)
     return _sending(path) if is_stream(path) else _renaming(Path(os.path.realpath(path)))
 
 
 def write_whole(path: Path, text: str) -> None:
     """Replace `path` with `text`, as `replacing` does."""
-    with replacing(path) as draft:
-        draft.write_bytes(encodable(text).encode())
+    with replacing(path) as draft, draft.open("ab") as file:  # ext4 writes a truncated file out when it is closed
+        file.write(encodable(text).encode())
 
 
 def discard_drafts(path: Path) -> None:
@@ -62,15 +63,17 @@ def _sending(path: Path) -> Iterator[Path]:
 
 
 @contextmanager
-def _renaming(path: Path) -> Iterator[Path]:
-    draft = path.with_name(f".{path.name[:NAME_IN_DRAFT]}.{secrets.token_hex(4)}{DRAFT_SUFFIX}")
+def _renaming(path: Path, is_new: bool = False) -> Iterator[Path]:
+    draft = path.with_name(f".{path.name[:NAME_IN_DRAFT]}.{os.urandom(4).hex()}{DRAFT_SUFFIX}")
     try:
         draft.touch(exist_ok=False)
         yield draft
-        with draft.open("rb") as file:
+        with draft.open("rb", buffering=0) as file:
             os.fsync(file.fileno())
-        with contextlib.suppress(FileNotFoundError):
-            shutil.copymode(path, draft)
+        if not is_new:
+            with contextlib.suppress(FileNotFoundError):
+                shutil.copymode(path, draft)
         draft.replace(path)
-    finally:
+    except BaseException:
         draft.unlink(missing_ok=True)
+        raise

@@ -8,6 +8,7 @@ part of such a seed, and the interval is never narrower than Student's.
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -44,6 +45,11 @@ def mean_interval(scores: Sequence[float], peers: Peers) -> Interval | None:
 
 def estimate_among(scores: Sequence[float], peers: Peers) -> Estimate:
     """As `estimate`, with the margins that make its `interval` cover."""
+    return _estimate_among(tuple(scores), peers)
+
+
+@lru_cache(maxsize=2**14)  # the summary, the page and the studies all ask for the same samples
+def _estimate_among(scores: tuple[float, ...], peers: Peers) -> Estimate:
     plain = estimate(scores)
     if plain.n == 1:
         return plain

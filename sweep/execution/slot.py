@@ -46,7 +46,8 @@ class Slot:
 
     def run(self, tasks: Sequence[Task], emit: Emit) -> None:
         """Trains one run or one stack, and passes its events on. Each run ends in a `Departure`, or all in `Broken`."""
-        tasks = [replace(task, imports=task.imports.without(self._not_preloaded)) for task in tasks]
+        if self._not_preloaded:
+            tasks = [replace(task, imports=task.imports.without(self._not_preloaded)) for task in tasks]
         left, first = {task.run.key: task for task in tasks}, tasks[0]
         variables = environment(first, self._index)
         for _ in range(first.retries + 2):  # the first loss may be of a slot that had died while idle

@@ -1,7 +1,6 @@
 """A run's curves as packed columns, which are read only when a curve is asked for."""
 
 import contextlib
-import os
 import re
 import zipfile
 import zlib
@@ -61,10 +60,8 @@ class CurveFile:
         return {}
 
 
-def remove_curve_files(folder: Path, keep: CurveFile | None) -> None:
-    for name in filter(_FILE_NAME.fullmatch, os.listdir(folder)):  # noqa: PTH208 (every run pays for this)
-        if keep is None or name != keep.path.name:
-            (folder / name).unlink(missing_ok=True)
+def is_curve_file(name: str) -> bool:
+    return _FILE_NAME.fullmatch(name) is not None
 
 
 class StoredCurves(LazyCurves):

@@ -12,7 +12,7 @@ from typing import TypeVar
 
 from sweep.files import write_whole
 from sweep.model import Outcome
-from sweep.storage.curves import StoredCurves, remove_curve_files
+from sweep.storage.curves import StoredCurves, is_curve_file
 from sweep.storage.records import decode_outcome, encode, encode_indexed, is_long
 
 LOG = "output.log"
@@ -48,8 +48,11 @@ class RunFolder:
 
     def create(self) -> None:
         """Raises `FileNotFoundError` if the results folder is gone, and never makes that again."""
-        self.path.parent.mkdir(exist_ok=True)
-        self.path.mkdir(exist_ok=True)
+        try:
+            self.path.mkdir(exist_ok=True)
+        except FileNotFoundError:
+            self.path.parent.mkdir(exist_ok=True)
+            self.path.mkdir(exist_ok=True)
 
     def outcome(self) -> Outcome | None:
         """How the run finished or, failing that, where a race stopped it."""
@@ -70,9 +73,10 @@ class RunFolder:
         else:
             text = encode(outcome)
         write_whole(self.path / (STOPPED if outcome.end == "stopped" else OUTCOME), text)
-        for name in () if outcome.end == "stopped" else (STOPPED, SPENT):
-            (self.path / name).unlink(missing_ok=True)
-        remove_curve_files(self.path, keep=file)
+        outdated = () if outcome.end == "stopped" else (STOPPED, SPENT)
+        for name in os.listdir(self.path):  # noqa: PTH208 (every run pays for this)
+            if name in outdated or (is_curve_file(name) and (file is None or name != file.path.name)):
+                (self.path / name).unlink(missing_ok=True)
         return outcome
 
     def spent(self) -> Spent:

@@ -14,7 +14,7 @@ from sweep.analysis.curves import LoggedSteps, starting_step
 from sweep.trainers.parents import RECORDS
 from sweep.trainers.reports import JOURNAL
 from sweep.trainers.task import Task
-from sweep.trainers.user_code import digests, is_users
+from sweep.trainers.user_code import digests, is_precompiled, is_users
 
 FILE = ".code.jsonl"
 _READ_STATE = "read"
@@ -37,6 +37,7 @@ class CodeJournal:
         self.dir = dir
         self._logged = logged
         self._began = 0.0
+        self._found_state = False
         self._file = (dir / FILE).open("a+b", buffering=0)
         if self._file.tell() and len(self._contributing()) == 1:
             note_fresh_start(dir)
@@ -47,10 +48,13 @@ class CodeJournal:
     def begin_attempt(self, code: Mapping[str, str]) -> None:
         """`code` is what is known to be used before the attempt starts."""
         self._began = time.time()
-        self._file.write(_entry(has_state(self.dir)) + _entry(code))
+        self._found_state = has_state(self.dir)
+        self._file.write(_entry(self._found_state) + _entry(code))
 
     def note_opening(self, file: str) -> None:
         """Called before the user's code opens a file to read it, which may be an earlier attempt's checkpoint."""
+        if not self._found_state:
+            return
         inside = os.path.abspath(file).removeprefix(f"{self.dir}{os.sep}")  # noqa: PTH100 - it is called often
         is_state = not inside.startswith(os.sep) and inside.partition(os.sep)[0] not in _NOT_STATE
         if is_state and (self.dir / inside).stat().st_mtime < self._began - 0.02:  # a file's clock lags a little
@@ -96,6 +100,8 @@ def watch_imports(task: Task, journals: Sequence[CodeJournal]) -> None:
     package = trainer.name.partition(":")[0].partition(".")[0] if trainer.kind == "function" else ""
 
     def watch(event: str, args: tuple[Any, ...]) -> None:
+        if event == "exec" and is_precompiled(args[0]):  # its slot has noted it
+            return
         if event == "exec" and is_users(file := getattr(args[0], "co_filename", ""), package):
             path = Path(file).absolute()
             with contextlib.suppress(OSError, ValueError):  # a full disk, or a process that is ending

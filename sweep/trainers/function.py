@@ -82,10 +82,9 @@ def files(run: Run, here: Path) -> list[Path]:
 
 def prepare(task: Task, notify: Notify) -> Provenance:
     imports.preload(task.imports)
-    user_code.precompile(task.run.trainer.name, task.here)
-    shipped = task.shipped
+    code, shipped = user_code.precompile(task.run.trainer.name, task.here), task.shipped
     fingerprint = shipped.fingerprint if shipped else user_code.fingerprint(files(task.run, task.here))
-    return Provenance(fingerprint, {**versions(), **task.imports.versions}, code=shipped.globals if shipped else {})
+    return Provenance(fingerprint, {**versions(), **task.imports.versions}, code=shipped.globals if shipped else code)
 
 
 def inherit(task: Task, parent: RunFolder, dir: Path) -> bool:

@@ -26,6 +26,7 @@ INSTALLED = tuple(
     }
 )
 _OURS = f"{Path(__file__).parents[1]}{os.sep}"
+_PRECOMPILED: list[CodeType] = []  # in a slot: the file of the run that it is about to fork, if it has one
 
 
 def is_users(file: str, package: str = "") -> bool:
@@ -137,17 +138,34 @@ def _import_file(file: Path) -> ModuleType:
     return module
 
 
-def precompile(reference: str, here: Path) -> None:
-    """Compiles a `file.py:name` in the slot, once for all its runs. None of the file is executed."""
+def precompile(reference: str, here: Path) -> dict[str, str]:
+    """Compiles a `file.py:name` in the slot, once for all its runs, and returns its digest as `digests` does.
+
+    None of the file is executed.
+    """
     module = reference.rpartition(":")[0]
     if module.endswith(".py"):
         with contextlib.suppress(Exception):  # the run meets the same error, and shows it
-            _compiled((here / module).read_bytes(), str(here / module))
+            file = here / module
+            _PRECOMPILED[:] = [_compiled(source := file.read_bytes(), str(file))]
+            return _described(source, str(file), str(here))
+    _PRECOMPILED.clear()
+    return {}
+
+
+def is_precompiled(code: object) -> bool:
+    """Whether `code` is what the last `precompile` made, so that its digest is known already."""
+    return any(code is known for known in _PRECOMPILED)
 
 
 @lru_cache(maxsize=8)
 def _compiled(source: bytes, file: str) -> CodeType:
     return compile(source, file, "exec", dont_inherit=True)
+
+
+@lru_cache(maxsize=8)
+def _described(source: bytes, file: str, here: str) -> dict[str, str]:
+    return {os.path.relpath(file, here): _sha256_of(source).hex()[:16]} if is_users(file) else {}
 
 
 def _unship(shipped: Shipped) -> Callable[..., Any]:
