@@ -6,6 +6,7 @@ It exits with 1 if a target is missed. docs/search-benchmarks.md gives the metho
 """
 
 import argparse
+import gc
 import json
 import math
 import os
@@ -22,6 +23,7 @@ sys.path.insert(0, str(Path(__file__).parents[1]))  # so that this file runs as 
 
 import sweep
 from benchmarks.replay.ours import plan_of
+from sweep.__main__ import OBJECTS_PER_COLLECTION
 from sweep.strategies.base import Decision, Request, SeedScore
 
 BUDGET, PARALLEL, WORKERS = 200, 32, 16
@@ -135,6 +137,7 @@ def decision_times(budget: int) -> list[float]:
 
 
 def decisions_are_quick() -> bool:
+    gc.set_threshold(OBJECTS_PER_COLLECTION)  # as the `sweep` command does
     decision_times(30)  # loads the libraries
     quick = True
     for budget, most in MOST_MILLISECONDS.items():

@@ -3,10 +3,12 @@
 import gc
 import signal
 
+OBJECTS_PER_COLLECTION = 100_000  # imports and results make many objects, and hardly any garbage
+
 
 def main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # or Ctrl-C during the imports would print a traceback
-    gc.set_threshold(100_000)  # imports and results make many objects, and hardly any garbage
+    gc.set_threshold(OBJECTS_PER_COLLECTION)
     from sweep import cli
 
     try:
