@@ -2,8 +2,8 @@
 
     python benchmarks/overhead.py [--large 10000]
 
-The marginal cost is the difference between two sizes, so it leaves start-up out. CPU time covers every process, and
-is the figure to trust on a busy machine.
+The marginal cost is the difference between two sizes, so it leaves start-up out. The tools take turns, and each
+figure is a median over the turns. CPU time covers every process, and is the figure to trust on a busy machine.
 """
 
 import argparse
@@ -14,6 +14,7 @@ import tempfile
 import time
 from dataclasses import dataclass, replace
 from pathlib import Path
+from statistics import median
 
 import psutil
 
@@ -83,6 +84,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sizes", type=int, nargs=2, default=[100, 500], help="for the marginal cost")
     parser.add_argument("--large", type=int, default=10_000, help="compared with a tenth of it; 0 leaves it out")
+    parser.add_argument("--turns", type=int, default=5)
     arguments = parser.parse_args()
     few, many = arguments.sizes
     cases = {
@@ -91,12 +93,17 @@ def main() -> None:
         "rl-sweep, one seed and a 20-point curve": lambda runs: ours(runs, CURVE, seeds=1),
         "rl-sweep, five seeds, torch loaded": lambda runs: ours(runs, TORCH),
     }
+    wall, cpu = {name: [] for name in cases}, {name: [] for name in cases}
+    for _ in range(arguments.turns):
+        for name, case in cases.items():
+            small, large = case(few), case(many)
+            wall[name].append((large.seconds - small.seconds) / (many - few) * 1000)
+            cpu[name].append((large.cpu_seconds - small.cpu_seconds) / (many - few) * 1000)
     print(f"Marginal wall and CPU time per run, from {few} to {many} runs, on {os.cpu_count()} cores")
-    for name, case in cases.items():
-        small, large = case(few), case(many)
-        wall = (large.seconds - small.seconds) / (many - few) * 1000
-        cpu = (large.cpu_seconds - small.cpu_seconds) / (many - few) * 1000
-        print(f"  {name:42}{wall:6.1f} ms {cpu:6.1f} ms   ({small.seconds:.1f} s, {large.seconds:.1f} s)", flush=True)
+    for name in cases:
+        ratios = [own / peer for own, peer in zip(wall[name], wall["Optuna's GridSampler"], strict=True)]
+        share = f"{median(ratios):.2f} of Optuna's wall time ({min(ratios):.2f} to {max(ratios):.2f})"
+        print(f"  {name:42}{median(wall[name]):6.1f} ms {median(cpu[name]):6.1f} ms   {share}", flush=True)
     for runs in (arguments.large // 10, arguments.large) if arguments.large else ():
         cost = ours(runs, again=True)
         print(
