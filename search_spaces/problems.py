@@ -32,7 +32,7 @@ class Problem:
 
 
 class Refused(Exception):
-    """Input that can't be used. Its text has a line for each problem, once, in the order of the file."""
+    """Raised for input that can't be used. Its text has a line for each problem. A command then exits with 2."""
 
     def __init__(self, problems: str | Problem | Iterable[Problem]) -> None:
         if isinstance(problems, str):
@@ -83,3 +83,8 @@ def shown(value: object) -> str:
     """A value as a message quotes it: on one line, short, and with text in quotes."""
     text = json.dumps(value, ensure_ascii=False, default=repr)
     return text if len(text) <= 60 else text[:59] + "…"
+
+
+def count(number: int, noun: str) -> str:
+    """Returns "1 run" or "1,200 runs"."""
+    return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"

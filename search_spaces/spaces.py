@@ -31,16 +31,27 @@ class Dimension(Section):
     TITLE = "a dimension"
     CURES = {"min": "Write low.", "max": "Write high.", "values": "Write choices."}
 
-    choices: ListOf[Value] | None = key("The values to choose from.")
+    choices: ListOf[Value] | None = key(
+        "The values to choose from, of any type. Their order means nothing. A plain list means the same."
+    )
     # These are 0 beside `choices`. A factory keeps that out of the schema, since a range must give both.
-    low: Number = key("The smallest value. Values are integers if both bounds are.", int)
-    high: Number = key("The largest value.", int)
-    log: Switch = key("Sample evenly in the logarithm.", False)
-    step: Positive | None = key("The distance between values.")
+    low: Number = key("The smallest value of a range. Values are integers if both bounds are, and `step` too.", int)
+    high: Number = key("The largest value of a range.", int)
+    log: Switch = key("Spreads the values evenly in the logarithm. `low` must be above 0.", False)
+    step: Positive | None = key("Takes only `low`, `low + step` and so on. It can't be used with `log`.")
     integer: bool = False
-    when: Params = key("Search this name only while these others have these values.", dict)
-    near: Number | None = key("Sample evenly in the logarithm of the distance from this number, as 1 for gamma.")
-    powers_of: Annotated[int, Field(ge=2), WHOLE] | None = key("Take only the powers of this number, such as 2.")
+    when: Params = key(
+        "Name → a value or a list of values. The dimension is searched only while each of these names has such a "
+        "value. The names are in the space or in `params`.",
+        dict,
+    )
+    near: Number | None = key(
+        "With `log`: spreads the values evenly in the logarithm of their distance from this number, which lies "
+        "outside the range. 1 suits `gamma`."
+    )
+    powers_of: Annotated[int, Field(ge=2), WHOLE] | None = key(
+        "Takes only the powers of this whole number, such as 2, that lie in the range."
+    )
 
     def to_scale(self, value: float) -> float:
         """Returns a value's place on the scale where the range is even. It rises with the value.

@@ -11,6 +11,8 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from sweep.search_spaces.problems import Refused
+from sweep.search_spaces.scoring import FIRST_FRESH_SEED as FIRST_FRESH_SEED
+from sweep.search_spaces.scoring import Scoring as Scoring
 from sweep.search_spaces.settings import flatten
 
 Params = Mapping[str, Any]
@@ -19,8 +21,6 @@ Phase = Literal["tune", "confirm"]
 Settled = Literal["winner", "close", "open"]
 # How a metric's steps came. `numbered` means that the log gave none, so its values were numbered.
 StepOrder = Literal["forward", "restarted", "unordered", "numbered"]
-
-FIRST_FRESH_SEED = 1_000_000_000
 
 
 def digest(value: object) -> str:
@@ -233,18 +233,6 @@ class Outcome:
 
 
 @dataclass(frozen=True)
-class Scoring:
-    """How a run's curves become one number."""
-
-    metric: str = "return"
-    direction: Literal["maximize", "minimize"] = "maximize"
-    reduce: Literal["mean", "best", "steps_to"] = "mean"
-    window: float = 0.1
-    threshold: float | None = None
-    normalize: Mapping[str, tuple[float, float]] = field(default_factory=dict)
-
-
-@dataclass(frozen=True)
 class RunResult:
     """A run as one group sees it."""
 
@@ -310,7 +298,7 @@ class GroupResults:
     envs: tuple[str | None, ...]
     configs: tuple[Config, ...]
     runs: tuple[RunResult, ...]
-    scoring: Scoring = Scoring()
+    scoring: Scoring = field(default_factory=Scoring)
     baseline: str | None = None
     space: Mapping[str, Any] | None = None  # a search's dimensions by name
     rounds: tuple[Round, ...] = ()

@@ -9,6 +9,7 @@ from typing import Any
 from sweep.search_spaces.importers.draft import Draft, Options, one_or_list, seeds_key
 from sweep.search_spaces.problems import Refused, did_you_mean, listed
 from sweep.search_spaces.scalars import spell
+from sweep.search_spaces.scoring import FIRST_FRESH_SEED
 
 # A parameter's values, or a range in the syntax of `search.space`. A range with "q" is rounded to multiples of that.
 Spec = list[Any] | dict[str, Any]
@@ -102,7 +103,8 @@ def _are_whole(spec: Spec) -> bool:
 
 
 def _are_seeds(spec: Spec) -> bool:
-    return _are_whole(spec) and (max(spec) if isinstance(spec, list) else spec["low"]) < 10**9 - _SEEDS_FROM_A_RANGE
+    limit = FIRST_FRESH_SEED - _SEEDS_FROM_A_RANGE
+    return _are_whole(spec) and (max(spec) if isinstance(spec, list) else spec["low"]) < limit
 
 
 def _seed_name(specs: Mapping[str, Spec], wanted: str | None, draft: Draft) -> str | None:

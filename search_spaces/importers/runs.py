@@ -11,13 +11,13 @@ from sweep.search_spaces.importers.cells import Unclear, looks_numeric, unmarked
 from sweep.search_spaces.importers.tables import UNNAMED, Line, Table
 from sweep.search_spaces.problems import Place, did_you_mean, listed, shown
 from sweep.search_spaces.rules import check_name
+from sweep.search_spaces.scoring import FIRST_FRESH_SEED
 from sweep.search_spaces.spaces import canonical
 
 Note = Callable[[str], None]
 
 _PREFIXES = ("params.", "hp_config.", "config.", "params_")
 _OUR_EXPORT = {"key", "groups", "config", "label", "trainer", "env", "seed", "steps", "state", "score"}
-_SEED_LIMIT = 10**9  # from here on, a seed is one of a confirmation's
 _PRIME = 999_999_937
 
 
@@ -130,9 +130,9 @@ def _groups(table: Table, rows: Sequence[Line], column: str, reader: _RowReader)
 
 def _tuning_seed(seed: int, note: Note) -> int:
     """A remainder, unlike a count, is the same in every table that is added to the sweep."""
-    if seed >= _SEED_LIMIT:
-        note(f"Seeds from {_SEED_LIMIT:,} up are kept for confirmations, so yours are taken modulo {_PRIME:,}.")
-    return seed if seed < _SEED_LIMIT else seed % _PRIME
+    if seed >= FIRST_FRESH_SEED:
+        note(f"Seeds from {FIRST_FRESH_SEED:,} up are kept for confirmations, so yours are taken modulo {_PRIME:,}.")
+    return seed if seed < FIRST_FRESH_SEED else seed % _PRIME
 
 
 def _resolved(table: Table, wanted: Columns, note: Note) -> Columns:

@@ -1,44 +1,44 @@
 """The `sweep` command. Each command imports what it needs when it is called, so that `--help` answers at once."""
 
 import contextlib
+import itertools
 import os
 import signal
 import sys
 from collections.abc import Callable
-from typing import Annotated, NoReturn
+from typing import Annotated, Any, NoReturn
 
 import typer
+import typer.core
 
 from sweep.cli import comparing, importing, policies, reading, starting, training, upkeep
 from sweep.interrupts import on_interrupt
 from sweep.search_spaces.problems import Refused
 
-app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
-
-COMMANDS: dict[str, Callable[..., None]] = {
-    "run": training.run,
-    "plan": training.plan,
-    "confirm": training.confirm,
-    "compare": comparing.compare,
-    "status": upkeep.status,
-    "stop": upkeep.stop,
-    "watch": reading.watch,
-    "logs": reading.logs,
-    "report": reading.report,
-    "best": reading.best,
-    "export": reading.export,
-    "dashboard": reading.dashboard,
-    "evaluate": policies.evaluate,
-    "video": policies.video,
-    "record": policies.record,
-    "init": starting.init,
-    "presets": starting.presets,
-    "import": importing.import_,
-    "merge": upkeep.merge,
-    "clean": upkeep.clean,
+COMMANDS: dict[str, list[Callable[..., None]]] = {
+    "Everyday commands": [starting.init, training.plan, training.run, upkeep.status, reading.watch, reading.report],
+    "Choose and compare": [reading.best, training.confirm, comparing.compare, reading.export, reading.dashboard],
+    "One run": [reading.logs, upkeep.stop, policies.evaluate, policies.video, policies.record],
+    "Bring in and tidy up": [starting.presets, importing.import_, upkeep.merge, upkeep.clean],
 }
-for name, command in COMMANDS.items():
-    app.command(name)(command)
+
+
+class GroupedCommands(typer.core.TyperGroup):
+    """Lists the commands under their headings. Typer itself does that only in the boxes that Rich draws."""
+
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        for heading, functions in COMMANDS.items():
+            with formatter.section(heading):
+                formatter.write_dl([(name_of(each), (each.__doc__ or "").splitlines()[0]) for each in functions])
+
+
+def name_of(command: Callable[..., None]) -> str:
+    return command.__name__.removesuffix("_")
+
+
+app = typer.Typer(cls=GroupedCommands, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
+for command in itertools.chain(*COMMANDS.values()):
+    app.command(name_of(command))(command)
 
 
 def _show_version(wanted: bool) -> None:
@@ -55,14 +55,14 @@ def sweep(
 ) -> None:
     """Hyperparameter sweeps for reinforcement learning.
 
-    Start with `sweep init`, then `sweep run grid.yaml`.
+    Start with `sweep init`, then `sweep run grid.yaml`. `sweep COMMAND --help` explains a command.
     """
 
 
 def main() -> None:
     # The coordinator's own arithmetic is tiny; idle BLAS threads would only slow its start.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # By the line, so that a closed pipe is met here and not while Python exits.
+    # Flush each line, so that a closed pipe raises inside the command and not while Python exits.
     sys.stdout.reconfigure(errors="backslashreplace", line_buffering=True)  # type: ignore[union-attr]
     signals: list[int] = []
 
@@ -81,7 +81,7 @@ def main() -> None:
 
 
 def _explain(error: BaseException) -> None:
-    """Exits, unless the error is a fault of ours."""
+    """Prints an expected error without a traceback, and exits. It returns for a bug, whose traceback should show."""
     if isinstance(error, SystemExit):
         if isinstance(error.__context__, BrokenPipeError):  # typer would exit 1, which means that a run failed
             sys.exit(128 + signal.SIGPIPE)

@@ -1,14 +1,15 @@
 """The command that compares methods."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal, Unpack
 
 import typer
 
 from sweep.cli import options
-from sweep.cli.options import Groups, Json, MinSeeds, ResultsFolder, Sets, Storage, Sweep, Workers, open_sweep
+from sweep.cli.options import Json, Sweep, open_sweep, option
 from sweep.interrupts import Interrupted
-from sweep.search_spaces.problems import Refused
+from sweep.search_spaces.problems import Refused, count
+from sweep.signatures import spelled_out
 
 if TYPE_CHECKING:
     from sweep.report.comparison.view import ComparisonView
@@ -17,33 +18,28 @@ Format = Literal["html", "json", "latex", "pdf", "svg", "png"]
 SUFFIXES: dict[str, Format] = {".html": "html", ".htm": "html", ".json": "json", ".tex": "latex", "": "pdf"}
 
 
+@spelled_out
 def compare(
     sweep: Sweep,
     seeds: Annotated[
-        int | None, typer.Option(metavar="N", min=1, help="Fresh seeds of each tuned method. Default: confirm, or 10.")
+        int | None, option("--seeds", "N", "Fresh seeds for each tuned method. Default: confirm, or else 10.", min=1)
     ] = None,
     format: Annotated[
-        Format | None, typer.Option(help="The page (the default); json; the table; or all figures and tables.")
+        Format | None, option("--format", None, "What to write. Default: by the suffix of --output, or else html.")
     ] = None,
-    output: Annotated[Path | None, typer.Option(metavar="PATH", help="A file; for figures, a folder.")] = None,
-    t_intervals: Annotated[bool, typer.Option("--t-intervals", help="Show Student's t intervals of means.")] = False,
-    workers: Workers = None,
-    group: Groups = None,
-    min_seeds: MinSeeds = None,
-    settle: options.Settle = False,
-    sets: Sets = None,
-    results: ResultsFolder = None,
-    storage: Storage = None,
-    executor: options.ExecutorName = None,
-    scheduler: options.Scheduler = None,
+    output: Annotated[Path | None, option("--output", "PATH", "The file to write; for figures, a folder.")] = None,
+    t_intervals: options.TIntervals = False,
     json: Json = False,
+    **flags: Unpack[options.TrainingFlags],
 ) -> None:
-    """Say which method is better, training the fresh seeds that are missing."""
+    """Say which method is better, on fresh seeds.
+
+    Each group of the sweep is a method. Fresh seeds that are missing are trained first. The format html is the report
+    page, and latex is the main table. pdf, svg and png write every figure and every table.
+    """
     from sweep.comparing import train_fresh_seeds
-    from sweep.coordinator.executors import Placement
     from sweep.report import failures
     from sweep.report.comparison.view import view_of
-    from sweep.report.numbers import count
     from sweep.report.progress import ProgressDisplay
 
     if json and format not in (None, "json"):
@@ -55,9 +51,9 @@ def compare(
         )
     if format in ("pdf", "svg", "png") and output and (str(output) == "-" or output.suffix == f".{format}"):
         raise Refused(f"--format {format} writes several files, so --output must name a folder, and not {output}.")
-    plan = open_sweep(sweep, results, storage, group, min_seeds, sets, settle)
+    plan = open_sweep(sweep, flags)
     try:
-        conclusion = train_fresh_seeds(plan, seeds, Placement(workers, executor, scheduler), ProgressDisplay())
+        conclusion = train_fresh_seeds(plan, seeds, options.placement_of(flags), ProgressDisplay())
     except Interrupted as interruption:
         raise typer.Exit(128 + interruption.number) from None
     options.print_aside(f"Trained {count(conclusion.trained, 'run')}." if conclusion.trained else "")

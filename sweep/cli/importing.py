@@ -33,17 +33,21 @@ def import_(
     seed_param: Annotated[str | None, _flag("NAME", "W&B, Hydra: the parameter that is the seed.")] = None,
     runs: Annotated[bool, typer.Option("--runs", help="FILE is a CSV of results trained elsewhere.")] = False,
     name: Annotated[str | None, _flag("TEXT", "--runs: the sweep's name. Default: the file's.")] = None,
-    config_column: Annotated[list[str] | None, _flag("NAME", "--runs: the configuration. Repeatable.")] = None,
-    seed_column: Annotated[str | None, _flag("NAME", "--runs: the seed. Default: seed.")] = None,
-    score_column: Annotated[str | None, _flag("NAME", "--runs: the score. Default: score or return.")] = None,
-    step_column: Annotated[str | None, _flag("NAME", "--runs: the step, for curves. Default: step.")] = None,
-    env_column: Annotated[str | None, _flag("NAME", "--runs: the environment. Default: env.")] = None,
-    group_column: Annotated[str | None, _flag("NAME", "--runs: the group, such as the method.")] = None,
+    config_column: Annotated[list[str] | None, _flag("NAME", "--runs: a configuration's column. Repeatable.")] = None,
+    seed_column: Annotated[str | None, _flag("NAME", "--runs: the seed's column. Default: seed.")] = None,
+    score_column: Annotated[str | None, _flag("NAME", "--runs: the score's column. Default: score or return.")] = None,
+    step_column: Annotated[str | None, _flag("NAME", "--runs: the step's column. Default: step.")] = None,
+    env_column: Annotated[str | None, _flag("NAME", "--runs: the environment's column. Default: env.")] = None,
+    group_column: Annotated[str | None, _flag("NAME", "--runs: the column that names the method.")] = None,
     sets: Sets = None,
     results: ResultsFolder = None,
     storage: Storage = None,
 ) -> None:
-    """Turn another tool's sweep into a sweep file, or with --runs store its results."""
+    """Convert another tool's sweep, or store its results.
+
+    It turns FILE into a sweep file. With --runs, it stores the results in FILE as a sweep. If a flag is for some
+    kinds of FILE only, its description begins with those.
+    """
     from sweep.search_spaces.importers.runs import Columns
 
     columns = Columns(tuple(config_column or ()), seed_column, score_column, step_column, env_column, group_column)

@@ -6,57 +6,93 @@ import os
 import shlex
 import shutil
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypedDict
 
 import typer
 
-from sweep.files import write_whole
+from sweep.files import encodable, replacing
 from sweep.search_spaces.problems import Refused
 
 if TYPE_CHECKING:
+    from sweep.coordinator.executors import Placement
     from sweep.lookup import Located
-    from sweep.planning.plan import Plan
+    from sweep.planning.plan import Plan, Selection
+
+
+def option(flag: str, metavar: str | None, help: str, **bounds: Any) -> Any:
+    return typer.Option(flag, metavar=metavar, help=help, **bounds)
+
+
+def switch(flag: str, help: str) -> Any:
+    return typer.Option(flag, help=help)
+
 
 Sweep = Annotated[str, typer.Argument(metavar="SWEEP", help="A sweep file, a stored sweep's name, or a preset.")]
+AnySweep = Annotated[
+    str | None, typer.Argument(metavar="[SWEEP]", help="A sweep file, a stored sweep or a preset. Default: all stored.")
+]
 RunName = Annotated[
     str,
-    typer.Argument(metavar="RUN", help="A run's key, a unique prefix of one, or a sweep (its leader's median run)."),
+    typer.Argument(
+        metavar="RUN", help="A run's key, or the start of one. A sweep stands for the median run of its leader."
+    ),
 ]
-ResultsFolder = Annotated[Path | None, typer.Option("--results", metavar="DIR", help="The results folder.")]
-Storage = Annotated[str | None, typer.Option("--storage", metavar="URL", help="A database other than sweep.db.")]
-Groups = Annotated[list[str] | None, typer.Option("--group", metavar="G", help="Only this group. Repeatable.")]
-MinSeeds = Annotated[
-    int | None, typer.Option("--min-seeds", metavar="N", min=1, help="Give each group at least N seeds.")
-]
-Settle = Annotated[bool, typer.Option("--settle", help="Add seeds to the contenders until one wins.")]
+ResultsFolder = Annotated[Path | None, option("--results", "DIR", "The results folder. Default: ./results.")]
+Storage = Annotated[str | None, option("--storage", "URL", "A database to use in place of the folder's sweep.db.")]
+Groups = Annotated[list[str] | None, option("--group", "G", "Only this group. Repeatable.")]
 Sets = Annotated[
-    list[str] | None,
-    typer.Option("--set", metavar="PATH=VALUE", help="Edit the file, as in params.tau=0.01. Repeatable."),
+    list[str] | None, option("--set", "PATH=VALUE", "Act as if the file had this value: params.tau=0.01. Repeatable.")
 ]
-Json = Annotated[bool, typer.Option("--json", help="Print only JSON.")]
+Json = Annotated[bool, switch("--json", "Print JSON, and nothing else, to standard output.")]
 Workers = Annotated[
-    int | None, typer.Option("--workers", metavar="N", min=1, help="Runs at once. Default: one per core.")
+    int | None,
+    option("--workers", "N", "How many runs train at once. Default: resources.workers, or one per core.", min=1),
 ]
-ExecutorName = Annotated[Literal["local", "dask"] | None, typer.Option("--executor", help="Where runs execute.")]
-Scheduler = Annotated[str | None, typer.Option("--scheduler", metavar="ADDRESS", help="A running Dask scheduler.")]
+Port = Annotated[int, option("--port", "N", "The port to listen on; 0 takes any free one.", min=0, max=65535)]
+TIntervals = Annotated[bool, switch("--t-intervals", "Show Student's t intervals of the means, in place of ours.")]
 
 
-def open_sweep(
-    sweep: str,
-    results: Path | None,
-    storage: str | None,
-    groups: Sequence[str] | None,
-    min_seeds: int | None,
-    sets: Sequence[str] | None,
-    settle: bool = False,
-) -> "Plan":
+class SweepFlags(TypedDict, total=False):
+    """The flags that choose a sweep and its results, under the names that `Selection` has for them."""
+
+    groups: Groups
+    min_seeds: Annotated[int | None, option("--min-seeds", "N", "Give each group at least N seeds.", min=1)]
+    settle: Annotated[bool, switch("--settle", "Act as if the file had settle: true, which adds seeds until one wins.")]
+    sets: Sets
+    results: ResultsFolder
+    storage: Storage
+
+
+class TrainingFlags(SweepFlags, total=False):
+    """Also the flags that say where runs train, under the names that `Placement` has for them."""
+
+    workers: Workers
+    executor: Annotated[
+        Literal["local", "dask"] | None,
+        option("--executor", None, "What executes the runs. Default: dask if there is a cluster, otherwise local."),
+    ]
+    scheduler: Annotated[str | None, option("--scheduler", "ADDRESS", "Train on this running Dask scheduler.")]
+
+
+def selection_of(sweep: str, flags: Mapping[str, Any]) -> "Selection":
     from sweep.planning.plan import Selection
+
+    return Selection(sweep, **{name: flags[name] for name in SweepFlags.__annotations__ if flags.get(name) is not None})
+
+
+def placement_of(flags: TrainingFlags) -> "Placement":
+    from sweep.coordinator.executors import Placement
+
+    return Placement(flags.get("workers"), flags.get("executor"), flags.get("scheduler"))
+
+
+def open_sweep(sweep: str, flags: SweepFlags) -> "Plan":
     from sweep.planning.survey import open_plan
 
-    return open_plan(Selection(sweep, results, storage, groups or (), min_seeds, sets or (), settle))
+    return open_plan(selection_of(sweep, flags))
 
 
 def open_run(run: str, results: Path | None, storage: str | None, groups: Sequence[str] | None = None) -> "Located":
@@ -67,7 +103,7 @@ def open_run(run: str, results: Path | None, storage: str | None, groups: Sequen
 
 
 def results_flag(plan: "Plan") -> str:
-    """What a suggested command needs to find this results folder from here."""
+    """Returns the --results flag that a suggested command needs, or "" if the folder is ./results."""
     folder = plan.store.results
     return "" if folder == Path("results").resolve() else f" --results {shlex.quote(str(folder))}"
 
@@ -81,20 +117,22 @@ def print_json(value: object) -> None:
 
 
 def print_aside(text: str) -> None:
-    """For remarks that are not the command's result."""
+    """Prints a remark that is not the command's result, to standard error."""
     if text:
         print(text, file=sys.stderr)
 
 
-def deliver(text: str, output: Path | None) -> None:
-    """To the file, or to standard output if there is none or it is `-`."""
+def deliver(text: str | Iterable[str], output: Path | None) -> None:
+    """Writes a text, or its pieces, to the file `output`. If that is None or `-`, it prints the text."""
+    pieces = [text] if isinstance(text, str) else text
     if output is None or str(output) == "-":
-        sys.stdout.write(text)
+        sys.stdout.writelines(pieces)
         return
     with writing_to(output):
-        if output.exists() and not os.access(output, os.W_OK):  # a rename would not ask
+        if output.exists() and not os.access(output, os.W_OK):  # a rename would replace even a read-only file
             raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))
-        write_whole(output, text)
+        with replacing(output) as draft, draft.open("wb") as file:
+            file.writelines(encodable(piece).encode() for piece in pieces)
     print_aside(f"Wrote {output}")
 
 

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from sweep.cli import options
-from sweep.cli.options import Groups, Json, ResultsFolder, Storage
+from sweep.cli.options import Groups, Json, ResultsFolder, Storage, option, switch
 from sweep.search_spaces.problems import Place, Problem, Refused
 
 if TYPE_CHECKING:
@@ -22,15 +22,12 @@ if TYPE_CHECKING:
     from sweep.model import SweepResults
     from sweep.planning.plan import Plan
 
-_RUN = "A run's key, a unique prefix of one, a sweep (its leader's median run), or a policy.npz or its folder."
+_RUN = "A run's key or its start, or a policy.npz or its folder. A sweep stands for its leader's median run."
 RunName = Annotated[str, typer.Argument(metavar="RUN", help=_RUN)]
-Episodes = Annotated[
-    int, typer.Option("--episodes", metavar="N", min=1, max=1_000_000, help="Greedy episodes to play.")
-]
-Seed = Annotated[int, typer.Option("--seed", metavar="S", min=0, help="Chooses the episodes.")]
+Episodes = Annotated[int, option("--episodes", "N", "Greedy episodes to play.", min=1, max=1_000_000)]
+Seed = Annotated[int, option("--seed", "S", "The seed that the episodes are drawn from.", min=0)]
 EnvKwargs = Annotated[
-    list[str] | None,
-    typer.Option("--env-kwargs", metavar="NAME=VALUE", help="Change one of the run's env_kwargs. Repeatable."),
+    list[str] | None, option("--env-kwargs", "NAME=VALUE", "Change one of the run's env_kwargs. Repeatable.")
 ]
 
 
@@ -46,6 +43,7 @@ def evaluate(
 ) -> None:
     """Score a saved policy on new episodes."""
     from sweep.agents.playback import episodes as playing
+    from sweep.report.documents import finite
 
     key, policy, setting = _open(run, results, storage, group, env_kwargs)
     with _playing(setting.here):
@@ -54,7 +52,7 @@ def evaluate(
     sd = statistics.stdev(returns) if len(returns) > 1 and math.isfinite(mean) else None
     if json:
         about = {"key": key, "agent": policy.agent, "env": policy.env, "env_kwargs": setting.options.env_kwargs}
-        scores = {"returns": [_finite(each) for each in returns], "mean": _finite(mean), "sd": sd}
+        scores = {"returns": [finite(each) for each in returns], "mean": finite(mean), "sd": sd}
         options.print_json({**about, "seed": seed, **scores})
         return
     spread = "" if sd is None else f", standard deviation {sd:.4g}"
@@ -66,12 +64,11 @@ def evaluate(
 def video(
     run: RunName,
     output: Annotated[
-        Path | None,
-        typer.Option("--output", metavar="FILE", help="A .gif or .mp4. Default: a GIF named after the run."),
+        Path | None, option("--output", "FILE", "A .gif or .mp4. Default: a GIF named after the run.")
     ] = None,
     episodes: Episodes = 1,
     seed: Seed = 0,
-    seconds: Annotated[int, typer.Option("--seconds", metavar="N", min=1, help="The film's greatest length.")] = 60,
+    seconds: Annotated[int, option("--seconds", "N", "End the film after this many seconds.", min=1)] = 60,
     env_kwargs: EnvKwargs = None,
     group: Groups = None,
     results: ResultsFolder = None,
@@ -82,7 +79,8 @@ def video(
 
     key, policy, setting = _open(run, results, storage, group, env_kwargs)
     output = output or Path(f"{_stem(key)}.gif")
-    with _writing(output) as path, _playing(setting.here):
+    path = output.resolve()
+    with options.writing_to(output), _playing(setting.here):
         length = film(policy, setting, path, episodes=episodes, seed=seed, seconds=seconds)
     print(f"Wrote {output} ({length:.1f} seconds)")
 
@@ -90,22 +88,20 @@ def video(
 def record(
     run: Annotated[str | None, typer.Argument(metavar="RUN", help=_RUN)] = None,
     output: Annotated[
-        Path | None, typer.Option("--output", metavar="FILE", help="Default: an .npz named after the run.")
+        Path | None, option("--output", "FILE", "The .npz to write. Default: named after the run.")
     ] = None,
     episodes: Episodes = 10,
     seed: Seed = 0,
-    check: Annotated[
-        bool, typer.Option("--check", help="Then replay the actions, to see that they reproduce.")
-    ] = False,
+    check: Annotated[bool, switch("--check", "Then replay the actions, to see that they reproduce.")] = False,
     replay: Annotated[
-        Path | None, typer.Option("--replay", metavar="FILE", help="Only check this earlier recording.")
+        Path | None, option("--replay", "FILE", "Check this earlier recording, and record nothing.")
     ] = None,
     env_kwargs: EnvKwargs = None,
     group: Groups = None,
     results: ResultsFolder = None,
     storage: Storage = None,
 ) -> None:
-    """Save a policy's trajectories as NumPy arrays, or check that saved ones reproduce."""
+    """Save a policy's trajectories as NumPy arrays."""
     from sweep.agents.playback import trajectories
 
     if replay is not None:
@@ -117,7 +113,8 @@ def record(
     output = output or Path(f"{_stem(key)}-trajectories.npz")
     if output.name == "policy.npz" or output.resolve() == Path(run).resolve():
         raise Refused(f"{output} is the name of a saved policy. Choose another file with --output.")
-    with _writing(output) as path, _playing(setting.here):
+    path = output.resolve()
+    with options.writing_to(output), _playing(setting.here):
         recording = trajectories.record(policy, setting, episodes, seed)
         recording.save(path)
     print(f"Wrote {output} (episodes: {episodes:,}; transitions: {len(recording.columns['rewards']):,})")
@@ -126,7 +123,7 @@ def record(
 
 
 def leader_films(plan: "Plan", results: "SweepResults", scratch: Path) -> dict[str, Path]:
-    """A small film of each group's leader. A group that can't be filmed is left out, with a word on why."""
+    """A small film of each group's leader. If a group can't be filmed, it prints the reason."""
     from sweep.agents.playback.episodes import EnvSetting
     from sweep.agents.playback.films import preview
     from sweep.lookup import median_run
@@ -151,7 +148,7 @@ def leader_films(plan: "Plan", results: "SweepResults", scratch: Path) -> dict[s
 def _open(
     run: str, results: Path | None, storage: str | None, groups: Sequence[str] | None, env_kwargs: list[str] | None
 ) -> tuple[str | None, "Policy", "EnvSetting"]:
-    """The run's key, unless it was named by its file; its policy; and where that is to play."""
+    """Returns the run's key (None if RUN is a path), its policy, and the environment to play in."""
     from sweep.agents.playback.episodes import EnvSetting
 
     changes = _keywords(env_kwargs or [])
@@ -174,7 +171,7 @@ def _policy_of(folder: Path, here: Path) -> "Policy":
 
 
 def _load(path: Path, here: Path) -> "Policy":
-    """Playing is what the user has asked for, so their agent is imported from `here`, as their environment is."""
+    """Loads a policy that may import the user's agent from `here`, since the user has asked to play it."""
     from sweep.agents.policy import load_policy
 
     try:
@@ -184,7 +181,7 @@ def _load(path: Path, here: Path) -> "Policy":
 
 
 def _keywords(texts: list[str]) -> dict[str, Any]:
-    """NAME=VALUE, with the value read as in a sweep file, or a whole mapping."""
+    """Parses --env-kwargs. Each text is NAME=VALUE or a whole mapping, with values written as in a sweep file."""
     from pydantic import TypeAdapter
 
     from sweep.agents.environments.options import Values
@@ -244,18 +241,5 @@ def _playing(here: Path) -> Iterator[None]:
         sys.stdout = ours
 
 
-@contextlib.contextmanager
-def _writing(output: Path) -> Iterator[Path]:
-    try:
-        output.parent.mkdir(parents=True, exist_ok=True)
-        yield output.resolve()
-    except OSError as error:
-        raise Refused(f"Can't write {output}: {error.strerror}. Choose another file with --output.") from None
-
-
 def _stem(key: str | None) -> str:
     return key[:8] if key else "policy"
-
-
-def _finite(value: float) -> float | None:
-    return value if math.isfinite(value) else None

@@ -1,23 +1,19 @@
 """The commands that show results, and train nothing."""
 
-import errno
-import os
 import shlex
 import shutil
 import sys
 import tempfile
 import threading
-from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
-
-import typer
+from typing import TYPE_CHECKING, Annotated, Literal, Unpack
 
 from sweep.cli import options
-from sweep.cli.options import Groups, Json, MinSeeds, ResultsFolder, RunName, Sets, Storage, Sweep, open_sweep
-from sweep.files import encodable, replacing
+from sweep.cli.options import Groups, Json, ResultsFolder, RunName, Storage, Sweep, open_sweep, option, switch
+from sweep.cli.policies import leader_films
 from sweep.search_spaces.problems import Refused
+from sweep.signatures import spelled_out
 
 if TYPE_CHECKING:
     from sweep.model import RunResult, SweepResults
@@ -27,23 +23,19 @@ Format = Literal["json", "csv", "markdown", "latex", "svg", "pdf", "png", "tenso
 SUFFIXES: dict[str, Format] = {".csv": "csv", ".md": "markdown", ".tex": "latex"}
 
 
+@spelled_out
 def report(
     sweep: Sweep,
-    output: Annotated[Path | None, typer.Option(metavar="FILE", help="Where to write the page.")] = None,
-    videos: Annotated[bool, typer.Option("--videos", help="Put a film of each group's leader in the page.")] = False,
-    group: Groups = None,
-    min_seeds: MinSeeds = None,
-    settle: options.Settle = False,
-    sets: Sets = None,
-    results: ResultsFolder = None,
-    storage: Storage = None,
+    output: Annotated[Path | None, option("--output", "FILE", "The page to write. Default: results/NAME.html.")] = None,
+    videos: Annotated[bool, switch("--videos", "Put a film of each group's leader in the page.")] = False,
     json: Json = False,
+    **flags: Unpack[options.SweepFlags],
 ) -> None:
-    """Say which differences are real, and write the report page."""
+    """Print the verdict, and write the report page."""
     from sweep.planning.survey import survey
     from sweep.report import documents, terminal
 
-    plan = open_sweep(sweep, results, storage, group, min_seeds, sets, settle)
+    plan = open_sweep(sweep, flags)
     found = survey(plan)
     page = _write_page(plan, found, output, videos) if output or videos or not json else None
     if json:
@@ -53,25 +45,21 @@ def report(
         print(f"{terminal.summary(found, options.width())}\n\nReport: {page}")
 
 
+@spelled_out
 def best(
     sweep: Sweep,
-    top: Annotated[int | None, typer.Option(metavar="N", min=1, help="The first N configurations.")] = None,
-    output: Annotated[Path | None, typer.Option(metavar="FILE", help="Write them as a sweep file.")] = None,
-    env: Annotated[str | None, typer.Option("--env", metavar="ENV", help="The leader on this environment.")] = None,
-    group: Groups = None,
-    min_seeds: MinSeeds = None,
-    settle: options.Settle = False,
-    sets: Sets = None,
-    results: ResultsFolder = None,
-    storage: Storage = None,
+    top: Annotated[int | None, option("--top", "N", "Show the first N configurations.", min=1)] = None,
+    output: Annotated[Path | None, option("--output", "FILE", "Write them as a sweep file named NAME-best.")] = None,
+    env: Annotated[str | None, option("--env", "ENV", "Rank by this environment alone.")] = None,
     json: Json = False,
+    **flags: Unpack[options.SweepFlags],
 ) -> None:
     """Show the leading configuration, or the first few."""
     from sweep.best_file import as_sweep_file
     from sweep.planning.survey import survey
     from sweep.report import best, cautions, terminal
 
-    plan = open_sweep(sweep, results, storage, group, min_seeds, sets, settle)
+    plan = open_sweep(sweep, flags)
     found = survey(plan)
     choice = best.choose(found, env=env)
     if output is not None:
@@ -92,39 +80,36 @@ def best(
         print("\n\n".join(filter(None, [best.describe(choice, options.width(), top), lines])))
 
 
+@spelled_out
 def export(
     sweep: Sweep,
     format: Annotated[
-        Format | None, typer.Option(help="Runs as json (the default), csv or tensorboard; the summary; or the figures.")
+        Format | None, option("--format", None, "What to write. Default: by the suffix of --output, or else json.")
     ] = None,
-    curves: Annotated[bool, typer.Option("--curves", help="With each run's curve of score.metric.")] = False,
-    metric: Annotated[str | None, typer.Option(metavar="NAME", help="With this metric's curves instead.")] = None,
-    everything: Annotated[bool, typer.Option("--all", help="With the runs that edits have left behind.")] = False,
-    t_intervals: Annotated[
-        bool, typer.Option("--t-intervals", help="Show Student's t intervals in the summary or the figures.")
-    ] = False,
+    curves: Annotated[bool, switch("--curves", "Add each run's curve of score.metric.")] = False,
+    metric: Annotated[str | None, option("--metric", "NAME", "Add each run's curve of this metric instead.")] = None,
+    everything: Annotated[bool, switch("--all", "Add the stored runs that the edited sweep no longer has.")] = False,
+    t_intervals: options.TIntervals = False,
     output: Annotated[
-        Path | None, typer.Option(metavar="PATH", help="A file; for figures or tensorboard, a folder.")
+        Path | None, option("--output", "PATH", "The file to write; for figures or tensorboard, a folder.")
     ] = None,
-    group: Groups = None,
-    min_seeds: MinSeeds = None,
-    settle: options.Settle = False,
-    sets: Sets = None,
-    results: ResultsFolder = None,
-    storage: Storage = None,
-    json: Annotated[bool, typer.Option("--json", help="The same as --format json.")] = False,
+    json: Annotated[bool, switch("--json", "The same as --format json.")] = False,
+    **flags: Unpack[options.SweepFlags],
 ) -> None:
-    """Write every run, the summary or the figures in another format."""
+    """Write the runs, the summary or the figures to files.
+
+    json, csv and tensorboard hold every run. markdown and latex hold the summary. svg, pdf and png are the figures.
+    """
     from sweep.planning.survey import left_behind, survey
     from sweep.report import exports, markup
 
-    plan = open_sweep(sweep, results, storage, group, min_seeds, sets, settle)
+    plan = open_sweep(sweep, flags)
     found = survey(plan)
     found = replace(found, groups=tuple(replace(each, t_intervals=t_intervals) for each in found.groups))
     format = "json" if json else format or SUFFIXES.get(output.suffix.lower() if output else "", "json")
     if format in ("json", "csv"):
         others = left_behind(plan, found) if everything else ()
-        _stream(exports.runs_text(found, format, curves=curves, metric=metric, left_behind=others), output)
+        options.deliver(exports.runs_text(found, format, curves=curves, metric=metric, left_behind=others), output)
     elif format == "tensorboard":
         _write_event_files(found, output, metric, left_behind(plan, found) if everything else [])
     elif metric is not None:
@@ -148,39 +133,41 @@ def logs(run: RunName, group: Groups = None, results: ResultsFolder = None, stor
     sys.stdout.flush()
 
 
+@spelled_out
 def watch(
-    sweep: Annotated[str | None, typer.Argument(metavar="[SWEEP]", help="Without it, every stored sweep.")] = None,
-    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port.")] = 8050,
-    group: Groups = None,
-    min_seeds: MinSeeds = None,
-    settle: options.Settle = False,
-    sets: Sets = None,
-    results: ResultsFolder = None,
-    storage: Storage = None,
+    sweep: options.AnySweep = None,
+    port: options.Port = 8050,
+    **flags: Unpack[options.SweepFlags],
 ) -> None:
-    """Serve the report, live, on this machine only."""
-    from sweep.planning.plan import Selection, make_plan, open_store
+    """Serve a live page of a sweep's progress and curves.
+
+    The page can be opened from this machine only.
+    """
+    from sweep.planning.plan import make_plan, open_store
     from sweep.watch.folder import WatchedFolder
     from sweep.watch.server import Watched, serve
     from sweep.watch.watched import WatchedSweep
 
     watched: Watched
     if sweep is not None:
-        selection = Selection(sweep, results, storage, group or (), min_seeds, sets or (), settle)
+        selection = options.selection_of(sweep, flags)
         watched = WatchedSweep(lambda: make_plan(selection))
-    elif group or min_seeds or sets or settle:
+    elif any(map(flags.get, ("groups", "min_seeds", "sets", "settle"))):
         raise Refused("--group, --min-seeds, --settle and --set need a sweep, as in: sweep watch grid.yaml")
     else:
-        watched = WatchedFolder(lambda: open_store(results, storage))
+        watched = WatchedFolder(lambda: open_store(flags.get("results"), flags.get("storage")))
     serve(watched, port, lambda url: print(f"Watching: {url}", flush=True))
 
 
 def dashboard(
-    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port.")] = 8080,
+    port: options.Port = 8080,
     results: ResultsFolder = None,
     storage: Storage = None,
 ) -> None:
-    """Serve optuna-dashboard on this machine only."""
+    """Serve the results in optuna-dashboard.
+
+    The dashboard can be opened from this machine only.
+    """
     from sweep.planning.plan import open_store
     from sweep.studies.dashboard import serve
     from sweep.views import catch_up, keep_catching_up
@@ -194,19 +181,6 @@ def dashboard(
         options.print_aside(warning)
     threading.Thread(target=keep_catching_up, args=(store, options.print_aside), daemon=True).start()
     serve(database.address, database.schema_lock(), port, lambda url: print(f"Dashboard: {url}", flush=True))
-
-
-def _stream(pieces: Iterable[str], output: Path | None) -> None:
-    """As `options.deliver`, for a text that may be too long to hold."""
-    if output is None or str(output) == "-":
-        sys.stdout.writelines(pieces)
-        return
-    with options.writing_to(output):
-        if output.exists() and not os.access(output, os.W_OK):  # a rename would not ask
-            raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))
-        with replacing(output) as draft, draft.open("wb") as file:
-            file.writelines(encodable(piece).encode() for piece in pieces)
-    options.print_aside(f"Wrote {output}")
 
 
 def _write_event_files(found: "SweepResults", output: Path | None, metric: str | None, old: list["RunResult"]) -> None:
@@ -228,13 +202,7 @@ def _write_page(plan: "Plan", found: "SweepResults", output: Path | None, videos
     usual = page_path(found.folder, found.name)
     path = output or usual
     with tempfile.TemporaryDirectory() as scratch:
-        films = _films(plan, found, Path(scratch)) if videos else {}
+        films = leader_films(plan, found, Path(scratch)) if videos else {}
         with options.writing_to(path):
             page.write(found, path, films, renewed_comparison(usual, found))
     return path
-
-
-def _films(plan: "Plan", found: "SweepResults", scratch: Path) -> dict[str, Path]:
-    from sweep.cli.policies import leader_films
-
-    return leader_films(plan, found, scratch)

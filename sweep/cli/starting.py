@@ -13,9 +13,11 @@ from sweep.search_spaces.problems import Refused, did_you_mean, listed
 
 
 def init(
-    file: Annotated[Path | None, typer.Argument(metavar="[FILE]", help="Default: grid.yaml.")] = None,
+    file: Annotated[
+        Path | None, typer.Argument(metavar="[FILE]", help="The file to write. Default: grid.yaml.")
+    ] = None,
     agent: Annotated[str, typer.Option(metavar="NAME", help="The agent whose hyperparameters it lists.")] = "ddpg",
-    output: Annotated[Path | None, typer.Option(metavar="FILE", help="The same as FILE; - prints it.")] = None,
+    output: Annotated[Path | None, typer.Option(metavar="FILE", help="The same as FILE. With -, print it.")] = None,
     results: ResultsFolder = None,
     storage: Storage = None,
 ) -> None:

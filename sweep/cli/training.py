@@ -2,14 +2,16 @@
 
 import textwrap
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Unpack
 
 import typer
 
 from sweep.cli import options
-from sweep.cli.options import Groups, Json, MinSeeds, ResultsFolder, Sets, Storage, Sweep, Workers, open_sweep
+from sweep.cli.options import Json, Sweep, Workers, open_sweep, option, switch
 from sweep.interrupts import Interrupted
 from sweep.report.progress import ProgressDisplay, duration
+from sweep.search_spaces.problems import count
+from sweep.signatures import spelled_out
 
 if TYPE_CHECKING:
     from sweep.coordinator.session import RunOptions
@@ -17,73 +19,60 @@ if TYPE_CHECKING:
     from sweep.planning.plan import Plan
 
 
+@spelled_out
 def run(
     sweep: Sweep,
-    workers: Workers = None,
-    rerun: Annotated[bool, typer.Option("--rerun", help="Train finished runs again, replacing their results.")] = False,
-    stale: Annotated[
-        bool, typer.Option("--rerun-stale", help="Train again only the runs that older or mixed code made.")
-    ] = False,
-    time_limit: Annotated[str | None, typer.Option(metavar="TIME", help="Stop after seconds, or 30m, or 8h.")] = None,
-    group: Groups = None,
-    min_seeds: MinSeeds = None,
-    settle: options.Settle = False,
-    sets: Sets = None,
-    results: ResultsFolder = None,
-    storage: Storage = None,
-    executor: options.ExecutorName = None,
-    scheduler: options.Scheduler = None,
+    rerun: Annotated[bool, switch("--rerun", "Train finished runs again, replacing their results.")] = False,
+    stale: Annotated[bool, switch("--rerun-stale", "Train again only the runs whose code has since changed.")] = False,
+    time_limit: Annotated[
+        str | None, option("--time-limit", "TIME", "Stop and report after this long: seconds, or 30m, or 8h.")
+    ] = None,
     json: Json = False,
+    **flags: Unpack[options.TrainingFlags],
 ) -> None:
-    """Train what is missing, print the summary and write the report."""
-    from sweep.coordinator.executors import Placement
+    """Train the missing runs, and report on the results."""
     from sweep.coordinator.session import RunOptions
     from sweep.search_spaces import durations
 
     limit = None if time_limit is None else durations.seconds(time_limit, "--time-limit")
-    settings = RunOptions(Placement(workers, executor, scheduler), "stale" if stale and not rerun else rerun, limit)
-    _train(open_sweep(sweep, results, storage, group, min_seeds, sets, settle), settings, json)
+    settings = RunOptions(options.placement_of(flags), "stale" if stale and not rerun else rerun, limit)
+    _train(open_sweep(sweep, flags), settings, json)
 
 
+@spelled_out
 def confirm(
     sweep: Sweep,
-    workers: Workers = None,
-    group: Groups = None,
-    min_seeds: MinSeeds = None,
-    settle: options.Settle = False,
-    sets: Sets = None,
-    results: ResultsFolder = None,
-    storage: Storage = None,
-    executor: options.ExecutorName = None,
-    scheduler: options.Scheduler = None,
     json: Json = False,
+    **flags: Unpack[options.TrainingFlags],
 ) -> None:
-    """Train the leader and the baseline on fresh seeds."""
-    from sweep.coordinator.executors import Placement
+    """Check the leader on fresh seeds.
+
+    Trains the leader and the baseline of each group on seeds that took no part in choosing them. The sweep file's
+    `confirm` says how many; the default is 10.
+    """
     from sweep.coordinator.session import RunOptions
 
-    settings = RunOptions(Placement(workers, executor, scheduler), confirming=True)
-    _train(open_sweep(sweep, results, storage, group, min_seeds, sets, settle), settings, json)
+    settings = RunOptions(options.placement_of(flags), confirming=True)
+    _train(open_sweep(sweep, flags), settings, json)
 
 
+@spelled_out
 def plan(
     sweep: Sweep,
     workers: Workers = None,
-    group: Groups = None,
-    min_seeds: MinSeeds = None,
-    settle: options.Settle = False,
-    sets: Sets = None,
-    results: ResultsFolder = None,
-    storage: Storage = None,
     json: Json = False,
+    **flags: Unpack[options.SweepFlags],
 ) -> None:
-    """Check a sweep, and show what would run and for how long."""
+    """Check a sweep, and show what would run.
+
+    It trains nothing. It estimates the time once a run has finished, and warns of settings that can have no effect.
+    """
     from sweep.coordinator.executors import Placement, local_workers
     from sweep.planning.advice import forecast
     from sweep.planning.probing import probe
     from sweep.planning.survey import survey
 
-    opened = open_sweep(sweep, results, storage, group, min_seeds, sets, settle)
+    opened = open_sweep(sweep, flags)
     findings = probe(opened, Placement().is_remote(opened))
     workers = local_workers(opened, findings, workers)
     found = forecast(opened, survey(opened), findings, workers)
@@ -113,7 +102,7 @@ def _train(plan: "Plan", settings: "RunOptions", json: bool) -> None:
     if trained or conclusion.complete:
         stopped = any(result.by_hand for group in results.groups for result in group.runs)
         idle = f"Nothing to train: every run is done{' or stopped' * stopped}."
-        options.print_aside(f"Trained {_count(trained, 'run')}." if trained else idle)
+        options.print_aside(f"Trained {count(trained, 'run')}." if trained else idle)
     if json:
         options.print_json(documents.report_json(results))
         options.print_aside("\n".join(f"Warning: {text}" for text in cautions.all_cautions(results)))
@@ -130,16 +119,16 @@ def _train(plan: "Plan", settings: "RunOptions", json: bool) -> None:
 
 def _describe(plan: "Plan", found: "Forecast", workers: int) -> list[str]:
     missing = found.runs - found.done
-    lines = [f"{plan.name}: {_count(found.configs, 'configuration')}, {_count(found.runs, 'run')}, {found.done} done."]
+    lines = [f"{plan.name}: {count(found.configs, 'configuration')}, {count(found.runs, 'run')}, {found.done} done."]
     for size in found.groups:
         if len(found.groups) > 1:
-            counts = f"{_count(size.configs, 'configuration')}, {_count(size.runs, 'run')}, {size.done} done"
+            counts = f"{count(size.configs, 'configuration')}, {count(size.runs, 'run')}, {size.done} done"
             lines.append(f"  {size.name}{f' on {size.env}' if size.env else ''}: {counts}")
         lines += [f"    {size.removed}"] * bool(size.removed) + _rounds(size)
     if missing and found.seconds is not None:
-        lines.append(f"The other {missing} would take about {duration(found.seconds)} on {_count(workers, 'worker')}.")
+        lines.append(f"The other {missing} would take about {duration(found.seconds)} on {count(workers, 'worker')}.")
     elif missing:
-        lines.append(f"They would train on {_count(workers, 'worker')}. The time is estimated once one has finished.")
+        lines.append(f"They would train on {count(workers, 'worker')}. The time is estimated once one has finished.")
     lines.append(f"Results folder: {plan.store.results}")
     return lines + [
         textwrap.fill(f"Warning: {text}", options.width(), subsequent_indent="  ") for text in found.warnings
@@ -150,18 +139,14 @@ def _rounds(size: "GroupSize") -> list[str]:
     lines = []
     for number, round in enumerate(size.rounds, 1):
         look = f", to {round.fraction:.0%} of the steps" if round.fraction < 1 else ""
-        lines.append(f"    round {number}: {_count(round.size, 'configuration')} × {_count(round.seeds, 'seed')}{look}")
+        lines.append(f"    round {number}: {count(round.size, 'configuration')} × {count(round.seeds, 'seed')}{look}")
     if model := size.model:
-        among = f" among {_count(model.candidates, 'configuration')}" if model.candidates else ""
-        lines.append(f"    a model spends {_count(model.budget, 'run')}{among}, at most {model.parallel} at a time")
+        among = f" among {count(model.candidates, 'configuration')}" if model.candidates else ""
+        lines.append(f"    a model spends {count(model.budget, 'run')}{among}, at most {model.parallel} at a time")
         lines += [f"    it may stop a run at {look:.0%} of the steps" for look in model.looks]
         lines.append("    it decides as it goes how many configurations to try, so that number is an estimate")
     if (settling := size.settling) and not settling.verdict and settling.seeds < settling.limit:
         lines.append(f"    then settling gives the contenders up to {settling.limit} seeds; those are not counted yet")
     return lines + (
-        [f"    then the leader, and any baseline, on {_count(size.confirm, 'fresh seed')}"] * bool(size.confirm)
+        [f"    then the leader, and any baseline, on {count(size.confirm, 'fresh seed')}"] * bool(size.confirm)
     )
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"

@@ -3,13 +3,14 @@
 import sys
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Unpack
 
 import typer
 
 from sweep.cli import options
-from sweep.cli.options import Groups, Json, MinSeeds, ResultsFolder, Sets, Storage, Sweep, open_sweep
+from sweep.cli.options import Json, ResultsFolder, Storage, Sweep, open_sweep, option, switch
 from sweep.search_spaces.problems import Refused
+from sweep.signatures import spelled_out
 
 if TYPE_CHECKING:
     from sweep.housekeeping import Litter
@@ -19,25 +20,25 @@ if TYPE_CHECKING:
 MOST_LISTED = 20
 
 
+@spelled_out
 def status(
-    sweep: Annotated[str | None, typer.Argument(metavar="[SWEEP]", help="Without it, every stored sweep.")] = None,
-    group: Groups = None,
-    min_seeds: MinSeeds = None,
-    settle: options.Settle = False,
-    sets: Sets = None,
-    results: ResultsFolder = None,
-    storage: Storage = None,
+    sweep: options.AnySweep = None,
     json: Json = False,
+    **flags: Unpack[options.SweepFlags],
 ) -> None:
-    """Show progress and failures, also while a sweep runs."""
+    """Show a sweep's progress and failures.
+
+    For each running run it gives the key, the step, the latest score and the time left. Without SWEEP, it lists every
+    stored sweep with its size on disk.
+    """
     from sweep.planning.survey import count_states, distinct_runs, is_running, survey
     from sweep.report import failures
     from sweep.state.runs import lineage
 
     if sweep is None:
-        _list_sweeps(results, storage, json)
+        _list_sweeps(flags.get("results"), flags.get("storage"), json)
         return
-    plan = open_sweep(sweep, results, storage, group, min_seeds, sets, settle)
+    plan = open_sweep(sweep, flags)
     found = survey(plan)
     runs = distinct_runs(found.groups).values()
     # A finished run may be training again, and a run may be training its parent's part.
@@ -60,13 +61,16 @@ def status(
 
 
 def stop(
-    run: Annotated[str, typer.Argument(metavar="RUN", help="A run's key, or a unique prefix of one.")],
-    config: Annotated[bool, typer.Option("--config", help="Stop every unfinished run of its configuration.")] = False,
-    undo: Annotated[bool, typer.Option("--undo", help="Take the stop back, so that training goes on.")] = False,
+    run: Annotated[str, typer.Argument(metavar="RUN", help="A run's key, or the start of one.")],
+    config: Annotated[bool, switch("--config", "Stop every unfinished run of its configuration.")] = False,
+    undo: Annotated[bool, switch("--undo", "Take the stop back, so that training goes on.")] = False,
     results: ResultsFolder = None,
     storage: Storage = None,
 ) -> None:
-    """Stop a run or a configuration, whether or not its sweep is running."""
+    """Stop one run, or one configuration.
+
+    The rest of the sweep goes on. It also works while the sweep is not running.
+    """
     from sweep import stopping
     from sweep.planning.plan import open_store
     from sweep.views import catch_up
@@ -79,16 +83,20 @@ def stop(
 
 def clean(
     sweep: Sweep,
-    everything: Annotated[bool, typer.Option("--all", help="Remove the sweep itself, with all its runs.")] = False,
-    yes: Annotated[bool, typer.Option("--yes", help="Don't ask.")] = False,
+    everything: Annotated[bool, switch("--all", "Delete the sweep itself, with its runs and report.")] = False,
+    yes: Annotated[bool, switch("--yes", "Delete without asking.")] = False,
     results: ResultsFolder = None,
     storage: Storage = None,
 ) -> None:
-    """Remove the runs that edits left behind and no other sweep uses."""
+    """Delete the runs that a sweep no longer uses.
+
+    After you edit a sweep, the runs that it dropped stay stored. This lists those that no other sweep uses, and asks
+    before it deletes them.
+    """
     from sweep import housekeeping
     from sweep.storage.locks import writing
 
-    plan = open_sweep(sweep, results, storage, None, None, None)
+    plan = open_sweep(sweep, {"results": results, "storage": storage})
     if plan.name not in plan.store.sweeps():
         raise Refused(f"No sweep called {plan.name} is stored in {plan.store.results}. `sweep status` lists them.")
     with writing(plan.store, plan.name):
@@ -107,12 +115,15 @@ def clean(
 def merge(
     other: Annotated[str, typer.Argument(metavar="OTHER", help="Another results folder, or a database's URL.")],
     from_storage: Annotated[
-        str | None, typer.Option(metavar="URL", help="OTHER's database, if it is not the sweep.db in it.")
+        str | None, option("--from-storage", "URL", "The database of OTHER, if that is not its sweep.db.")
     ] = None,
     results: ResultsFolder = None,
     storage: Storage = None,
 ) -> None:
-    """Bring in the runs of another results folder or database. No result is ever overwritten."""
+    """Add the runs of another results folder or database.
+
+    No result is ever overwritten.
+    """
     from sweep import merging
     from sweep.planning.plan import open_store
     from sweep.views import catch_up

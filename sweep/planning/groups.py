@@ -3,16 +3,16 @@
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import fields, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 from sweep.agent_warnings import unmatched_defaults
 from sweep.agents.catalog import AgentError, find_agent
-from sweep.model import Params, Scoring, digest
+from sweep.model import Params, digest
 from sweep.planning.requirements import Removed, nothing_left, sift
 from sweep.search_spaces import expansion
-from sweep.search_spaces.definition import Group, Score
+from sweep.search_spaces.definition import Group
 from sweep.search_spaces.expansion import Candidate
 from sweep.search_spaces.matching import check_default_space
 from sweep.search_spaces.problems import Place, Problem, Refused, did_you_mean, in_order, listed, problem_at
@@ -40,7 +40,7 @@ class GroupPlan:
     def __init__(self, sweep: str, group: Group) -> None:
         self.group = group
         self.name = group.name
-        self.scoring = scoring_of(group.score)
+        self.scoring = group.score.scoring
         self.space = _space(group)
         self.problems: dict[Problem, None] = {}
         self.entries: dict[str, Entry] = {}  # a grid's, in order; for a search, those proposed so far
@@ -350,10 +350,6 @@ class GroupPlan:
                 check_budget(contest)
             except ValueError as error:
                 yield problem_at(group.place("search" if group.search else "race", "budget"), str(error))
-
-
-def scoring_of(score: Score) -> Scoring:
-    return Scoring(**{field.name: getattr(score, field.name) for field in fields(Scoring)})
 
 
 def _space(group: Group) -> Mapping[str, Dimension] | None:

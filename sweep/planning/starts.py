@@ -8,7 +8,7 @@ import numpy as np
 from sweep.analysis.magnitudes import mean
 from sweep.analysis.scores import judge, sign_of
 from sweep.model import Params, Run, Scoring
-from sweep.planning.groups import GroupPlan, scoring_of
+from sweep.planning.groups import GroupPlan
 from sweep.search_spaces.definition import Group
 from sweep.search_spaces.groups import separately_tuned
 from sweep.search_spaces.nodes import Node
@@ -46,7 +46,7 @@ def _wrong_names(group: GroupPlan, node: Node, values: Params) -> Iterator[Probl
 
 def attach_sweep(group: GroupPlan, name: str, store: Store, theirs: Sequence[Group]) -> Iterator[Problem]:
     """Gives the group the results and the best configurations of the stored sweep `name`, whose groups are `theirs`."""
-    scoring = scoring_of(next((each for each in theirs if each.name == group.name), theirs[0]).score)
+    scoring = next((each for each in theirs if each.name == group.name), theirs[0]).score.scoring
     helpers = _helpers(name, store, theirs) if any(entry.config.helpers for entry in group.samples) else {}
     group.borrowed = _results(group, name, store, scoring, helpers)
     if not group.borrowed:

@@ -21,11 +21,20 @@ NO_SCORE = "The function returned no number and never called run.report(step, va
 
 
 class EarlyLook(BaseException):
-    """Unwinds a function that a race stops part way. Not an Exception, so that `except Exception` lets it by."""
+    """Ends a function that a race stops early. It is no Exception, so that `except Exception` doesn't catch it."""
 
 
 class TrainingRun:
-    """The argument of your function: what to train, and where to say how it went."""
+    """The argument of your training function. It says what to train, and takes the scores.
+
+    Attributes:
+        params: The hyperparameters. `4`, `4.0`, `"4"` and `true` stay four values, and a dotted name is nested.
+        env: The environment's name, or None if the sweep file has no `env`.
+        seed: The run's seed.
+        steps: How many steps to train for, or None if the sweep file has no `steps`.
+        dir: The run's own folder, as a `Path`. It survives an interruption.
+        device: "cpu", or "cuda" for the one card that the run sees.
+    """
 
     def __init__(self, task: Task, dir: Path, journal: "_Journal") -> None:
         self.params: dict[str, Any] = copy.deepcopy(dict(task.run.params))
@@ -40,7 +49,11 @@ class TrainingRun:
         self._stopped = False
 
     def report(self, step: SupportsFloat, value: SupportsFloat | None = None, **others: SupportsFloat) -> None:
-        """Record `value` as the metric `return` at `step`, and any others under their own names."""
+        """Records `value` as the metric `return` at `step`, and any `others` under their own names.
+
+        Raises:
+            ValueError: `step` is negative or not finite.
+        """
         at = _number(step, "step")
         if not 0 <= at < math.inf:
             raise ValueError(f"run.report: step is {step}; it must be finite and at least 0.")
