@@ -7,7 +7,7 @@ INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
 # Or, where PYTHONDONTWRITEBYTECODE is set, every process would spend half a second on compiling the source.
 COMPILE := $(BIN)/python -m compileall -q agents search_spaces sweep
 
-.PHONY: install demo lint test
+.PHONY: install demo docs reference lint test
 
 install: .venv/.installed
 	$(COMPILE)
@@ -15,6 +15,14 @@ install: .venv/.installed
 demo: .venv/.installed
 	$(COMPILE)
 	$(BIN)/sweep run grid.yaml
+
+docs: .venv/.installed-$(EXTRAS)
+	$(BIN)/mkdocs build
+
+reference: .venv/.installed-$(EXTRAS)
+	$(BIN)/python -m sweep.search_spaces.schema
+	$(BIN)/python -m sweep.agents.reference docs/agents.md
+	$(BIN)/python docs/tools/reference.py
 
 lint: .venv/.installed-$(EXTRAS)
 	$(BIN)/ruff check .

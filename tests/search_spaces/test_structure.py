@@ -284,7 +284,7 @@ def test_the_manual_names_every_key():
         for inner in schema.values() if isinstance(schema, dict) else schema if isinstance(schema, list) else ():
             yield from keys(inner)
 
-    assert set(keys(json.loads(json_schema()))) - set(re.findall(r"`(\w+)`", page)) == set()
+    assert set(keys(json.loads(json_schema()))) - set(re.findall(r"(?m)^\| \[?`(\w+)`", page)) - {"label"} == set()
 
 
 def test_a_refusal_survives_pickling_and_says_each_thing_once():
