@@ -25,10 +25,10 @@ from sweep.analysis.settling import level, planned_looks, project
 from sweep.model import Settling
 from sweep.search_spaces.spaces import parse_space
 from sweep.strategies.base import Decision, Outlook, Request, SeedScore, Strategy, furthest
-from sweep.strategies.contest import Contest
 from sweep.strategies.gp.candidates import SpaceCandidates
 from sweep.strategies.gp.search import ModelSearch
 from sweep.strategies.race import Race
+from sweep.strategies.search_setup import SearchSetup
 from sweep.strategies.settle import Settle
 
 LIMIT = 40
@@ -138,11 +138,11 @@ def finalists(repeats: int, rng: Rng) -> None:
 
     def search(seed: int) -> Strategy:
         space = parse_space({"x": {"low": 0.0, "high": 1.0}})
-        contest = Contest(tuple(range(8)), space=space, sampler="gp", seed=seed, budget=30, parallel=5)
-        return ModelSearch(contest, SpaceCandidates(contest.domain))
+        setup = SearchSetup(tuple(range(8)), space=space, sampler="gp", seed=seed, budget=30, parallel=5)
+        return ModelSearch(setup, SpaceCandidates(setup.domain))
 
     def race(seed: int) -> Strategy:
-        return Race(Contest(tuple(range(8)), entrants=tuple({"x": x} for x in range(16)), key_of=json.dumps))
+        return Race(SearchSetup(tuple(range(8)), entrants=tuple({"x": x} for x in range(16)), key_of=json.dumps))
 
     def has_a_winner(strategy: Strategy) -> bool:
         scores: dict[str, list[float]] = {}

@@ -32,7 +32,7 @@ class AxisReader:
     problems: list[Problem]
 
     def fixed(self, params: Node) -> Change:
-        """A mapping of `params`, which can't choose the agent."""
+        """Reads a `params` mapping. It refuses `agent` there, which has a key of its own."""
         if self.builtin and "agent" in params.fields:
             self._refuse(params.at("agent").place, "can't be set here. Use the key agent, or grid: {agent: [...]}.")
             params = params.without("agent")
@@ -73,7 +73,7 @@ class AxisReader:
             if self.builtin and name == "agent":
                 node = _lower_case(node)
             keys = split_name(name, self.flat)
-            # A list is any of its items, unless lists are what the name holds.
+            # A list matches any of its items, unless the hyperparameter's own values are lists.
             items = [item for item in node.items if keys not in holding_lists or isinstance(item.value, list)]
             allowed[keys] = (node.plain(), *map(Node.plain, items))
         return Match(allowed, not self.builtin, partial.place)
@@ -140,7 +140,7 @@ def agent_name(written: str) -> str:
 
 
 def _in_layers(settings: list[Setting | None]) -> Change:
-    """Whole values first, so that dotted names reach into them in whatever order they are written."""
+    """Sorts whole values before dotted names, so that `a.b` changes `a` even if it is written first."""
     return Change(tuple(sorted(filter(None, settings), key=lambda setting: len(setting.keys))))
 
 

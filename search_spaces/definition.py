@@ -72,7 +72,7 @@ class Group(SimpleKeys):
 
 @dataclass(frozen=True)
 class Definition:
-    """Usable only if `problems` is empty. Otherwise it holds what could be read, so that more can be checked."""
+    """A loaded sweep file. If it has `problems`, it holds only what could be read, and serves only to find more."""
 
     name: str
     path: Path | None

@@ -7,7 +7,7 @@ from sweep.search_spaces import yaml_files
 from sweep.search_spaces.nodes import MAX_DEPTH, Node, too_deep
 from sweep.search_spaces.problems import Place, Problem, Refused, closest, problem_at, shown
 
-# Under these keys, what is left of a path is one name, dots and all.
+# Under these keys, the rest of a path is a single name, even if it has dots.
 _HOLDING_NAMES = {"params", "derived", "grid", "vary", "configs", "include", "exclude", "when", "space", "normalize"}
 _SWITCHES = {"race", "settle"}  # true or false, or else a mapping
 _OF_A_DIMENSION = {"low", "high", "log", "step", "choices", "when", "near", "powers_of"}
@@ -47,7 +47,7 @@ def apply_edits(root: Node, edits: list[Edit], problems: list[Problem]) -> Node:
 
 
 def _put(node: Node, above: tuple[str, ...], steps: tuple[str, ...], value: Node) -> Node:
-    """`node`, which stands at `above`, with `value` at `steps` below it."""
+    """Returns a copy of `node` that has `value` at the path `steps`. `above` is the path of `node` itself."""
     if not steps:
         return value
     if isinstance(node.value, list):

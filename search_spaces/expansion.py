@@ -39,7 +39,10 @@ class Candidate:
 
 
 def expand(group: Group) -> list[Candidate]:
-    """In the order written, the last axis changing fastest. Of duplicates the first stays, with any label they have."""
+    """Returns the group's configurations in the order written, with the last axis changing fastest.
+
+    If a configuration comes up twice, the first is kept. It takes the label of a later one if it has none.
+    """
     distinct: dict[str, Candidate] = {}
     for candidate in candidates(group):
         key = canonical(candidate.params)
@@ -61,12 +64,12 @@ def candidates(group: Group) -> Iterator[Candidate]:
 
 
 def baseline(group: Group) -> Candidate:
-    """The group's `params` alone, whether or not they are one of its configurations."""
+    """Returns the configuration that has just the group's `params`. It need not be one that the group trains."""
     return Candidate(group.params, None, group.base.settings, group.place("params"))
 
 
 def with_values(group: Group, values: Mapping[str, Any]) -> Candidate | None:
-    """A search's proposal laid over `params`, or None if `exclude` matches it."""
+    """Returns `params` with a search's proposed `values` applied, or None if `exclude` matches the result."""
     settings = [_proposed(group, name, value) for name, value in values.items()]
     candidate = _changed(baseline(group), [Change(tuple(sorted(settings, key=lambda setting: len(setting.keys))))])
     return None if _excluded(group, candidate) else candidate

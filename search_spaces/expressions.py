@@ -148,7 +148,7 @@ def _evaluate(node: ast.expr) -> Any:
 
 
 def _and_or(node: ast.BoolOp) -> Any:
-    """An absent name matters only if the other side doesn't settle the answer, whichever of them is written first."""
+    """Evaluates `and` or `or`. If one side decides the result, an absent name on the other side is no error."""
     absent = None
     for operand in node.values:
         try:

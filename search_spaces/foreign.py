@@ -15,7 +15,7 @@ def is_table(path: Path) -> bool:
 
 
 def kind_of(root: Node) -> str | None:
-    """Whose file this is, supposing that it isn't a sweep file."""
+    """Returns which tool the file is for, assuming that it isn't a sweep file."""
     if isinstance(root.value, str) and max(map(root.value.count, ",;\t")) > 1 and " " in root.value:
         return TABLE  # YAML reads a table's rows as one long text
     if root.at("hydra").fields or root.at("defaults").items or root.at("sweeper").fields:

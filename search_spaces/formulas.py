@@ -1,4 +1,4 @@
-"""A group's `derived` and `require`: how they are read, and what they come to for one configuration."""
+"""Reads a group's `derived` and `require`, and evaluates them for one configuration."""
 
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -19,7 +19,7 @@ Lookup = Callable[[str], Any]  # returns a name's value, or raises `Absent`
 
 @dataclass(frozen=True)
 class Formula:
-    """An entry of `derived`, or one of `require`, which has no `keys`."""
+    """An entry of `derived` or of `require`. An entry of `require` has no `keys`."""
 
     keys: Keys
     expression: Expression
@@ -32,7 +32,7 @@ class Formula:
 
 @dataclass(frozen=True)
 class Formulas:
-    derived: tuple[Formula, ...] = ()  # each after those that it reads
+    derived: tuple[Formula, ...] = ()  # sorted so that each comes after those that it reads
     required: tuple[Formula, ...] = ()
 
     @property
@@ -44,7 +44,10 @@ class Worksheet:
     """The formulas, worked out for one configuration on one environment."""
 
     def __init__(self, formulas: Formulas, given: Lookup, overridden: frozenset[Keys] = frozenset()) -> None:
-        """`given` has the values that are not derived, and those of the derived names that are `overridden`."""
+        """`given` holds the values that are not derived.
+
+        It also holds the `overridden` names, which are derived elsewhere.
+        """
         self._formulas, self._given = formulas, given
         self._derived = [each for each in formulas.derived if each.keys not in overridden]
         self._results: dict[str, Any] = {}  # a value, or the exception that is raised if the value is needed

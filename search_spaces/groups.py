@@ -76,7 +76,8 @@ def count_runs(node: Node) -> int:
     grid = math.prod(len(axis.items) or 1 for axis in node.at("grid").fields.values())
     vary = 1 + sum(len(axis.items) for axis in node.at("vary").fields.values())
     configs = (len(node.at("configs").items) or 1) * grid * vary + len(node.at("include").items)
-    if budget := node.at("race", "budget").value:  # its configurations are all listed, though few of them may run
+    # A grid on a budget is expanded in full, though few of its configurations may run.
+    if budget := node.at("race", "budget").value:
         return max(configs, min(int(budget), configs * count_seeds(node) * envs) + _confirm(node) * envs)
     return (configs * max(count_seeds(node), settling_limit(node)) + _confirm(node)) * envs
 

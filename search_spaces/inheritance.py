@@ -33,7 +33,7 @@ def read_sweep(path: Path, problems: list[Problem], file: str | None = None) -> 
 
 
 def extend(root: Node, path: Path | None, here: Path, problems: list[Problem]) -> Extended:
-    """`root` laid over the chain of files that it extends."""
+    """Returns `root` with the keys that it inherits through `extends`."""
     layers, seen, folders = [root], [path.resolve() if path else None], {}
     while (reference := layers[-1].at("extends")).value is not None:
         parent, preset = _find(reference, here, seen)
@@ -55,7 +55,10 @@ def extend(root: Node, path: Path | None, here: Path, problems: list[Problem]) -
 
 
 def merge(base: Node, over: Node) -> Node:
-    """`over` laid over `base`: some keys merge by name, and the others replace. Either may still be unchecked."""
+    """Returns `over` with what it inherits from `base`. Neither needs to have been checked yet.
+
+    Some keys, such as `params`, are merged entry by entry. For the others, the value in `over` replaces that in `base`.
+    """
     if any(over.at(trainer).value is not None for trainer in TRAINERS):
         base = _for_trainer_of(over, base)
     for key, other in (("params", "derived"), ("derived", "params")):  # a name is one or the other
@@ -91,7 +94,7 @@ def _find(reference: Node, here: Path, seen: list[Path | None]) -> tuple[Path, b
 
 
 def _for_trainer_of(over: Node, base: Node) -> Node:
-    """`base` without its trainer, or the keys that only another kind of trainer has."""
+    """Returns `base` without its trainer, and without the keys that don't suit the new kind of trainer."""
     base = base.without(*TRAINERS)
     if not over.has("agent"):
         base = base.without("evaluation")
@@ -103,7 +106,7 @@ def _for_trainer_of(over: Node, base: Node) -> Node:
 
 
 def _merge_params(base: Node, over: Node) -> Node:
-    # A mapping given whole also replaces what was set inside it by dotted names.
+    # A mapping that is given whole also replaces the entries that `base` set with dotted names.
     wholes = tuple(f"{name}." for name, node in over.fields.items() if isinstance(node.value, dict))
     kept = {name: node for name, node in base.fields.items() if not name.startswith(wholes)}
     return over.holding(kept | over.fields)

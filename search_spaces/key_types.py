@@ -72,7 +72,7 @@ def _check_value(node: Node, validate: Validate, problems: list[Problem]) -> Nod
 
 
 def _check_list(node: Node, validate: Validate, problems: list[Problem]) -> Node:
-    """One item alone is a list of one. Wrong items are left out."""
+    """Checks a list. A single value counts as a list of one, and wrong items are left out."""
     if node.spelling == "":
         return refuse(node, _EMPTY, problems)
     if node.spelling and "," in node.spelling:

@@ -30,17 +30,19 @@ def load(
     here: Path | None = None,
     imported: bool = False,
 ) -> Definition:
-    """Raises `Refused` only if nothing can be read or a limit is passed; other faults are in the result's `problems`.
+    """Loads a sweep file or a mapping, and returns its definition. Mistakes are listed in the result's `problems`.
 
-    Paths are relative to `here`: by default the file's folder, or the working folder for a mapping. The document of
-    `imported` results has no trainer, and says only how to score and group them.
+    Paths are relative to `here`. By default that is the file's folder, or the working folder for a mapping. With
+    `imported`, the document describes imported results: it has no trainer, and only says how to score and group them.
+
+    Raises `Refused` only if nothing can be read, or if a limit is exceeded.
     """
     problems: list[Problem] = []
     path = source if isinstance(source, Path) else None
     folder = path.parent if path else here or Path()
     here = (here or folder).resolve()
     root = _read(source, problems)
-    root = root.without("function") if imported else root  # format 1 gave them a stand-in
+    root = root.without("function") if imported else root  # stored format 1 gave imported results a dummy function
     edits = parse_edits(list(sets), problems)
     root = apply_edits(root, [edit for edit in edits if edit.steps == ("extends",)], problems)
     extended = extend(root, path, folder, problems)
@@ -101,7 +103,7 @@ def _with_min_seeds(root: Node, least: int) -> Node:
 
 
 def _with_settle(root: Node) -> Node:
-    """A group that has `settle` already keeps its tolerance and its limit."""
+    """Turns `settle` on. A group that already has it keeps its own `within` and `seeds`."""
     lacking = {name: layer for name, layer in _layers(root).items() if not settling_limit(layer)}
     return _with_keys(root, {name: {"settle": layer.at("settle").holding(True)} for name, layer in lacking.items()})
 
@@ -134,7 +136,7 @@ def _build_groups(root: Node, here: Path, imported: bool, problems: list[Problem
 
 
 def _refuse_if_too_large(root: Node, layers: Mapping[str, Node], problems: list[Problem]) -> None:
-    # A search spends its budget, but its seeds are still listed.
+    # A search's runs are limited by its budget, but its list of seeds is still built in full.
     counts = {name: max(count_runs(layer), count_seeds(layer), settling_limit(layer)) for name, layer in layers.items()}
     total = sum(counts.values())
     if total <= MAX_RUNS:

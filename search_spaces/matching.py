@@ -23,9 +23,10 @@ _Verdicts = Iterator[tuple[Place, _Mismatch | None]]  # for each name in a match
 
 
 def check_matches(groups: Sequence[Group]) -> tuple[list[Problem], list[Problem]]:
-    """Returns the problems and the warnings. A match that groups share need fit only one of them.
+    """Checks each `exclude` and `when`, and returns the problems and the warnings.
 
-    Groups that search an agent's default space are left to `check_default_space`, since the file doesn't hold it.
+    If several groups inherit one, it is enough that it can match in one of them. Groups with `space: default` are left
+    to `check_default_space`, because their space is not in the file.
     """
     found = _everywhere(
         verdict for group in groups if (space := _written_space(group)) is not None for verdict in _judge(group, space)
@@ -52,7 +53,7 @@ def _written_space(group: Group) -> Space | None:
 
 
 def _everywhere(verdicts: Iterable[tuple[Place, _Mismatch | None]]) -> list[_Mismatch]:
-    """The mildest mismatch of each place that fits no group."""
+    """For each name that can't match in any group, gives its least serious mismatch."""
     by_place: dict[Place, list[_Mismatch | None]] = defaultdict(list)
     for place, verdict in verdicts:
         by_place[place].append(verdict)
@@ -74,7 +75,7 @@ def _judge(group: Group, space: Space) -> _Verdicts:
 
 
 class _Values:
-    """All that each name of a group can be: the values that are written out, and the ranges of its search."""
+    """The values that each name of a group can take: those that are written out, and the ranges of its search."""
 
     def __init__(self, group: Group, space: Space) -> None:
         self._group = group
@@ -117,7 +118,7 @@ class _Values:
                 yield when.place, None
 
     def _switched_off_by(self, match: Match, keys: Keys) -> str | None:
-        """The name, if any, whose values in the match fail the condition under which `keys` gets a value at all."""
+        """Finds a name in the match whose values break the `when` of the dimension `keys`, which then has no value."""
         if keys not in self._space or any(setting.keys == keys for setting in self._group.settings()):
             return None
         for parent, options in self._space[keys].when.items():
@@ -130,7 +131,7 @@ class _Values:
         return split_name(name, self._group.command is not None)
 
     def _can_stay(self, setting: Setting) -> bool:
-        """A search replaces a value of `params`, except where it has a condition or tries that value first."""
+        """Whether a value from `params` can occur in a search: if its dimension has a `when`, or its range has it."""
         dimension = self._space.get(setting.keys)
         if dimension is None or dimension.when:
             return True
@@ -148,7 +149,7 @@ class _Values:
         return any(is_on_range(dimension, option, match.exact) for option in match.allowed[keys])
 
     def _misspelled_item(self, match: Match, keys: Keys, place: Place) -> _Mismatch | None:
-        """A list may name values that don't occur. One is a typo if it is close to a value that the list lacks."""
+        """Finds a likely typo in a list: an item that never occurs, and is close to a value that the list lacks."""
         items = [item for item in match.allowed[keys][1:] if isinstance(item, str)]
         texts = self._texts(keys)
         for item in items:
@@ -159,7 +160,7 @@ class _Values:
 
     def _unknown(self, name: str) -> str:
         if name in ("env", "seed"):
-            return "is no part of a configuration. Use groups to give some their own env or seeds."
+            return "is not part of a configuration. Use groups to give some their own env or seeds."
         cure = did_you_mean(name, self.given) or " Defaults are not matched: give it a value in params."
         return f"names nothing that this sweep sets.{cure}"
 

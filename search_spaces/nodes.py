@@ -17,8 +17,8 @@ class Node:
     value: Any  # null, a boolean, a number, text, list[Node] or dict[str, Node]
     place: Place
     spelling: str | None = None  # of a scalar written without quotes: 1.10 for the number 1.1
-    text_key: bool = True  # false if its key in the mapping above is only the spelling of a number, boolean or null
-    refused: bool = False  # a null that stands for a value already reported, so that nothing calls it missing
+    text_key: bool = True  # false if its key was written as a number, a boolean or null, and not as text
+    refused: bool = False  # it replaces a wrong value that has been reported, so that no rule also calls it missing
 
     @property
     def fields(self) -> dict[str, "Node"]:
@@ -39,7 +39,7 @@ class Node:
         return self.value
 
     def at(self, *path: str | int) -> "Node":
-        """The node at `path`; where nothing is written there, a null placed at the nearest thing that is."""
+        """Returns the node at `path`. If there is none, returns a null whose place is that of the nearest parent."""
         node = self
         for step in path:
             if isinstance(step, int) and step < len(node.items):
@@ -63,7 +63,7 @@ class Node:
 
 
 def refused(node: Node) -> Node:
-    """Returns what stands for `node` once its fault has been reported."""
+    """Returns the placeholder that replaces `node` once its fault has been reported."""
     return Node(None, node.place, refused=True)
 
 

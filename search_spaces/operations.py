@@ -22,11 +22,11 @@ _BY_ZERO = "divides by zero."
 
 
 class ExpressionError(Exception):
-    """Its text says what is wrong, in a clause whose subject is the expression."""
+    """An expression can't be read or evaluated. The text continues a sentence about it, as in "divides by zero"."""
 
 
 def exact(value: Any) -> Any:
-    """Returns a value of the sweep file as an expression holds it."""
+    """Converts a value of the sweep file for use in an expression. A float becomes a `Fraction`."""
     if isinstance(value, list):
         return [exact(each) for each in _few(value)]
     if isinstance(value, int | float) and not abs(value) <= LARGEST:

@@ -45,7 +45,7 @@ class Refused(Exception):
 
 
 def problem_at(place: Place, predicate: str) -> Problem:
-    """The sentence whose subject is the key at `place`: "grid.tau" + "is empty."."""
+    """Returns a problem that reads as the key at `place` followed by `predicate`, as in "grid.tau is empty"."""
     return Problem(place, f"{place.path or 'The sweep'} {predicate}")
 
 

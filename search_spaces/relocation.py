@@ -1,4 +1,4 @@
-"""Keeps the paths of a file in another folder pointing at the same things, once it is merged into one here."""
+"""Rewrites the relative paths of a file in another folder, so that they stay right when a file here extends it."""
 
 import os
 import posixpath
@@ -39,7 +39,7 @@ def relocate(root: Node, folders: Mapping[str, Path], here: Path) -> Node:
 
 
 def _with_cwd(layer: Node, offsets: Mapping[str, str], inherits_ours: bool) -> Node:
-    """A command runs in the folder of the file that states it, unless a `cwd` says otherwise."""
+    """Adds a `cwd` if a command has none, since a command runs in the folder of the file that defines it."""
     command = layer.at("command")
     if command.value is None or layer.has("cwd"):
         return layer
@@ -49,7 +49,7 @@ def _with_cwd(layer: Node, offsets: Mapping[str, str], inherits_ours: bool) -> N
 
 
 def _rewrite(node: Node, key: str, offsets: Mapping[str, str], agents: bool) -> Node:
-    """`key` is the nearest key above `node` that says what its text means."""
+    """Rewrites the paths in `node`. `key` is the nearest key above it that tells whether its text is a path."""
     if isinstance(node.value, list):
         return replace(node, value=[_rewrite(item, _key_of_items(key), offsets, agents) for item in node.items])
     if isinstance(node.value, dict):

@@ -16,7 +16,7 @@ MAX_NAME_BYTES = 120
 
 
 def check_name(name: str, place: Place, subject: str) -> Iterator[Problem]:
-    """A sweep's or group's name becomes part of the names of files and studies."""
+    """Checks a sweep's or a group's name, which must be usable in the names of files and studies."""
     if "/" in name or "\\" in name:
         fault = "can't hold / or \\"
     elif not name.strip(". "):
@@ -33,7 +33,7 @@ def check_name(name: str, place: Place, subject: str) -> Iterator[Problem]:
 
 
 def check_trainer(node: Node) -> Iterator[Problem]:
-    """Whether the group has exactly one trainer; without that, little else about it can be judged."""
+    """Returns whether the group has exactly one trainer. If it hasn't, most other rules can't be checked."""
     given = [key for key in TRAINERS if node.at(key).value is not None]
     if len(given) > 1:
         yield problem_at(node.at(given[-1]).place, f"is given beside {given[0]}. Keep one trainer.")
@@ -58,7 +58,7 @@ def check_continuation(group: Group, sweep: str) -> Iterator[Problem]:
 
 
 def doubtful_words(group: Group) -> Iterator[Problem]:
-    """A built-in agent checks its values; the user's code would take the text "no" for true."""
+    """Warns of words such as `no` that the user's code would get as text, and so take for true."""
 
     def within(node: Node) -> Iterator[Problem]:
         if node.spelling in DOUBTFUL_WORDS:
@@ -159,7 +159,10 @@ def _racing(group: Group) -> Iterator[Problem]:
         if group.search and group.source.has("race", key):
             yield problem_at(group.place("race", key), f"is for a grid. Move it to search.{key}.")
     if not group.search and group.parallel and not group.budget:
-        yield problem_at(group.place("race", "parallel"), "needs race.budget. A race without one runs whole rounds.")
+        yield problem_at(
+            group.place("race", "parallel"),
+            "needs race.budget. A race without a budget trains a whole round at a time.",
+        )
     place = group.place("race", "first_look")
     if not group.first_look or group.builtin:
         return
@@ -190,7 +193,7 @@ def _one_axis_each(group: Group) -> Iterator[Problem]:
 
 
 def _nesting(group: Group) -> Iterator[Problem]:
-    """A dotted name needs a mapping, or nothing, to reach into."""
+    """Checks dotted names: `a.b` can be set only if `a` is a mapping or is not set."""
     base = group.params
     named = [(s.keys, s.named, base) for s in group.settings(*(override.change for override in group.overrides))]
     for change in (group.base, *(change for axis in group.axes for change in axis), *group.include):
@@ -209,7 +212,7 @@ def _nesting(group: Group) -> Iterator[Problem]:
 
 
 def _deriving(group: Group) -> Iterator[Problem]:
-    """A derived name gets no other value, except from an override."""
+    """Checks that no derived name is also given a value, except by an override."""
     if not group.formulas.derived:
         return
     given = {setting.keys: setting.named for setting in group.settings()}

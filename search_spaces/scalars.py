@@ -6,7 +6,7 @@ import re
 Scalar = bool | int | float | str | None
 
 BOOLEAN_WORDS = {"true": True, "false": False, "yes": True, "no": False, "on": True, "off": False}
-# Text here, though YAML 1.1 or Python would read them otherwise.
+# We read these as text, though YAML 1.1 or Python would read them as booleans or null.
 DOUBTFUL_WORDS = {
     form(word): meant
     for word, meant in {"yes": "true", "on": "true", "no": "false", "off": "false"}.items()

@@ -53,7 +53,7 @@ class Match:
 
 
 def same(a: Any, b: Any, exact: bool) -> bool:
-    """Equality in which true is never 1, at any depth."""
+    """Whether two values are equal. Unlike in Python, true never equals 1, even inside a list or a mapping."""
     if isinstance(a, list) and isinstance(b, list):
         return len(a) == len(b) and all(same(x, y, exact) for x, y in zip(a, b, strict=True))
     if isinstance(a, dict) and isinstance(b, dict):
@@ -66,7 +66,7 @@ def split_name(name: str, flat: bool) -> Keys:
 
 
 def apply(params: Mapping[str, Any], settings: Iterable[Setting]) -> dict[str, Any]:
-    """`params` with each setting in turn laid over it. Nothing that it holds is changed in place."""
+    """Returns a copy of `params` with the settings applied in order. The original is not changed, at any depth."""
     result = dict(params)
     for setting in settings:
         target = result

@@ -34,7 +34,7 @@ class Dimension(Section):
     choices: ListOf[Value] | None = key(
         "The values to choose from, of any type. Their order means nothing. A plain list means the same."
     )
-    # These are 0 beside `choices`. A factory keeps that out of the schema, since a range must give both.
+    # `low` and `high` are 0 if there are `choices`. The factory `int` keeps that default out of the schema.
     low: Number = key("The smallest value of a range. Values are integers if both bounds are, and `step` too.", int)
     high: Number = key("The largest value of a range.", int)
     log: Switch = key("Spreads the values evenly in the logarithm. `low` must be above 0.", False)
@@ -113,7 +113,7 @@ def canonical(value: object) -> str:
 
 
 def is_on_range(dimension: Dimension, value: Any, exact: bool) -> bool:
-    """Whether a range includes `value`. With `exact`, a range of integers lacks 4.0, and any other lacks 4."""
+    """Whether a range includes `value`. With `exact`, 4.0 is not in a range of integers, nor 4 in one of floats."""
     if not is_number(value) or not dimension.low <= value <= dimension.high:
         return False
     if exact and isinstance(value, int) != dimension.integer:
@@ -192,7 +192,7 @@ def _condition(when: Node, dimensions: Mapping[str, Dimension], problems: list[P
     for name, node in when.fields.items():
         choices = dimensions[name].choices if name in dimensions else None
         if choices is None:
-            # A list is any of its items, or itself if the name holds lists.
+            # A list means any of its items, unless the hyperparameter's own values are lists.
             condition[name] = (*map(Node.plain, node.items), node.plain())
         elif not node.refused:
             condition[name] = _among(node, name, choices, problems)

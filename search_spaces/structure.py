@@ -209,7 +209,7 @@ class Resources(Section):
 
 @dataclass(frozen=True, kw_only=True)
 class SimpleKeys(Section):
-    """The keys that need no further work. A key declared here is also an attribute of `Group`."""
+    """The keys whose values are used as they are. A key declared here is also an attribute of `Group`."""
 
     agent: Agent | None = key("A built-in agent, such as `ppo` or `PPO`, or your own as `file.py:Class`.")
     function: Text | None = key("Your training function, as `file.py:name` or `module:name`.")

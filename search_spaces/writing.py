@@ -47,6 +47,6 @@ def _events(value: Any, key: str | None, inline: bool) -> Iterator[yaml.Event]:
 def _scalar(value: Any) -> yaml.ScalarEvent:
     if not isinstance(value, str):
         return yaml.ScalarEvent(None, None, (True, False), spell(value))
-    # The emitter quotes what YAML's syntax requires; these are the words that our reader would take otherwise.
+    # The emitter quotes what YAML's syntax requires. We also quote text that our reader would not read as text.
     plain = isinstance(resolve(value), str) and value not in {*DOUBTFUL_WORDS, "<<"} and "," not in value
     return yaml.ScalarEvent(None, None, (plain and not TYPOGRAPHIC.search(value), True), value)

@@ -33,7 +33,7 @@ _CURES = {
 
 
 def read(path: Path, problems: list[Problem], file: str | None = None) -> Node:
-    """The file's content. Faults that leave the rest readable go to `problems`; the others are raised."""
+    """Returns the file's content as nodes. A fault goes to `problems` if the rest is readable, and is raised if not."""
     place = Place(file or str(path))
     return parse(read_text(path, place), place, problems)
 
@@ -70,7 +70,7 @@ def _explain(error: yaml.MarkedYAMLError, text: str, place: Place, lines: bool) 
     line = mark.line + 1 if mark else None
     cure = next((cure for sign, cure in _CURES.items() if sign in (error.problem or "")), "")
     cause = f"{error.problem}. {cure}".strip()
-    # What comes along with pasted text trips the parser later, with a message about something else.
+    # Odd characters in pasted text make the parser fail later, with a misleading message. So look for them first.
     if pasted := _PASTED.search(text):
         line = text.count("\n", 0, pasted.end()) + 1
         cause = "found a Markdown fence. Remove it." if pasted["fence"] else "found a no-break space. Type a plain one."

@@ -43,24 +43,19 @@ __all__ = [
     "run",
 ]
 
-# Imported on first use: every slot process and `sweep --help` come through here.
+# Imported on first use, because every worker and `sweep --help` import this module. The other names are in `api`.
 _HOMES = {
-    "A2C": "sweep.agents.algorithms.a2c",
-    "Batch": "sweep.agents.algorithms.off_policy",
-    "ContinuousOffPolicy": "sweep.agents.algorithms.off_policy",
-    "DDPG": "sweep.agents.algorithms.td3",
-    "DQN": "sweep.agents.algorithms.dqn",
-    "DiscreteOffPolicy": "sweep.agents.algorithms.off_policy",
-    "Minibatch": "sweep.agents.algorithms.on_policy",
-    "OnPolicy": "sweep.agents.algorithms.on_policy",
-    "PPO": "sweep.agents.algorithms.ppo",
-    "SAC": "sweep.agents.algorithms.sac",
-    "TD3": "sweep.agents.algorithms.td3",
-    "hyperparameter": "sweep.agents.algorithms.agent",
-    "Policy": "sweep.agents.policy",
-    "load_policy": "sweep.agents.policy",
-    "Refused": "sweep.search_spaces.problems",
-    "TrainingRun": "sweep.trainers.function",
+    "agents.algorithms.a2c": ["A2C"],
+    "agents.algorithms.agent": ["hyperparameter"],
+    "agents.algorithms.dqn": ["DQN"],
+    "agents.algorithms.off_policy": ["Batch", "ContinuousOffPolicy", "DiscreteOffPolicy"],
+    "agents.algorithms.on_policy": ["Minibatch", "OnPolicy"],
+    "agents.algorithms.ppo": ["PPO"],
+    "agents.algorithms.sac": ["SAC"],
+    "agents.algorithms.td3": ["DDPG", "TD3"],
+    "agents.policy": ["Policy", "load_policy"],
+    "search_spaces.problems": ["Refused"],
+    "trainers.function": ["TrainingRun"],
 }
 
 if not TYPE_CHECKING:
@@ -68,7 +63,8 @@ if not TYPE_CHECKING:
     def __getattr__(name):
         if name not in __all__:
             raise AttributeError(f"module 'sweep' has no attribute {name!r}")
-        return getattr(importlib.import_module(_HOMES.get(name, "sweep.api")), name)
+        home = next((module for module, names in _HOMES.items() if name in names), "api")
+        return getattr(importlib.import_module(f"sweep.{home}"), name)
 
     def __dir__():
         return [*globals(), *__all__]

@@ -7,14 +7,14 @@ OBJECTS_PER_COLLECTION = 100_000  # imports and results make many objects, and h
 
 
 def main() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_DFL)  # or Ctrl-C during the imports would print a traceback
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # otherwise Ctrl-C during the imports would print a traceback
     gc.set_threshold(OBJECTS_PER_COLLECTION)
     from sweep import cli
 
     try:
         cli.main()
     finally:
-        gc.freeze()  # spares the interpreter's exit a walk over all of them
+        gc.freeze()  # so that the interpreter doesn't scan every object as it exits
 
 
 if __name__ == "__main__":

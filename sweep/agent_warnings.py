@@ -1,4 +1,4 @@
-"""Warnings that take an agent's defaults to see: matches that miss a default, and settings that can have no effect."""
+"""Warnings that depend on an agent's defaults: matches that miss a default, and settings that have no effect."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
@@ -13,9 +13,9 @@ from sweep.validation import Entry, agent_config
 
 
 def unmatched_defaults(group: Group, entries: Sequence[Entry], searched: Collection[str]) -> Iterator[Problem]:
-    """Yields a warning for each name in a match that one of `entries` misses only by leaving it at its default.
+    """Warns where an `exclude` or `when` fails to match an entry only because the entry leaves a name at its default.
 
-    The names in `searched` are set by every proposal of a search, so they are taken to match.
+    The names in `searched` are set by every proposal of a search, so they are assumed to match.
     """
     included = {id(setting) for change in group.include for setting in change.settings}
     excludable = [entry for entry in entries if included.isdisjoint(map(id, entry.candidate.settings))]
@@ -37,7 +37,7 @@ def _warnings(group: Group, match: Match, entries: Sequence[Entry], effect: str)
             continue
         if defaults.keys().isdisjoint(
             agent_config(entry.config, group.here).inactive()
-        ):  # an unused default is no one's choice
+        ):  # don't warn about a default that the user never set
             for name, value in defaults.items():
                 yield problem_at(
                     match.place.inside(name),

@@ -20,11 +20,12 @@ KEPT = ("function", "command", "args", "cwd", "unseeded", "env", "steps", "evalu
 
 
 def as_sweep_file(plan: Plan, group: GroupPlan, configs: Sequence[str], folder: Path, env: str | None = None) -> str:
-    """The text of a file in `folder` that trains the configurations just as the sweep did, on `env` or on all."""
+    """Returns the text of a sweep file that trains these configurations just as the sweep did.
+
+    The file is to be saved in `folder`. It has only the environment `env` if that is given, and otherwise all of them.
+    """
     if plan.record.imported:
-        raise Refused(
-            f"{plan.name} was imported, so how to train its leader is unknown. `sweep best` shows its values."
-        )
+        raise Refused(f"{plan.name} was imported, so its leader can't be trained here. `sweep best` shows its values.")
     entries, written = [group.entries[config] for config in configs], group.group.source.plain()
     if env is not None:
         entries, written["env"] = [replace(entry, runs={env: entry.runs[env]}) for entry in entries], env
@@ -40,7 +41,7 @@ def as_sweep_file(plan: Plan, group: GroupPlan, configs: Sequence[str], folder: 
         "overrides": overrides[0] if all(each == overrides[0] for each in overrides) else written.get("overrides", []),
     }
     if group.group.formulas.derived and any(each != overrides[0] for each in overrides):
-        # The sweep's own overrides are written, and they change derived values only through the expressions.
+        # The sweep's own overrides are copied. They change derived values through the expressions, so keep those too.
         document |= {"configs": _configs(list(map(_before_deriving, entries))), "derived": written["derived"]}
     here = plan.definition.here.resolve()
     if folder.resolve() != here:
@@ -67,7 +68,7 @@ def _configs(entries: Sequence[Entry]) -> list[dict[str, Any]]:
 
 
 def _overrides(entry: Entry, steps: int | None) -> list[dict[str, Any]]:
-    """Stated anew for each environment, since the sweep's own may speak of other agents and configurations."""
+    """Writes new overrides for each environment, since the sweep's own may name other agents and configurations."""
     overrides = []
     for env, run in entry.runs.items():
         shared = entry.config.params
@@ -88,7 +89,7 @@ def _before_deriving(entry: Entry) -> Entry:
 
 
 def _moved(document: dict[str, Any], here: Path, folder: Path) -> dict[str, Any]:
-    """Paths are relative to the file, so they change with its folder; a module beside the sweep becomes a path."""
+    """Rewrites relative paths for the new file's folder. A module beside the sweep file becomes a path too."""
     function = document.get("function", "")
     if function and ".py:" not in function and (file := locate(function, here)) and file.parent == here:
         document = document | {"function": f"{file.name}:{function.rpartition(':')[2]}"}

@@ -74,16 +74,19 @@ class Deriver:
 
     @cached_property
     def helpers(self) -> frozenset[str]:
-        """The names that are there for the expressions' sake, and that the trainer doesn't get."""
+        """The names that only serve the expressions. The trainer doesn't get them."""
         names = {name for name in self.read if name.startswith("_")}
         if self._group.builtin:
-            # One that only `require` reads would change no run, so it is refused like any misspelled name.
+            # A name that only `require` reads is no helper. It would change no run, so it is refused as misspelled.
             names |= {self._root(name) for each in self._formulas.derived for name in each.expression.names}
             names |= self.read & {each.keys[0] for each in self._formulas.derived}
         return frozenset(names - self._hyperparameters - {"agent", "steps"})
 
     def problems(self) -> Iterator[Problem]:
-        """Yields the unknown names. An expression that several groups inherit need fit only one of them."""
+        """Yields a problem for each unknown name.
+
+        If groups share an expression, one of them knowing the name is enough.
+        """
         if self._group.builtin and not self._fields:
             return  # the agent is unknown, and has been refused
         for formula in self._formulas.all:
@@ -101,7 +104,9 @@ class Deriver:
             meant = difflib.get_close_matches(name, self._hyperparameters, 1, LIKELY_TYPO)
             if meant and not name.startswith("_"):
                 cure = f"Did you mean {meant[0]}? If not, call it _{name}."
-                yield problem_at(places[name], f"is no hyperparameter of the agent, so it only feeds derived. {cure}")
+                yield problem_at(
+                    places[name], f"is not a hyperparameter of the agent, so it only feeds derived. {cure}"
+                )
 
     def _worksheet(self, candidate: Candidate, local: Candidate, steps: int | None) -> Worksheet:
         """`local` is the candidate after any overrides."""
@@ -170,7 +175,7 @@ class Deriver:
         if name == "steps":
             return "Add the key steps."
         if name in ("env", "seed"):
-            return "It is no part of a configuration. Use overrides to give an environment its own values."
+            return "It is not part of a configuration. Use overrides to give an environment its own values."
         for known in sorted(self._known):
             if as_name(known) != known and name in known and known in formula.expression.text:
                 return f"Write {as_name(known)}, in backticks."

@@ -44,7 +44,7 @@ def encodable(text: str) -> str:
 
 
 def is_stream(path: Path) -> bool:
-    """/dev/stdout is a stream even where the shell has sent it to a file, which may hold other output too."""
+    """Whether `path` is a pipe or a device. /dev/stdout counts as one even if the shell has sent it to a file."""
     try:
         if not stat.S_ISREG(path.stat().st_mode):
             return True

@@ -1,4 +1,4 @@
-"""What stored sweeps take on disk, and freeing what none of them wants."""
+"""Measures what stored sweeps take on disk, and deletes the runs that none of them uses."""
 
 import contextlib
 import shutil
@@ -19,15 +19,15 @@ from sweep.views import StudyView, page_path
 
 
 @dataclass(frozen=True)
-class Litter:
-    """The runs that leave a sweep, and those among them that are deleted, since no other sweep has used them."""
+class UnusedRuns:
+    """The runs that `clean` takes out of a sweep. Only those that no other sweep has used are deleted from disk."""
 
     leaving: frozenset[str]
     deleted: dict[str, int]  # bytes, by key
 
 
 def folders_by_key(results: Path) -> defaultdict[str, list[Path]]:
-    """A run has more than one while it is being rerun."""
+    """Returns each run's folders. A run has more than one while it is being rerun."""
     folders = defaultdict(list)
     for path in (results / "runs").glob("*"):
         folders[path.stem].append(path)
@@ -39,22 +39,22 @@ def sizes(results: Path, keys: Collection[str]) -> dict[str, int]:
     return {key: sum(map(size_on_disk, folders[key])) for key in keys}
 
 
-def find_litter(plan: Plan, everything: bool) -> Litter:
+def find_unused(plan: Plan, everything: bool) -> UnusedRuns:
     store = plan.store
     leaving = store.members(plan.name).keys() - (() if everything else _wanted(plan))
     used = _used_by_others(store, plan.name)
     found = sizes(store.results, leaving - used)
     stored = store.runs(found)
-    return Litter(frozenset(leaving), {key: size for key, size in sorted(found.items()) if size or key in stored})
+    return UnusedRuns(frozenset(leaving), {key: size for key, size in sorted(found.items()) if size or key in stored})
 
 
-def remove(plan: Plan, litter: Litter, everything: bool) -> None:
-    """Folders go first: an interruption then leaves runs that are still listed, and can be cleaned again."""
+def remove(plan: Plan, unused: UnusedRuns, everything: bool) -> None:
+    """Deletes the folders before the rows. If it is interrupted, the runs are still listed and can be cleaned again."""
     store = plan.store
     folders = folders_by_key(store.results)
     used = _used_by_others(store, plan.name)
     deleted = []
-    for key in litter.deleted.keys() - used:  # another sweep may have begun while the user was being asked
+    for key in unused.deleted.keys() - used:  # another sweep may have begun while the user was being asked
         with contextlib.suppress(Claimed), claim(store.results, key):
             for folder in folders[key]:
                 shutil.rmtree(folder)
@@ -62,7 +62,7 @@ def remove(plan: Plan, litter: Litter, everything: bool) -> None:
             deleted.append(key)
     for config in set(store.members(plan.name).values()) if everything else ():
         stops.remove(store.results, stops.of_config(plan.name, config))
-    store.forget(plan.name, litter.leaving, deleted)
+    store.forget(plan.name, unused.leaving, deleted)
     if everything:
         _remove_sweep(plan)
 
@@ -72,7 +72,7 @@ def _used_by_others(store: Store, sweep: str) -> set[str]:
 
 
 def _wanted(plan: Plan) -> set[str]:
-    """The runs that the sweep wanted when it was last run, or that its file wants now, and their parents."""
+    """Returns the runs to keep: those of the sweep as last run, those of its file as it is now, and their parents."""
     plans = [plan, make_stored_plan(plan.store, plan.name)]
     if plan.definition.path is None and (filed := make_file_plan(plan.store, plan.name)):
         refuse_if_faulty(filed)

@@ -59,7 +59,7 @@ def _outcome(row: ImportedRun) -> Outcome:
     if not row.points:
         return Outcome("finished", value=row.score)
     order, kept = latest_phases(row.points)
-    # A table's rows may come in any order. So its counter has restarted only if it passes a step twice.
+    # A table's rows may come in any order. So we assume a restart only if the same step occurs twice.
     if order != "restarted" or max(step for step, _ in kept) < row.points[0][0]:
         order, kept = "forward", list(row.points)
     return Outcome("finished", {"return": to_curve(one_per_step(sorted(kept)), order)}, row.score)

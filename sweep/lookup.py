@@ -41,7 +41,7 @@ def median_run(choice: best.BestChoice, sweep: str) -> str:
 
 
 def newest_log(folder: RunFolder) -> Path:
-    """The run's output; while it is being rerun, or if that failed, the rerun's."""
+    """Returns the path of the run's output. While the run is being rerun, or if that failed, it is the rerun's."""
     folders = [folder, *map(RunFolder, folder.path.parent.glob(f"{folder.path.name}.*"))]
     logs = [each.log for each in folders if each.log.is_file()]
     if not logs:
@@ -50,7 +50,7 @@ def newest_log(folder: RunFolder) -> Path:
 
 
 def key_with_prefix(prefix: str, store: Store) -> str:
-    """The key of the one run that begins so, among those that have started or that a sweep has asked for."""
+    """Returns the key that begins with `prefix`, among the runs that have started or that a sweep has asked for."""
     if not re.fullmatch("[0-9a-f]+", prefix):
         raise Refused(f"{prefix} is not the start of a run's key. `sweep status SWEEP` lists the running runs.")
     asked_for = (key for name in store.sweeps() for key in store.members(name) if key.startswith(prefix))

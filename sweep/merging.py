@@ -25,7 +25,7 @@ from sweep.storage.records import is_long
 from sweep.storage.store import Store, StoredSweep
 
 UNLISTED = "runs/"  # the name of the lock under which runs of no sweep are merged; no sweep can have it
-CHUNK = 100  # runs that are held at once
+CHUNK = 100  # how many runs are held in memory at once
 KEY = "[0-9a-f]" * 32  # as a glob
 
 
@@ -37,9 +37,9 @@ class Merged:
 
 
 def merge(source: Store, target: Store, warn: Callable[[str], None]) -> Iterator[Merged]:
-    """Yield what came of each sweep in `source`, and then of the outcome files that none of them lists.
+    """Merges each sweep in `source`, and then the outcome files that belong to none. Yields the counts for each.
 
-    `warn` is told of each result that can't come whole. Raises `Refused` if `source` can't be merged at all.
+    `warn` is called for each result that can't be copied in full. Raises `Refused` if `source` can't be merged at all.
     """
     source.keep_format()
     filed = _filed_keys(source, target)
@@ -71,20 +71,20 @@ def merge(source: Store, target: Store, warn: Callable[[str], None]) -> Iterator
         yield merged
     if unwanted := _record_filed(target, filed):
         warn(
-            f"{target.results / 'runs'} now holds {count(len(unwanted), 'run')} that no stored sweep wants yet. "
-            "`sweep run FILE`, with the sweep file that made them, takes them up without training them again."
+            f"{target.results / 'runs'} now holds {count(len(unwanted), 'run')} that no stored sweep uses yet. "
+            "`sweep run FILE`, with the sweep file that made them, will use them without training them again."
         )
 
 
 def _filed_keys(source: Store, target: Store) -> set[str]:
-    """The runs that have a folder on the other side."""
+    """Returns the keys of the runs that have a folder in the source."""
     return {path.name for path in (source.results / "runs").glob(KEY)} if source.results != target.results else set()
 
 
 def _record_filed(target: Store, keys: set[str]) -> set[str]:
-    """Give a row to each of these runs that came with only an outcome file. Return those that no sweep wants.
+    """Adds database rows for the runs that came with only an outcome file. Returns those that no sweep here uses.
 
-    An outcome file doesn't say which run it is of, but a sweep that wants that key knows.
+    An outcome file doesn't hold its run's settings. They are taken from a sweep that has a run with that key.
     """
     recorded = {key for key, outcome in target.outcomes(keys).items() if _reach(outcome) == math.inf}
     unrecorded = {key for key in keys - recorded if RunFolder.of(target.results, key).outcome()}
@@ -120,7 +120,7 @@ def _merge_runs(
                 and _reach(offered) > _reach(standing)
                 and _copy(key, source.results, target.results)
             ):
-                # Without its row, a run is taken up from its outcome file, like any that finished unrecorded.
+                # A run that gets no row here is found later through its outcome file, as after a crash.
                 rows += [(runs[key], offered)] if key in runs else []
                 added += offered.end != "failed"
             else:
@@ -147,7 +147,10 @@ def _trouble(key: str, offered: Outcome | None, source: Store, target: Store) ->
 
 
 def _lacking_curves(key: str, curves: StoredCurves) -> str | None:
-    """A database leaves some long curves to the run's folder, so they don't come with the database alone."""
+    """Finds the curves that didn't come along.
+
+    Some long curves are only in the run's folder, and not in the database.
+    """
     found = curves.packed(curves.column_names(curves))
     if lacking := [metric for metric in curves if not found.keys() >= set(curves.column_names([metric]))]:
         return (
@@ -158,34 +161,34 @@ def _lacking_curves(key: str, curves: StoredCurves) -> str | None:
 
 
 def _furthest(recorded: Outcome | None, store: Store, key: str) -> Outcome | None:
-    """A folder is ahead of its row if the coordinator died, in a rerun too."""
+    """Returns the later of a run's row and its outcome file. The file is later if the coordinator died."""
     filed = RunFolder.of(store.results, key).outcome()
     return recorded if _is_same(recorded, filed) else max(filed, recorded, key=_reach)
 
 
 def _is_same(one: Outcome | None, other: Outcome | None) -> bool:
-    """Whether both are of one training, however its scores were read."""
+    """Whether two outcomes come from the same training, even if their scores were read in different ways."""
     return one is not None and other is not None and (one.end, one.seconds) == (other.end, other.seconds)
 
 
 def _reach(outcome: Outcome | None) -> float:
-    """How far a run got. A failure is worth more than nothing, for its log."""
+    """Ranks how far a run got. A failure ranks above no outcome at all, since it has a log."""
     if outcome is None:
         return -1
     return {"failed": 0, "stopped": outcome.stopped_at or 0}.get(outcome.end, math.inf)
 
 
 def _copy(key: str, source: Path, target: Path) -> bool:
-    """False if the run is being trained here at this moment."""
+    """Copies a run's folder. Returns False if the run is being trained here at this moment."""
     theirs, ours = RunFolder.of(source, key), RunFolder.of(target, key)
     if source == target or not theirs.path.is_dir():
         return True
     with contextlib.suppress(Claimed), claim(target, key):
-        if theirs.outcome() is None and ours.path.exists():  # their failure must not cost our checkpoint
+        if theirs.outcome() is None and ours.path.exists():  # don't replace our checkpoint with their failed run
             return False
         with tempfile.TemporaryDirectory(dir=target, prefix=".incoming-") as incoming:
             copy = shutil.copytree(theirs.path, Path(incoming, key), symlinks=True)
-            for path in (copy, *copy.rglob("*")):  # from a read-only archive, it could be neither moved nor continued
+            for path in (copy, *copy.rglob("*")):  # a copy from a read-only archive must be made writable
                 if not path.is_symlink():
                     path.chmod(path.stat().st_mode | stat.S_IWUSR)
             ours.replace_with(RunFolder(copy))
@@ -194,7 +197,7 @@ def _copy(key: str, source: Path, target: Path) -> bool:
 
 
 def _merge_logs(name: str, source: Store, target: Store) -> None:
-    """A search is taken over where ours is only its beginning."""
+    """Takes over a search's decision log if ours is just the beginning of theirs."""
     ours = target.logs(name)
     for scope, log in source.logs(name).items():
         known, offered = decisions.proposals_in(ours.get(scope, ())), decisions.proposals_in(log)
@@ -204,7 +207,7 @@ def _merge_logs(name: str, source: Store, target: Store) -> None:
 
 
 def _relocated(stored: StoredSweep, source: Store, target: Store) -> StoredSweep:
-    """It keeps no claim on its file's name, so that this machine's copy of the file can take it over."""
+    """Returns the stored sweep without its file's name, so that this machine's copy of the file can use the name."""
     if source.results == target.results:
         return stored
     here = folder_of(stored, source.results)

@@ -35,8 +35,8 @@ class Traits:
 
     resumes: bool = True  # whether a run that was stopped at an early look goes on from there, or starts again
     trainable: bool = True  # false if its runs were trained elsewhere, so that they have no code or files here
-    # Its name is looked up among the agents. An agent has a revision, its hyperparameters may name more of the user's
-    # code, and a sweep may vary it like a hyperparameter called `agent`.
+    # Whether it is an agent. An agent has a revision, and its hyperparameters may name more of the user's code. A sweep
+    # may also vary it, as if it were a hyperparameter called `agent`.
     catalogued: bool = False
     gets_inputs: bool = False  # the seed and the hyperparameters are certain to reach the training
     reaches_end: bool = False  # a finished run is certain to have trained all its steps
@@ -159,7 +159,7 @@ class Outline(NamedTuple):
     digest: str = ""  # of its steps and values
 
 
-# By metric, and then by a text that says how it was scored: the score, or None if it diverged, and whether censored.
+# Cached scores, by metric and then by the `score` settings as text: the score (None if diverged), and `censored`.
 KnownScores = dict[str, dict[str, tuple[float | None, bool]]]
 
 
@@ -189,7 +189,7 @@ class Failure:
 
     @property
     def kind(self) -> tuple[str, str]:
-        """Equal for failures that differ only in a run's key or an address."""
+        """What makes failures alike: the message, without run keys and memory addresses."""
         return self.reason, re.sub(r"\b[0-9a-f]{32}\b|\b0x[0-9a-f]+\b", "…", self.message)
 
 
@@ -223,7 +223,7 @@ class Outcome:
     reader: int = 1  # for a command, the revision of the code that read its output
     generation: str | None = None  # names the rerun that made it, so that an interrupted rerun can go on
     provenance: Provenance = Provenance()
-    # Its earlier stops, in order, each with only the scored curve. A run that starts again may give other values.
+    # The outcomes at its earlier early looks, each with only the scored curve. A restarted run may give other values.
     looks: tuple["Outcome", ...] = ()
 
     @property
@@ -243,7 +243,7 @@ class RunResult:
     score: float | None = None  # finite when done, or at the early look when stopped; otherwise None
     censored: bool = False  # with `steps_to`: it never reached the threshold, and counts at its last step
     outcome: Outcome | None = None
-    failure: Failure | None = None  # the outcome's, or that it holds no score
+    failure: Failure | None = None  # the outcome's failure, or a failure that says that the outcome has no score
     by_hand: bool = False  # `sweep stop` stopped it, and not a race
     # For a run that has started and has no outcome of its own yet: its curves so far, read when they are asked for.
     so_far: Mapping[str, Curve] | None = field(default=None, compare=False)
@@ -272,7 +272,7 @@ class ModelSearchStatus:
     looks: tuple[float, ...]  # the shares of the steps at which a run may be stopped
     candidates: int | None  # the configurations to choose from, or None if they are too many to count
     favourites: tuple[str, ...]  # the model's best, which rank first and in this order. At the end, the finalists
-    headroom: float | None = None  # at the end, what is left to gain, as a share of what the leader has gained
+    headroom: float | None = None  # at the end: the gain still expected, as a share of the leader's margin
 
 
 @dataclass(frozen=True)
@@ -283,7 +283,7 @@ class Settling:
     within: float | None = None
     envs: tuple[str | None, ...] = (None,)  # it judges the average over these
     scales: tuple[tuple[float, float] | None, ...] = ((0.0, 1.0),)  # each one's scores that count as 0 and 1, if known
-    seeds: int = 0  # of the look that it is at
+    seeds: int = 0  # the number of seeds at its current look
     contenders: tuple[str, ...] = ()  # the leader first; empty until a search or race has its finalists
     beaten: Mapping[str, str] = field(default_factory=dict)  # those ruled out, each with the leader that beat it
     shortfall: float | None = None  # the most by which another contender may be better than the leader
@@ -313,16 +313,16 @@ class GroupResults:
 
     @property
     def title(self) -> str:
-        """What tells it from the sweep's other groups and parts."""
+        """The name that sets it apart from the sweep's other groups, and from the other parts of a `per_env` group."""
         return f"{self.name} on {self.envs[0]}" if self.per_env else self.name
 
     def on(self, env: str | None) -> "GroupResults":
-        """As if the group had only this environment."""
+        """Returns the group's results on this environment alone."""
         return replace(self, envs=(env,), runs=tuple(result for result in self.runs if result.run.env == env))
 
     @property
     def decided(self) -> bool:
-        """Whether it has asked for every run that it will."""
+        """Whether the group has asked for all its runs, so that no more will be added."""
         settled = self.settling is None or self.settling.verdict is not None
         return settled and not self.runs_to_come and all(each.entrants for each in self.rounds)
 

@@ -66,7 +66,7 @@ def _without_result(store: Store, keys: list[str]) -> set[str]:
 
 
 def _with_parents(store: Store, sweep: str, keys: list[str]) -> set[str]:
-    """A run is also stopped by a stop of the parent that it waits for."""
+    """Adds the runs' parents, since stopping a parent also stops the run that waits for it."""
     results = distinct_runs(survey(make_stored_plan(store, sweep)).groups)
     return {*keys, *(run.key for key in keys if key in results for run in lineage(results[key].run))}
 
@@ -82,7 +82,7 @@ def _undo(store: Store, key: str, keys: set[str], config_stops: set[str], whole_
 
 
 def _has_finished(store: Store, key: str, sweeps: list[str]) -> bool:
-    """A finished run that is being rerun can still be stopped, and its old result then stands."""
+    """Whether the run has a final result and is not training. A rerun can be stopped, and the old result then stays."""
     outcome = store.outcomes([key]).get(key)
     finished = outcome is not None and outcome.is_final
     return finished and not any(_in_training(store, name, [key]) for name in sweeps)

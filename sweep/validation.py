@@ -130,7 +130,7 @@ class Validator:
         try:
             return model.model_validate({k: v for k, v in candidate.params.items() if k in model.model_fields})
         except ValidationError as error:
-            # A value that fits no member of a union is refused by each; the first says enough.
+            # Pydantic refuses a value once for each member of a union. We report only the first.
             found = [self._explain(candidate, details) for details in reversed(error.errors())]
             problems.extend({problem.place: problem for problem in found}.values())
             return None

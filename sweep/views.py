@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from sweep.studies.view import Studies
 
 LEAST_PAUSE = 2.0
-RETRY_PAUSE = 60.0  # for studies that could not be put right
+RETRY_PAUSE = 60.0  # seconds before studies that failed to update are tried again
 PAUSE_PER_SECOND_SPENT = 10  # so that following the sweep takes a tenth of one core at most
 OUTDATED = b'<p class="caution" id="outdated">'
 
@@ -45,7 +45,7 @@ class StudyView:
         self._due = time.monotonic() + LEAST_PAUSE
 
     def refresh(self, state: object, snapshot: Callable[[], SweepResults]) -> None:
-        """Start an update in the background, if one is due and `state` is not what it was at the last."""
+        """Starts an update in the background, if one is due and `state` has changed since the last one."""
         if time.monotonic() < self._due or (self._thread and self._thread.is_alive()):
             return
         if state == self._state and not self._owes_figure:
@@ -57,7 +57,7 @@ class StudyView:
         self._thread.start()
 
     def finish(self, results: SweepResults, stop: Callable[[], bool] = lambda: False) -> list[str]:
-        """Bring the studies fully in line, unless `stop` cuts that short. Returns warnings."""
+        """Updates the studies completely, unless `stop` cuts that short. Returns warnings."""
         database = self._store.database
         with _naming_damage(database):
             results = self._renewal.without_old(results, live=False)
@@ -70,7 +70,7 @@ class StudyView:
                 database.check_in_place()
                 warnings = self._studies.sync(results, final=True, stop=stop)
         if warnings:
-            database.verify()  # after damage, the next run would fare no better
+            database.verify()  # if the database is damaged, say so now, since the next run would fail too
         return warnings
 
     def remove(self) -> None:
@@ -87,7 +87,8 @@ class StudyView:
     def _update(self, results: SweepResults, spent: float) -> None:
         self._due = inf  # an update that raises is not repeated
         began, first = time.thread_time(), "_studies" not in vars(self)
-        with contextlib.suppress(*STORAGE_FAULTS), _naming_damage(self._store.database):  # `finish` tells
+        # `finish` reports such a fault.
+        with contextlib.suppress(*STORAGE_FAULTS), _naming_damage(self._store.database):
             self._studies.sync(self._renewal.without_old(results, live=True), stop=self._cancel.is_set)
             self._owes_figure = self._studies.owes_figure
         spent += 0 if first else time.thread_time() - began  # the first update mostly imports libraries
@@ -95,7 +96,7 @@ class StudyView:
 
 
 def catch_up(store: Store, sweeps: Iterable[str] | None = None) -> Iterator[str]:
-    """Put right the studies of these sweeps, or of all, unless they are running. Yields warnings."""
+    """Updates the studies of these sweeps, or of all sweeps, except those that are running. Yields warnings."""
     for name in store.sweeps() if sweeps is None else sweeps:
         has_writer = partial(store.database.is_locked, sweep_lock_name(name))
         try:
@@ -109,7 +110,7 @@ def catch_up(store: Store, sweeps: Iterable[str] | None = None) -> Iterator[str]
 
 
 def keep_catching_up(store: Store, warn: Callable[[str], None]) -> None:
-    """For ever, put right the studies of each sweep whose coordinator dies."""
+    """Runs for ever, and updates the studies of each sweep whose coordinator dies."""
     tried: dict[str, float] = {}
     while True:
         time.sleep(LEAST_PAUSE)
@@ -127,7 +128,7 @@ def keep_catching_up(store: Store, warn: Callable[[str], None]) -> None:
 
 @contextlib.contextmanager
 def _naming_damage(database: Database) -> Iterator[None]:
-    """Optuna meets a damaged database with errors of any kind. Raise `DatabaseDamaged` in their place."""
+    """Turns the various errors that Optuna raises on a damaged database into `DatabaseDamaged`."""
     try:
         yield
     except Exception as error:
@@ -139,7 +140,7 @@ def _naming_damage(database: Database) -> Iterator[None]:
 
 
 def _figures(group: GroupResults, env: str | None, final: bool) -> dict[str, Any]:
-    """Importance waits for the end, since it fits a model."""
+    """Returns the dashboard's figures. The importance figure is drawn only at the end, since it fits a model."""
     from sweep.report import figures
 
     return {"stability": figures.stability(group, env), "importance": figures.importance(group, env) if final else None}
@@ -150,7 +151,7 @@ def page_path(results: Path, sweep: str) -> Path:
 
 
 def outdate_page(store: Store, sweep: str, reference: str) -> None:
-    """Have the page say that training has begun since it was written, in case this command never writes another."""
+    """Marks the report page as out of date, in case this command is killed before it writes a new one."""
     path = page_path(store.results, sweep)
     with contextlib.suppress(OSError):
         before, body, after = path.read_bytes().partition(b"<body>")

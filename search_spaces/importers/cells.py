@@ -23,7 +23,7 @@ _ABSENT = ("", "na", "n/a", "#n/a", "null", "none", "-", "–", "—")
 
 
 class Unclear(Exception):
-    """Its text completes a sentence that begins with the cell's column and value."""
+    """A cell can't be read. The text completes a sentence that begins with the cell's column and value."""
 
 
 def looks_numeric(cell: str) -> bool:
@@ -31,7 +31,7 @@ def looks_numeric(cell: str) -> bool:
 
 
 def unmarked(cell: str) -> str:
-    """Without the mark that keeps a spreadsheet from seeing a formula."""
+    """Removes the mark that was put before a cell to keep a spreadsheet from reading it as a formula."""
     return re.sub(r"^'(?=\s*[-+=@])", "", cell)
 
 
@@ -82,7 +82,7 @@ class Cells:
         return resolve(cell) if number is None else number
 
     def exported(self, cell: str) -> Any:
-        """A hyperparameter in our own export, which writes no number with a leading zero or a gap."""
+        """Reads a hyperparameter from our own export. There, digits with a leading zero or a gap are always text."""
         return cell if self.decimal == "." and re.fullmatch(r"0\d+|\d+([, ]\d+)+", cell) else self.value(cell)
 
     def _number(self, cell: str) -> float | None:

@@ -1,4 +1,4 @@
-"""What an importer is told, and what it gives back."""
+"""An importer's options, and the draft of a sweep file that it returns."""
 
 import os
 import textwrap

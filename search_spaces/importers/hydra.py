@@ -220,7 +220,7 @@ def _write_search(sweeper: Node, sampler: str, roles: Roles, draft: Draft) -> No
 
 
 def _as_range(spec: Spec) -> Spec:
-    """Many evenly spaced numbers as their bounds and step, so that a sampler knows which are neighbours."""
+    """Turns many evenly spaced numbers into a range with a step, so that a sampler knows which are neighbours."""
     if isinstance(spec, dict) or len(spec) < 5 or {type(value) for value in spec} not in ({int}, {float}):
         return spec
     step, *others = {Decimal(repr(b)) - Decimal(repr(a)) for a, b in pairwise(sorted(spec))}

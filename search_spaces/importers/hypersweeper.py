@@ -89,7 +89,7 @@ def _search_space(config: Composition, path: Path) -> Node:
 
 
 def _seeds(config: Composition, space: ConfigSpace) -> dict[str, Spec]:
-    """Hypersweeper runs each configuration with seed=S for each of them."""
+    """Reads hypersweeper's list of seeds. It runs each configuration once for each, with the override seed=S."""
     node = config.at(*_KWARGS, "seeds")
     if not node.value:
         return {}
@@ -156,13 +156,13 @@ def _write_search(config: Composition, optimizer: str, described: Node, roles: R
 
 
 def _our_name(theirs: str, roles: Roles) -> str | None:
-    """None for a name that has become the sweep's env, steps or seeds."""
+    """Returns our name for a parameter, or None if it has become the sweep's `env`, `steps` or `seeds`."""
     name = next((ours for ours, each in roles.names.items() if each == theirs), theirs)
     return name if name in roles.specs else None
 
 
 def _in_a_clause(theirs: str, roles: Roles, space: ConfigSpace) -> str:
-    """Our name for one that a condition or a forbidden clause has."""
+    """Returns our name for a parameter that a condition or a forbidden clause mentions."""
     if (name := _our_name(theirs, roles)) is None:
         raise Refused(
             f"A condition or a forbidden clause names {theirs}, which becomes env, steps or seeds here. "
@@ -183,7 +183,7 @@ def _as_text(comparison: ComparisonClause, roles: Roles, space: ConfigSpace) -> 
 
 
 def _with_powers(roles: Roles, space: ConfigSpace) -> Roles:
-    """An ordinal such as 32, 64, 128 keeps its order, which choices would lose."""
+    """Turns an ordinal such as 32, 64, 128 into a range with `powers_of`. As plain choices it would lose its order."""
     specs = dict(roles.specs)
     for name in filter(None, (_our_name(theirs, roles) for theirs in space.ordinals)):
         values: list[Any] = list(specs[name])

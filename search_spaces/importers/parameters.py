@@ -61,7 +61,7 @@ def assign_roles(given: Mapping[str, Spec], options: Options, draft: Draft) -> R
             "in the command and raise seeds."
         )
     for name in filter(specs.__contains__, _RESERVED):
-        draft.note(f"{name} is a word of ours, so it is called {name}_ here. The script still receives {name}.")
+        draft.note(f"{name} is a reserved name, so it is called {name}_ here. The script still receives {name}.")
         specs[f"{name}_"], names[f"{name}_"] = specs.pop(name), name
     return Roles(keys, specs, names)
 
@@ -86,7 +86,7 @@ def _env_name(specs: Mapping[str, Spec], wanted: str | None, draft: Draft) -> st
 
 
 def _sign_of_a_task(name: str, values: list[Any]) -> str | None:
-    """By its name, such as env_id, or by its values, such as Hopper-v5 and tasks/maze.yaml."""
+    """Says why a parameter seems to name the task: by its name, such as env_id, or its values, such as Hopper-v5."""
     texts = [value if isinstance(value, str) else "" for value in values]
     if (_ENV.search(name) and not _NOT_A_TASK.search(name)) or all(map(_TASK_VALUE.search, texts)):
         return "looks like a task"

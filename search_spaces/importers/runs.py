@@ -46,7 +46,7 @@ class ImportedRun:
 
 
 class _RowReader:
-    """Reads cells by column, each distinct one once, and blames the line of one that is unclear."""
+    """Reads cells by column, and caches each distinct one. An unclear cell is refused with its line number."""
 
     def __init__(self, table: Table) -> None:
         self._table = table
@@ -55,7 +55,7 @@ class _RowReader:
         self.may_be_a_setting = cache(self._has_few_values)
 
     def _has_few_values(self, column: str) -> bool:
-        """A column of times or of episodes' numbers has a new value in most rows."""
+        """Whether a column's values repeat. A column of times or episode numbers has a new value in most rows."""
         return len({self.text(row, column) for row in self._table.rows}) <= max(2, len(self._table.rows) // 4)
 
     def text(self, row: Line, column: str | None) -> str:
@@ -111,7 +111,7 @@ def _as_exported(run: ImportedRun, row: Line, reader: _RowReader) -> ImportedRun
 
 
 def _labelled(run: ImportedRun, row: Line, columns: Columns, reader: _RowReader) -> ImportedRun:
-    """Under the name that the table has for its configuration, if one column holds that."""
+    """Labels a run with the table's name for its configuration, if one column holds that name."""
     naming = [column for column in columns.config if column != columns.group] or columns.config
     if len(naming) != 1 or not (text := reader.text(row, naming[0])):
         return run
@@ -129,7 +129,7 @@ def _groups(table: Table, rows: Sequence[Line], column: str, reader: _RowReader)
 
 
 def _tuning_seed(seed: int, note: Note) -> int:
-    """A remainder, unlike a count, is the same in every table that is added to the sweep."""
+    """Maps a large seed below the fresh seeds. It takes a remainder, so every table maps that seed in the same way."""
     if seed >= FIRST_FRESH_SEED:
         note(f"Seeds from {FIRST_FRESH_SEED:,} up are kept for confirmations, so yours are taken modulo {_PRIME:,}.")
     return seed if seed < FIRST_FRESH_SEED else seed % _PRIME
@@ -162,7 +162,7 @@ def _resolved(table: Table, wanted: Columns, note: Note) -> Columns:
 
 
 def _one_run_each(table: Table, config: Sequence[str], seed: str | None) -> bool:
-    """Whether these columns set the seeds apart too, as a column of times or losses would."""
+    """Whether these columns differ even between one configuration's seeds, as a column of times or losses would."""
     reader = _RowReader(table)
     pairs = {(tuple(reader.text(row, column) for column in config), reader.text(row, seed)) for row in table.rows}
     return len({config for config, _ in pairs}) == len(pairs) and len({seed for _, seed in pairs}) > 1
@@ -251,7 +251,7 @@ def _measured(
 
 
 def _refuse_if_two_runs(table: Table, row: Line, other: Line, columns: Columns, reader: _RowReader) -> None:
-    """Two rows at one step are two episodes, unless a column such as `algo` or `lr` may be telling two runs apart."""
+    """Refuses two rows at one step if a column such as `algo` or `lr` differs. Otherwise they are two episodes."""
     for column in table.columns:
         differs = column not in (columns.score, columns.step) and reader.text(row, column) != reader.text(other, column)
         if differs and column not in columns.config and reader.may_be_a_setting(column):

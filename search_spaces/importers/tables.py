@@ -1,4 +1,4 @@
-"""A CSV file as people save it: its delimiter and header found, and its rows squared."""
+"""Reads a CSV file as people save it: finds its delimiter and its header, and gives all rows the same length."""
 
 import csv
 import gzip
@@ -122,7 +122,7 @@ def _filled(cells: Sequence[str]) -> int:
 
 
 def _header_index(lines: Sequence[Line]) -> int | None:
-    """The first row of words that is as full as the rows below it, which a title is not."""
+    """Finds the header: the first row of words that has as many cells as the rows below it. A title has fewer."""
     for index, (_, cells) in enumerate(lines):
         below = statistics.median_high([_filled(row) for _, row in lines[index + 1 :]] or [0])
         unnamed = not cells[0] and _filled(cells) > 1

@@ -33,7 +33,7 @@ _STYLES: dict[str, dict[str, Any]] = {
     "args_json": {"style": "json"},
     "args_json_file": {"style": "json_file"},
 }
-# No style of ours spells values quite as these do, so each parameter is written out.
+# None of our `args` styles spells values as these macros do, so the command names each parameter.
 _SPELLED_OUT = {
     "args_no_hyphens": ["{theirs}={ours}"],
     "args_no_equals": ["--{theirs}", "{ours}"],
@@ -93,7 +93,7 @@ def _write_method(root: Node, method: str, roles: Roles, draft: Draft) -> None:
     if method == "grid":
         write_grid(roles, draft)
         if cap.value:
-            draft.note(f"run_cap ({cap.value}) is left out. A grid runs whole.")
+            draft.note(f"run_cap ({cap.value}) is left out. A grid always runs in full.")
         return
     write_search(roles, draft, cap.value or _DEFAULT_BUDGET, sampler=_SAMPLERS[method])
     if "search" in draft.document and not cap.value:

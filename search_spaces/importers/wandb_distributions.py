@@ -125,7 +125,7 @@ def _quantised(spec: dict[str, Any], q: float, path: str, draft: Draft, grid: bo
     def multiple(index: int) -> float:
         return index * q if isinstance(q, int) else _tidy(index * q)
 
-    # A bound half way between two multiples rounds inwards, since every draw beside it does.
+    # A bound that lies halfway between two multiples is rounded inwards, as every draw next to it would be.
     low, high = spec["low"], spec["high"]
     first, last = math.floor(_tidy(low / q) + 0.5), math.ceil(_tidy(high / q) - 0.5)
     if first >= last:

@@ -66,7 +66,7 @@ def _convert_log_std(env: str, gsde: bool, params: dict[str, Any], options: Opti
 
 
 def _without_atari_wrapper(settings: Mapping[str, Any], draft: Draft) -> dict[str, Any]:
-    """`observation: pixels` does AtariWrapper's work on the pictures, which leaves its clipping of the rewards."""
+    """Replaces AtariWrapper by reward clipping. `observation: pixels` already does its work on the pictures."""
     given = settings.get("env_wrapper")
     entries = given if isinstance(given, list) else [given]
     found = [each for each in entries if each == ATARI_WRAPPER or (isinstance(each, dict) and ATARI_WRAPPER in each)]
@@ -144,7 +144,7 @@ def _wrapper(entry: Any) -> Any:
 
 
 class _Code(str):
-    """The text of an expression that only running it would give a value."""
+    """The text of a Python expression whose value can't be known without running it."""
 
 
 def _without_code(keywords: dict[str, Any]) -> dict[str, Any]:

@@ -57,7 +57,7 @@ def pooled_iqm_interval(scores: ByEnv, peers: Sequence[Peers]) -> Interval | Non
 
 
 def _stretched_bootstrap(scores: ByEnv) -> Iterator[float]:
-    """The bootstrap takes the seeds for the whole population. So its ends move out as far as Student's t would."""
+    """Returns a bootstrap interval, widened as Student's t would be. Unwidened, it is too narrow on few seeds."""
     rng, values, fewest = np.random.default_rng(0), np.concatenate(scores), min(map(len, scores))
     counts = [rng.multinomial(len(each), np.full(len(each), 1 / len(each)), RESAMPLES) / len(each) for each in scores]
     weights = np.vstack([_equal_weights(scores), np.hstack(counts) / len(scores)])

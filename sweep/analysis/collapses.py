@@ -12,8 +12,8 @@ from sweep.analysis.stability import curve_to_draw
 from sweep.model import GroupResults, RunResult, Scoring
 
 PARTS = 20  # a longer curve is averaged down to this many, so that one bad episode is no fall
-SHARE = 0.5  # of the span from the lowest value to the highest, which a seed must lose
-NOISES = 4  # times the curves' median second difference, which is 6.6 standard deviations of normal noise
+SHARE = 0.5  # a seed has collapsed if it loses this share of the span from the lowest value to the highest
+NOISES = 4  # a fall must also exceed this many median second differences, or 6.6 standard deviations of noise
 FEWEST_FOR_NOISE = 8  # points
 
 
@@ -55,7 +55,9 @@ class FallFinder:
         return Falls(tuple(8 * size for size in sizes), sum(size > least for size in sizes))
 
     def _curves(self, runs: Iterable[RunResult]) -> list[NDArray[np.float64]]:
-        """Larger is better in them. They count in eights, so that no difference overflows."""
+        """Returns the curves with a sign that makes larger better, and divided by eight so that no difference
+        overflows.
+        """
         unit, found = 8 if self._scoring.direction == "maximize" else -8, []
         for result in (result for result in runs if result.state in ("done", "diverged", "failed")):
             values = np.array(curve_to_draw(result, self._scoring.metric).values, dtype=float) / unit

@@ -35,7 +35,7 @@ class ValuedMethod:
 
     @cached_property
     def interval(self) -> Interval | None:
-        """Of the IQM."""
+        """The 95% interval of the IQM."""
         return pooled_iqm_interval(self.scaled, self.peers)
 
     @property
@@ -166,9 +166,10 @@ def pairs_of(methods: Sequence[ValuedMethod]) -> list[Pair]:
 
 
 def _test(first: ValuedMethod, second: ValuedMethod) -> tuple[Improvement, float]:
-    """The first's improvement on the second, and the p that is left once the one ahead has given up a margin of luck.
+    """Tests the first method against the second. Also returns the p-value after allowing for luck in tuning.
 
-    The margin is how much worse its own tuning could have done, or how much better the other's, whichever is more.
+    For that, a margin is subtracted from the scores of the method that is ahead. The margin is how much worse its own
+    tuning could have done, or how much better the other's could have, whichever is larger.
     """
     found = improvement(_merits(first), _merits(second))
     ahead, behind = (first, second) if found.probability >= 0.5 else (second, first)

@@ -89,7 +89,7 @@ def one_per_step(readings: Iterable[tuple[float, float]]) -> Iterator[Point]:
 
 
 def starting_step(first: float, last: float, points: int) -> float:
-    """Where a curve's training began. One logged at 1,001,000, 1,002,000 and so on began at 1,000,000.
+    """Returns the step at which training began. A curve logged at 1,001,000, 1,002,000, … began at 1,000,000.
 
     A curve began at 0 if its first point comes within two usual gaps, or within the first hundredth of its steps.
     """
@@ -159,12 +159,17 @@ class Restart(NamedTuple):
 
 
 def find_restarts(steps: Iterable[tuple[int, float]], span: float) -> tuple[StepOrder, list[Restart]]:
-    """Takes each reading's position and step, as they were logged. `span` is the highest step less the lowest.
+    """Finds where a log's step counter restarted.
 
-    Parallel workers log a little out of order, which means nothing. A counter has restarted when it falls by over a
-    tenth of the span, or by over a hundredth to its first step, and then climbs again. A log that falls and does not
-    climb, or that falls all the time, is `unordered`. A smaller fall is a restart too if the log is otherwise in
-    order, and then climbs three times before it passes where it was, as after a resumption from a checkpoint.
+    It takes each reading's position and step, in the order logged. `span` is the highest step minus the lowest.
+    Parallel workers log a little out of order, so not every fall of the step is a restart. A fall is one in two cases.
+
+    The step falls by over a tenth of the span, or by over a hundredth and back to its first value, and then climbs.
+
+    Or the fall is smaller, the log is otherwise in order, and the step climbs three times before it passes its old
+    value. That is what resuming from a checkpoint looks like.
+
+    A log that falls and does not climb again, or that falls all the time, is `unordered`.
     """
     restarts: list[Restart] = []
     first = previous = 0.0

@@ -38,7 +38,7 @@ class Estimate:
 
 @dataclass(frozen=True)
 class Contrast:
-    """One mean less another, with Welch's interval and two-sided p."""
+    """The difference between two means, with Welch's interval and its two-sided p-value."""
 
     difference: float
     ci: Interval
@@ -59,7 +59,7 @@ def estimate(scores: Sequence[float]) -> Estimate:
 
 
 def average(parts: Sequence[Estimate]) -> Estimate:
-    """Independent estimates with equal weights. Its `n` is the fewest seeds that any has."""
+    """Averages independent estimates with equal weights. The result's `n` is the fewest seeds that any has."""
     n, mean = min(part.n for part in parts), statistics.mean(part.mean for part in parts)
     if n == 1:
         return Estimate(n, mean)
@@ -83,7 +83,7 @@ def _satterthwaite(parts: Sequence[Estimate]) -> tuple[float, float]:
 
 
 def welch(first: Estimate, second: Estimate, alpha: float = ALPHA) -> Contrast | None:
-    """None when either has too few seeds to test. The interval misses with the probability `alpha`."""
+    """Returns Welch's test, or None if either has too few seeds. The interval misses with the probability `alpha`."""
     if first.error is None or second.error is None:
         return None
     unit, (first, second) = _in_safe_unit(first, second)
@@ -107,5 +107,5 @@ def holm(p_values: Sequence[float], to_come: int = 0) -> list[float]:
 
 
 def probability_above(first: Sequence[float], second: Sequence[float]) -> float:
-    """That a seed of the first is above a seed of the second, with ties counting half."""
+    """Returns the probability that a seed of the first scores above a seed of the second. Ties count half."""
     return sum((a > b) + (a == b) / 2 for a in first for b in second) / (len(first) * len(second))

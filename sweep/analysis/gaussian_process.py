@@ -55,7 +55,10 @@ class Observations(NamedTuple):
         return cls(sites.take(seen), means, counts, squares)
 
     def thinned(self, most: int) -> "Observations":
-        """At most so many configurations: the best half of that number, and an even spread of the rest."""
+        """Keeps at most so many configurations.
+
+        Half of them are the best ones, and the others are spread over the rest.
+        """
         if len(self.means) <= most:
             return self
         order, best = np.argsort(-self.means - (self.counts > 1), kind="stable"), most // 2

@@ -28,7 +28,7 @@ class Standing:
 
 @dataclass(frozen=True)
 class Difference:
-    """A configuration less the baseline."""
+    """A configuration's score minus the baseline's."""
 
     contrast: Contrast
     adjusted_p: float  # by Holm's method, and under `settle` for its repeated looks too
@@ -44,7 +44,8 @@ class Analysis:
     ranked: tuple[Standing, ...]  # best first
     leader: Standing | None
     winner: bool
-    rivals: tuple[Standing, ...]  # those that the leader can't be told from; first the best that denies it a win
+    # Those that the leader can't be told from; the best that keeps it from winning is first.
+    rivals: tuple[Standing, ...]
     passed_over: Standing | None  # has a better mean than the leader, but has diverged, missing or stopped runs
     finished: bool
     differences: Mapping[str, Difference]
@@ -57,7 +58,7 @@ class Analysis:
 
     @property
     def compared(self) -> list[Standing]:
-        """The finalists that the verdict is about. One with a run stopped by hand can neither win nor deny a win."""
+        """The finalists that the verdict is about. A configuration with a run that was stopped by hand is left out."""
         return [standing for standing in self.finalists if not standing.sample.stopped]
 
 
@@ -206,7 +207,7 @@ def _probability_better(first: SeedScores, second: SeedScores, sign: int) -> flo
 
 
 def fresh_contrast(analysis: Analysis, baseline: str | None) -> Contrast | None:
-    """The leader less the baseline, on fresh seeds alone. None if those are too few for a verdict."""
+    """Returns the leader's mean minus the baseline's, on fresh seeds alone. None if there are too few for a verdict."""
     if analysis.leader is None or baseline is None or analysis.leader.key == baseline:
         return None
     first, second = (analysis.fresh.get(key, SeedScores()) for key in (analysis.leader.key, baseline))

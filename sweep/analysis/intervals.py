@@ -1,8 +1,8 @@
-"""A 95% interval of a mean that keeps its promise on the scores of reinforcement learning.
+"""A 95% interval of a mean that still covers about 95% of the time on the scores of reinforcement learning.
 
-Student's t interval covers too seldom there, because a few seeds often miss the one that fails. The configurations that
-a sample is compared with show how far a seed can fall. So each end is worked out as if the sample also held a small
-part of such a seed, and the interval is never narrower than Student's.
+Student's t interval covers too seldom there, because a sample of few seeds often lacks the rare seed that fails. The
+group's other configurations show how far a seed can fall. So each end of the interval is worked out as if the sample
+also held such a seed, with a small weight. The interval is never narrower than Student's.
 """
 
 import math
@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import special
 
-from sweep.analysis.estimates import ALPHA, Estimate, Interval, average, estimate
+from sweep.analysis.estimates import ALPHA, Estimate, average, estimate
 from sweep.analysis.magnitudes import LARGEST, safe_unit
 
 Array = NDArray[np.float64]
@@ -36,11 +36,6 @@ def peers_of(samples: Iterable[Sequence[float]]) -> Peers:
     ends = [(min(scores), max(scores)) for scores in samples if len(scores)]
     lows, highs = zip(*ends, strict=True) if ends else ((math.inf,), (-math.inf,))
     return Peers(min(lows), max(highs), min(max((high - low for low, high in ends), default=0.0), LARGEST))
-
-
-def mean_interval(scores: Sequence[float], peers: Peers) -> Interval | None:
-    """The interval of the mean of `scores`, or None for one seed. `peers` is of the whole group, these included."""
-    return estimate_among(scores, peers).interval
 
 
 def estimate_among(scores: Sequence[float], peers: Peers) -> Estimate:
@@ -75,9 +70,10 @@ def margins(scores: Array, lowest: ArrayLike, highest: ArrayLike, widest: ArrayL
 
 
 def _upper_quantile(deviations: Array, pseudo_seed: Array) -> Array:
-    """Of the deviations' mean under Dirichlet weights, from the beta distribution with its range, mean and variance.
+    """Returns the upper quantile of the deviations' mean under Dirichlet weights.
 
-    That is exact when scores take two values, and needs no random numbers.
+    It uses the beta distribution that has the same range, mean and variance. That is exact when scores take two values,
+    and needs no random numbers.
     """
     total = deviations.shape[-1] + PSEUDO_SEED
     low, high = deviations.min(axis=-1), np.maximum(deviations.max(axis=-1), pseudo_seed)

@@ -6,7 +6,7 @@ from sweep.model import CurveMissing, Outcome, Provenance
 
 
 def looks_of(outcome: Outcome | None, metric: str) -> tuple[Outcome, ...]:
-    """The `looks` of the outcome that follows this one: those that it has, and itself if it is a further stop."""
+    """Returns the `looks` for the run's next outcome: this outcome's looks, and itself if it stopped at a later one."""
     if outcome is None:
         return ()
     if outcome.end == "stopped" and metric in outcome.metrics:

@@ -1,4 +1,4 @@
-"""What a sweep's methods are, and which runs may value each of them."""
+"""Finds a sweep's methods, and the runs by which each may be judged."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -16,8 +16,8 @@ class Method:
 
     name: str  # the group's name, or the configuration's key
     group: GroupResults  # over all its environments
-    configs: Mapping[Env, Config]  # what stands for it on each environment where it has a leader
-    runs: Mapping[Env, Sequence[RunResult]]  # the runs of those that took no part in a choice, finished or not
+    configs: Mapping[Env, Config]  # its configuration on each environment where it has a leader
+    runs: Mapping[Env, Sequence[RunResult]]  # their runs that took no part in tuning, finished or not
     tunings: Sequence[GroupResults] = ()  # one for all environments, or with `per_env` one for each
     held_out: bool = False  # it was imported without fresh seeds, so half of its seeds were kept out of the choice
 
@@ -81,14 +81,14 @@ def _runs(group: GroupResults, config: str, env: Env) -> list[RunResult]:
 
 
 def _with_half_held_out(group: GroupResults) -> GroupResults:
-    """Nothing can train fresh seeds for imported results, so each configuration's later seeds take their place."""
+    """Holds out each configuration's later seeds as fresh ones, since imported results can't be trained further."""
     samples = [runs for env in group.envs for runs in runs_by_config(group, env).values()]
     fresh = {result.run.key for runs in samples for result in runs[max(1, len(runs) // 2) :]}
     return replace(group, runs=tuple(replace(r, phase="confirm") if r.run.key in fresh else r for r in group.runs))
 
 
 def _imported_tunings(group: GroupResults) -> list[GroupResults]:
-    """An import has lost its races and its `per_env`. The configurations with fresh seeds show what those chose."""
+    """Works out how imported results were tuned. An export doesn't say, but its fresh seeds show each leader."""
     fresh = [{r.config for r in group.runs if (r.run.env, r.phase) == (env, "confirm")} for env in group.envs]
     if all(each == fresh[0] for each in fresh):
         return [_choosing_among(group, fresh[0])]

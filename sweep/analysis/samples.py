@@ -1,4 +1,4 @@
-"""Each configuration's seeds, as they count: on one environment, or scaled and averaged over several."""
+"""Gathers each configuration's scores by seed: on one environment, or scaled and averaged over several."""
 
 import statistics
 from collections import Counter
@@ -18,9 +18,9 @@ OVERALL = "*"
 
 @dataclass(frozen=True)
 class SeedScores:
-    """Over several environments, a seed's score is its average and the counts are of runs."""
+    """A configuration's scores. Over several environments, each is a seed's average, and the counts count runs."""
 
-    scores: Mapping[int, float] = field(default_factory=dict)  # by seed; a diverged one at the group's worst
+    scores: Mapping[int, float] = field(default_factory=dict)  # by seed; a diverged seed has the group's worst score
     estimate: Estimate | None = None
     diverged_seeds: frozenset[int] = frozenset()
     done: int = 0
@@ -95,7 +95,7 @@ def _finite(group: GroupResults, env: str | None, phase: Phase, state: str = "do
 
 
 def _scaled(group: GroupResults, env: str | None, phase: Phase, bounds: tuple[float, float]) -> dict[str, SeedScores]:
-    # Fresh seeds may lower the floor and widen the intervals for each other, but never for the ranking.
+    # Fresh seeds count towards the worst score and the intervals of fresh seeds, but never affect the ranking.
     phases: list[Phase] = ["tune", "confirm"] if phase == "confirm" else ["tune"]
     finite = [score for each in phases for score in _finite(group, env, each)]
     worst = (min if larger_is_better(group.scoring) else max)(finite, default=None)

@@ -26,7 +26,7 @@ class Judged:
 
 
 def larger_is_better(scoring: Scoring) -> bool:
-    """Of the score, not the metric: fewer steps to a threshold are better whichever way the metric goes."""
+    """Whether a larger score is better. With `steps_to` it is not, whatever the metric's direction."""
     return scoring.direction == "maximize" and scoring.reduce != "steps_to"
 
 
@@ -54,7 +54,7 @@ def judge(outcome: Outcome, scoring: Scoring, *, until: int | None = None, revis
 
 
 def is_of_training_episodes(metric: str) -> bool:
-    """Of a built-in agent's metric. All the others are measured at its evaluations."""
+    """Whether a built-in agent's metric is measured on training episodes. The others are measured at evaluations."""
     return metric.startswith("train_return")
 
 
@@ -97,7 +97,7 @@ def _judge_whole(outcome: Outcome, outline: Outline, scoring: Scoring, by_steps:
 
 
 def _judge_curve(metrics: Mapping[str, Curve], scoring: Scoring, by_steps: bool, until: int | None) -> Judged:
-    """Stored curves remember each answer, so one that was judged before it was recorded is never read again."""
+    """Scores a curve. The score is cached with a stored curve, so the curve need not be read again."""
     known = metrics.scores if isinstance(metrics, LazyCurves) else {}
     rule = f"{REVISION} {scoring.reduce} {scoring.direction} {scoring.window} {scoring.threshold} {by_steps} {until}"
     if rule not in known.get(scoring.metric, ()):

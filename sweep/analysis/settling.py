@@ -31,10 +31,11 @@ def next_look(seeds: int, limit: int) -> int:
 
 
 def level(seeds: int, configs: int = 2) -> float:
-    """The one-sided p below which the look at `seeds` rules out one of so many configurations.
+    """Returns the one-sided p-value below which the look at `seeds` rules out one of so many configurations.
 
-    It depends on no limit, and falls fast enough for the error to stay bounded however far the limit is raised. A look
-    between the planned ones gets a third, which leaves room for one at every number of seeds.
+    It doesn't depend on the limit of seeds. It falls fast enough to keep the total error bounded, however far the limit
+    is raised. A look between the planned ones gets a third of the level, so that a look at every number of seeds is
+    safe.
     """
     share = min(seeds / 15, 1, (25 / seeds) ** 2) / (1 if _planned_from(seeds) == seeds else 3)
     return LARGEST_LEVEL * share * 2 / max(configs - 1, 2)

@@ -103,7 +103,7 @@ def outline(result: RunResult, metric: str) -> Outline:
 
 def ignores_seed(runs: Sequence[RunResult], metric: str) -> bool:
     """Whether several seeds of one configuration all gave the same curve and the same final number."""
-    # Where the seed is certain to arrive, equal curves only mean that nothing was learned.
+    # If the trainer is certain to get the seed, equal curves only mean that nothing was learned.
     measured = [
         (outline(result, metric), result.outcome.value)
         for result in runs

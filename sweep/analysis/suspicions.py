@@ -48,10 +48,10 @@ def short_runs(group: GroupResults) -> list[ShortRun]:
 def _expected_end(
     result: RunResult, curve: Outline, usual: float | None, together: int, a_seed_is_whole: bool
 ) -> float | None:
-    """`usual` is the step at which `together` runs end, half of them or more."""
+    """Returns the step at which the run should end. `usual` is where `together` runs end, which is at least half."""
     steps = result.run.steps
     if curve.order == "numbered":
-        # It may count log calls, whose number depends on the configuration, or episodes, whose number varies.
+        # The counter may not count training steps. It may count log calls or episodes, whose numbers vary.
         counts_steps = bool(steps and usual and COMPLETE * steps <= usual <= steps / COMPLETE)
         return usual if counts_steps or (a_seed_is_whole and together > 1) else None
     lengths = (value for value in result.run.params.values() if type(value) in (int, float))
@@ -60,7 +60,7 @@ def _expected_end(
 
 
 def _must_reach_the_end(result: RunResult, curve: Outline, group: GroupResults) -> bool:
-    """A built-in agent always does, and a script may stop once it has reached the threshold."""
+    """Whether an early end is suspicious. A built-in agent never ends early, and a script may at its threshold."""
     solved = group.scoring.reduce == "steps_to" and not result.censored
     return (
         not result.run.trainer.traits.reaches_end and bool(curve.points) and curve.order != "restarted" and not solved
@@ -68,7 +68,10 @@ def _must_reach_the_end(result: RunResult, curve: Outline, group: GroupResults) 
 
 
 def _reach(curve: Outline, steps: int | None, gap: float | None = None) -> float:
-    """How far the run may have trained: to just before its next point. A counter that began past `steps` is offset."""
+    """Returns how far the run may have trained, which is to just before its next point would have come.
+
+    A counter that began beyond `steps` is measured from where it began.
+    """
     start = starting_step(curve.first, curve.last, curve.points) if curve.start is None else curve.start
     if gap is None:
         gap = (curve.last - curve.first) / (curve.points - 1) if curve.points > 1 else 0
@@ -121,9 +124,9 @@ def _agree(one: Mapping[Slot, Hashable], other: Mapping[Slot, Hashable]) -> bool
 
 
 def _is_telling(runs: Sequence[RunResult], group: GroupResults, everywhere: bool) -> bool:
-    """Two agents that never learn both score -200, and two that solve a task both score 1. That is no surprise.
+    """Whether equal results are suspicious. Two agents that never learn may both score -200, and that is not.
 
-    It is one if `everywhere`, which means that every configuration has an equal.
+    It is suspicious if it happens `everywhere`, which means that every configuration has an equal.
     """
     values: set[float] = set()
     for curve in (curve_to_draw(run, name) for run in runs for name in _compared(run, group.scoring.metric)):

@@ -35,7 +35,7 @@ class Tuning:
 
     @property
     def sampled(self) -> bool:
-        """Whether another try might have trained other configurations. An import no longer shows that."""
+        """Whether tuning again might try other configurations. For imported results we assume that it might."""
         group = self.group
         left_untried = group.model is not None and group.model.candidates != len(group.configs)
         return group.space is not None or left_untried or is_imported(group)
@@ -95,7 +95,7 @@ def luck_of(tuning: Tuning, fresh: Sequence[Scores]) -> Luck:
     if tuning.sampled:
         falls.append(behind[:RANK_OF_A_REPEAT].max())
     if tuning.sampled and tuning.group.adaptive:
-        # Its best configurations gather on one hill, so they say nothing of the hill that another try would climb.
+        # An adaptive search's best configurations lie close together, so they don't show where another try would end.
         in_order = [tuning.means[config.key] for config in tuning.group.configs if config.key in tuning.means]
         first_half = sorted(in_order[: math.ceil(len(in_order) / 2)], reverse=True)
         falls.append(ranked[0] - first_half[:RANK_IN_FIRST_HALF][-1])

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Literal, Unpack
 from sweep.cli import options
 from sweep.cli.options import Groups, Json, ResultsFolder, RunName, Storage, Sweep, open_sweep, option, switch
 from sweep.cli.policies import leader_films
-from sweep.search_spaces.problems import Refused
+from sweep.search_spaces.problems import Refused, count
 from sweep.signatures import spelled_out
 
 if TYPE_CHECKING:
@@ -176,7 +176,7 @@ def dashboard(
     database = store.database
     if not database.exists():
         raise Refused(f"There are no results in {database}. Run a sweep first, or name its folder with --results.")
-    database.verify()  # or each page would fail with an error of its own
+    database.verify()  # otherwise each page would fail with an error of its own
     for warning in catch_up(store):
         options.print_aside(warning)
     threading.Thread(target=keep_catching_up, args=(store, options.print_aside), daemon=True).start()
@@ -191,7 +191,7 @@ def _write_event_files(found: "SweepResults", output: Path | None, metric: str |
     folder = output or found.folder / f"{found.name}-tensorboard"
     with options.writing_to(folder):
         runs = tensorboard_logs.save(found, folder, metric, old)
-    print(f"Wrote {runs} run{'s' * (runs != 1)}. To see them: tensorboard --logdir {shlex.quote(str(folder))}")
+    print(f"Wrote {count(runs, 'run')}. To see them: tensorboard --logdir {shlex.quote(str(folder))}")
 
 
 def _write_page(plan: "Plan", found: "SweepResults", output: Path | None, videos: bool) -> Path:

@@ -142,9 +142,9 @@ def _rounds(size: "GroupSize") -> list[str]:
         lines.append(f"    round {number}: {count(round.size, 'configuration')} × {count(round.seeds, 'seed')}{look}")
     if model := size.model:
         among = f" among {count(model.candidates, 'configuration')}" if model.candidates else ""
-        lines.append(f"    a model spends {count(model.budget, 'run')}{among}, at most {model.parallel} at a time")
+        lines.append(f"    the search spends {count(model.budget, 'run')}{among}, at most {model.parallel} at a time")
         lines += [f"    it may stop a run at {look:.0%} of the steps" for look in model.looks]
-        lines.append("    it decides as it goes how many configurations to try, so that number is an estimate")
+        lines.append("    it decides as it goes how many configurations to try, so their number above is an estimate")
     if (settling := size.settling) and not settling.verdict and settling.seeds < settling.limit:
         lines.append(f"    then settling gives the contenders up to {settling.limit} seeds; those are not counted yet")
     return lines + (

@@ -13,7 +13,7 @@ from sweep.search_spaces.problems import Refused
 from sweep.signatures import spelled_out
 
 if TYPE_CHECKING:
-    from sweep.housekeeping import Litter
+    from sweep.housekeeping import UnusedRuns
     from sweep.model import RunResult
     from sweep.planning.plan import Plan
 
@@ -100,15 +100,15 @@ def clean(
     if plan.name not in plan.store.sweeps():
         raise Refused(f"No sweep called {plan.name} is stored in {plan.store.results}. `sweep status` lists them.")
     with writing(plan.store, plan.name):
-        litter = housekeeping.find_litter(plan, everything)
-        if not litter.deleted and not everything:
+        unused = housekeeping.find_unused(plan, everything)
+        if not unused.deleted and not everything:
             print(f"Nothing to remove: {plan.name} or another sweep uses every stored run.")
             return
-        _list_litter(plan, litter, everything)
+        _list_unused(plan, unused, everything)
         if not yes and not _agrees():
             print("Nothing was removed. Answer y, or pass --yes.")
             raise typer.Exit(1)
-        housekeeping.remove(plan, litter, everything)
+        housekeeping.remove(plan, unused, everything)
     print("Removed.")
 
 
@@ -173,14 +173,14 @@ def _agrees() -> bool:
     return sys.stdin.readline().strip().lower() in ("y", "yes")
 
 
-def _list_litter(plan: "Plan", litter: "Litter", everything: bool) -> None:
+def _list_unused(plan: "Plan", unused: "UnusedRuns", everything: bool) -> None:
     from rich.filesize import decimal
 
     from sweep.search_spaces.problems import shown
 
     what = f"the sweep {plan.name}, its studies and" if everything else f"from {plan.name}"
-    print(f"To remove {what}: {len(litter.deleted)} runs, {decimal(sum(litter.deleted.values()))}")
-    keys = list(litter.deleted)[:MOST_LISTED]
+    print(f"To remove {what}: {len(unused.deleted)} runs, {decimal(sum(unused.deleted.values()))}")
+    keys = list(unused.deleted)[:MOST_LISTED]
     runs = plan.store.runs(keys)
     for key in keys:
         run = runs.get(key)
@@ -188,8 +188,8 @@ def _list_litter(plan: "Plan", litter: "Litter", everything: bool) -> None:
             f"  {key[:8]}  "
             + (f"{run.env or ''} seed={run.seed} {shown(run.identity)}".strip() if run else "unfinished")
         )
-    if len(litter.deleted) > len(keys):
-        print(f"  and {len(litter.deleted) - len(keys)} more, which `sweep export {plan.reference} --all` lists")
+    if len(unused.deleted) > len(keys):
+        print(f"  and {len(unused.deleted) - len(keys)} more, which `sweep export {plan.reference} --all` lists")
 
 
 def _list_sweeps(results: Path | None, storage: str | None, json: bool) -> None:

@@ -14,10 +14,10 @@ LOOKAHEAD = 512  # tasks handed over early, so that no worker waits for the coor
 
 
 class Backlog:
-    """Gives up once the first several runs have all failed alike.
+    """The queue of tasks. It gives up on the sweep once the first several runs have all failed in the same way.
 
-    Neighbours share most of their values, so if the very first runs fail, the next are scouts from the far ends of
-    the backlog: a bad first value of an axis must not stop the sweep.
+    Neighbours in the queue share most of their values. So if the very first runs fail, it next tries scouts from
+    distant parts of the queue. Otherwise one bad first value of an axis would stop the whole sweep.
     """
 
     def __init__(self, trusted: bool = False) -> None:
@@ -25,7 +25,7 @@ class Backlog:
         self._flying: dict[int, set[str]] = {}  # each stack that is handed over, and its runs that have not ended
         self._stack_of: dict[str, int] = {}
         self._numbers = count()
-        self._first: dict[str, Failure | None] = {}  # the runs on trial, and how each failed
+        self._first: dict[str, Failure | None] = {}  # the first runs and the scouts, and how each failed
         self._scouts = deque(SCOUTS)
         self._trusted = trusted
 
@@ -56,11 +56,11 @@ class Backlog:
         return key in self._stack_of
 
     def stack_number(self, key: str) -> int | None:
-        """Equal for runs that were handed over together, and so share a worker."""
+        """Returns a number that is the same for all the runs of one stack."""
         return self._stack_of.get(key)
 
     def forget(self, key: str) -> None:
-        """For a run that was withdrawn, which says nothing about the others."""
+        """Forgets a run that was withdrawn. It doesn't count as a failure or a success."""
         self._release(key)
         self._first.pop(key, None)
 
@@ -78,6 +78,6 @@ class Backlog:
             del self._flying[number]
 
     def is_hopeless(self, more_to_come: bool) -> bool:
-        """`more_to_come` says whether a search has runs that it has not asked for yet."""
+        """Whether to give up. `more_to_come` says whether a search has runs that it has not asked for yet."""
         has_more = more_to_come or bool(self._stacks)
         return has_more and not self._trusted and not self._scouts and all(self._first.values())

@@ -67,7 +67,8 @@ def _start_dask(plan: Plan, placement: Placement, findings: Findings) -> Executo
             at_once = clients.tasks_per_job(resources.cluster, resources.threads, resources.device, per_card)
             client, jobs = clients.start_slurm(resources.cluster, at_once, results, cleanup)
         else:
-            workers = per_card = local_workers(plan, findings, placement.workers)  # its threads are limit enough
+            # No limit by cards: Dask's threads are the limit.
+            workers = per_card = local_workers(plan, findings, placement.workers)
             client = clients.start_local(workers, cleanup)
         code = parcels.pack_code(set(_user_files(plan)), plan.definition.here)
         executor = DaskExecutor(client, results, code, per_card, jobs)

@@ -139,7 +139,7 @@ class Loop:
                 self._backlog.forget(key)
                 self._schedule.record(key, None)
             case Finished(key, outcome) if outcome.end != "failed" or not departure(self._plan.store):
-                self.ended += 1  # a run that failed because the folder was moved is not to blame, and is left out
+                self.ended += 1  # a run that failed because the folder was moved is not counted
                 self._backlog.note(key, self._schedule.record(key, outcome))
             case Notice(text):
                 self._display.say(text)
@@ -151,7 +151,7 @@ class Loop:
         return not self.signals and self.halted is None
 
     def _wind_down(self) -> None:
-        """Let running runs save themselves, unless the user insists, and keep any that finish meanwhile."""
+        """Lets running runs save themselves, unless Ctrl-C comes again. Keeps any run that finishes meanwhile."""
         self._executor.stop()
         self._display.close()
         write_pulse(self._plan.store, self._plan.name, None)

@@ -12,7 +12,7 @@ from sweep.storage.store import Store
 
 
 def begin(store: Store, sweep: str, scope: Literal["all", "stale"] | None) -> Rerun | None:
-    """An unfinished rerun goes on under the same flag, and is given up without it."""
+    """Returns the rerun to carry out. An unfinished one goes on if its flag is given again, and is dropped if not."""
     token = store.activity(sweep).generation
     if token is not None and scope != Rerun.of(token).scope:
         _settle_replacements(store, sweep)

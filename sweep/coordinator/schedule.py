@@ -4,7 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 
 from sweep.analysis.looks import looks_of
 from sweep.model import Failure, Outcome, RunResult, SweepResults
@@ -29,9 +29,9 @@ class Schedule:
     def __init__(
         self, plan: Plan, rerun: Rerun | None, confirming: bool, leader_seeds: Mapping[str, int] | None = None
     ) -> None:
-        """It proposes and stores nothing until `advance`. Raises `Refused` if there is no leader to confirm yet.
+        """Nothing is proposed or stored until `advance`. Raises `Refused` if there is no leader to confirm yet.
 
-        With `leader_seeds`, by a group's name, it confirms just those leaders, beside what `confirm` keys ask for.
+        `leader_seeds` gives the leaders of the named groups so many fresh seeds. Other groups get only their `confirm`.
         """
         self.tasks: dict[str, Task] = {}  # handed out, and not yet ended
         self.trained: set[str] = set()
@@ -41,7 +41,7 @@ class Schedule:
         self._logs = plan.store.logs(plan.name)
         self._members, self._joined = plan.store.members(plan.name), dict[str, str]()
         self._checkout = cache(lambda: checkout_of(plan.definition.here))
-        self._users: defaultdict[str, dict[GroupPlan, WantedRun]] = defaultdict(dict)  # of each task
+        self._users: defaultdict[str, dict[GroupPlan, WantedRun]] = defaultdict(dict)  # the groups that need each task
         # The tasks that each unfinished group waits for. A group decides again when its set is empty.
         self._awaited: dict[GroupPlan, set[str]] = {group: set() for group in plan.groups}
         unsettled = settling.is_left_out(plan, self._logs)
@@ -51,7 +51,7 @@ class Schedule:
                 f"settling first: sweep run {plan.reference}"
             )
         for group in plan.groups if confirming else ():
-            tuning = courses.follow(group, self._logs.get(group.scope, ()), self._known)
+            tuning = courses.as_logged(group, self._logs.get(group.scope, ()), self._known)
             if not courses.with_settling(tuning, self._logs, self._known).is_over(self._known):
                 cure = f"Finish it first: sweep run {plan.reference}"
                 raise Refused(f"The group {group.name} has runs left to train, so it has no leader yet. {cure}")
@@ -72,7 +72,7 @@ class Schedule:
 
     @property
     def only_retries(self) -> bool:
-        """Whether some runs have worked and the rest are only being tried again, so that their failing is no news."""
+        """Whether some runs have worked, and all others are retries. If those fail again, the sweep should not stop."""
         tuning = [(c.group, w) for c in self._courses.values() for w in c.wanted if w.run.phase == "tune"]
         states = {self._known.result(*each).state for each in tuning if not self._known.duty(*each)} - {"failed"}
         return bool(states) and all(self._known.result(*each).state != "pending" for each in tuning)
@@ -91,17 +91,16 @@ class Schedule:
         )
 
     def record(self, key: str, outcome: Outcome | None) -> Failure | None:
-        """Takes a run's outcome, or None if it was withdrawn. Returns why the outcome is no result, if it is none."""
+        """Records a run's outcome, or None if it was withdrawn. Returns the failure, if it failed or has no score."""
         task, failure = self.tasks.pop(key), None
         if outcome is not None:
-            lost = (
-                outcome.end == "failed" and not outcome.looks
-            )  # as with its worker, so that no slot gave it its looks
+            # A run that died with its worker has no looks in its outcome, so they are put back.
+            lost = outcome.end == "failed" and not outcome.looks
             self._known.add(task.run, replace(outcome, looks=task.looks) if lost else outcome)
         for group, wanted in self._users.pop(key).items():
             self._awaited.get(group, set()).discard(key)
             if outcome is None or (wanted.run.key != key and outcome.end == "finished"):
-                self._awaited[group] = set()  # its stop may have been undone, or it was only the wanted run's parent
+                self._awaited[group] = set()  # decide again: the stop may be undone, or this was only a parent
                 continue
             self._known.tried[wanted.run.key] = (outcome.end == "stopped" and task.stop_at) or math.inf
             read = outcome if outcome.end == "failed" else self._known.outcome(task.run, group.source)
@@ -131,8 +130,8 @@ class Schedule:
 
     def _chart(self, group: GroupPlan, may_propose: bool) -> Course:
         log, known = self._logs.get(group.scope, ()), self._known
-        course = courses.follow(group, log, known) if self._confirming else courses.lead(group, log, known, may_propose)
-        course = courses.with_settling(course, self._logs, known)
+        chart = courses.as_logged if self._confirming else partial(courses.decided, may_propose=may_propose)
+        course = courses.with_settling(chart(group, log, known), self._logs, known)
         seeds = group.group.confirm or CONFIRM_SEEDS * (self._confirming and not self._leader_seeds)
         return courses.with_fresh_seeds(course, known, seeds, leader_seeds=self._leader_seeds.get(group.name, 0))
 
@@ -164,7 +163,7 @@ class Schedule:
         task, known = replace(base_task(self._plan, group, run), checkout=self._checkout()), self._known.outcome(run)
         if run is not wanted.run or duty is None:
             return task
-        finished = known is not None and known.is_final  # only a whole run may replace it
+        finished = known is not None and known.is_final  # a finished run is rerun in full, without an early look
         task = replace(task, generation=duty.generation, stop_at=None if finished else wanted.stop_at)
         if known is None or task.replaces(known):
             return task

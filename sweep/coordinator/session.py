@@ -23,7 +23,7 @@ from sweep.storage.locks import writing
 from sweep.views import StudyView, outdate_page, refresh_page
 
 LAST_SYNC = 1.5  # seconds that the studies get after Ctrl-C
-MOST_RUNS_AFTER_CTRL_C = 500  # for which the page is written; a larger one would keep the user waiting
+MOST_RUNS_AFTER_CTRL_C = 500  # after Ctrl-C, the page is written only up to so many runs, since it takes time
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ class Conclusion:
 
 
 def train_sweep(plan: Plan, options: RunOptions, display: ProgressDisplay) -> Conclusion:
-    """Raises `Refused` before anything is trained, and `Interrupted` once all that is finished has been kept."""
+    """Trains what the sweep lacks. Raises `Refused` before any training, or `Interrupted` after saving all results."""
     deadline = time.monotonic() + (options.time_limit or inf)
     if plan.record.imported:
         raise Refused(f"{plan.name} was imported, so there is nothing to train. See: sweep report {plan.reference}")
@@ -76,7 +76,7 @@ def train_sweep(plan: Plan, options: RunOptions, display: ProgressDisplay) -> Co
             display.say(f"Warning: {warning}")
         findings = findings or (probe(plan, remote) if schedule.has_work else None)
         store.save_sweep(plan.record)
-        schedule.save()  # results that an unfinished rerun left in folders are found only while its token is stored
+        schedule.save()  # before `mark`: an unfinished rerun's results can be found only while its token is stored
         store.mark(plan.name, generation=rerun and rerun.token)
         view = StudyView(plan, display.say)
         if findings is None:
@@ -94,7 +94,7 @@ def train_sweep(plan: Plan, options: RunOptions, display: ProgressDisplay) -> Co
 def _leave(plan: Plan, schedule: Schedule, view: StudyView, display: ProgressDisplay) -> None:
     results, until = schedule.results(), time.monotonic() + LAST_SYNC
     states = count_states(results)
-    with contextlib.suppress(*STORAGE_FAULTS):  # the outcome files hold it all
+    with contextlib.suppress(*STORAGE_FAULTS):  # nothing is lost, since the outcome files hold every result
         schedule.save()
         view.finish(results, lambda: time.monotonic() > until)
         if states["total"] <= MOST_RUNS_AFTER_CTRL_C:

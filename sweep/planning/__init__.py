@@ -1,1 +1,1 @@
-"""From a definition and what is stored to the runs that are wanted, and how they stand."""
+"""Works out which runs a sweep needs, and their states, from its definition and the stored results."""

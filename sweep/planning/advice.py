@@ -79,7 +79,7 @@ def idle_workers(plan: Plan, workers: int) -> str | None:
     return (
         f"The search has at most {sum(limits)} runs in flight, so some of the {workers} workers will be idle. "
         f"To keep them busy, set {key}: {math.ceil(2 * places / len(limits))}. "
-        "The search finds less once that is over a third of its budget, so you may want to raise the budget too."
+        "The search does less well if that is over a third of its budget, so you may want to raise the budget too."
     )
 
 
@@ -103,7 +103,7 @@ def _size(group: GroupPlan, seen: GroupResults) -> GroupSize:
 
 
 def _seconds(runs: list[RunResult], unknown: int, workers: int) -> float | None:
-    """From the pace of the sweep's finished runs: the configuration's own where it has any."""
+    """Estimates the time from the pace of finished runs. It uses a configuration's own runs where it has any."""
     paces: defaultdict[str | None, list[float]] = defaultdict(list)
     for result in runs:
         if result.state == "done" and result.outcome:

@@ -53,19 +53,19 @@ class Course:
         )
 
 
-def follow(group: GroupPlan, log: Log, known: KnownRuns) -> Course:
-    """The course by the score that the last `run` used, for commands that only look. It proposes nothing."""
+def as_logged(group: GroupPlan, log: Log, known: KnownRuns) -> Course:
+    """Returns the course as the last `sweep run` left it, for commands that train nothing. It proposes nothing new."""
     scoring, revision = (log[-1].scoring, log[-1].revision) if log else (group.scoring, REVISION)
     return _chart(group, log, known, Epoch(group.settings, scoring, revision), may_propose=False)
 
 
-def lead(group: GroupPlan, log: Log, known: KnownRuns, may_propose: bool = True) -> Course:
-    """The course by the score as it is now, with every decision that the results allow."""
+def decided(group: GroupPlan, log: Log, known: KnownRuns, may_propose: bool = True) -> Course:
+    """Returns the course under the current `score`, with every new decision that the results allow."""
     return _chart(group, log, known, Epoch(group.settings, group.scoring, REVISION), may_propose)
 
 
 def with_settling(course: Course, logs: Mapping[str, Log], known: KnownRuns) -> Course:
-    """Adds what the group's `settle` wants, by the score as it is now. A search or race must end first."""
+    """Adds the runs that the group's `settle` asks for. Settling begins only when a search or a race has ended."""
     group = course.group
     if (start := settling.start_of(group)) is None:
         return course
@@ -97,9 +97,9 @@ def with_settling(course: Course, logs: Mapping[str, Log], known: KnownRuns) -> 
 def with_fresh_seeds(
     course: Course, known: KnownRuns, seeds: int, running: frozenset[str] = frozenset(), leader_seeds: int = 0
 ) -> Course:
-    """Adds the fresh seeds that are stored and, once tuning is over, the first `seeds` of them.
+    """Adds the fresh seeds that are already stored. Once tuning is over, it also asks for the first `seeds` of them.
 
-    The leader also gets the first `leader_seeds`, which are for a course that is over.
+    The leader also gets the first `leader_seeds`. Pass those only for a course that is over.
     """
     group = course.group
     strategy = confirmation(course.results(known), seeds if seeds and course.is_over(known) else 0)
@@ -113,10 +113,10 @@ def with_fresh_seeds(
 
 
 def changed_promotions(group: GroupPlan, log: Log, known: KnownRuns) -> str | None:
-    """A sentence, if the scores as they are now promote other configurations than the last `run` did."""
+    """Returns a warning if the current scores would promote other configurations than the last `sweep run` did."""
     if not log or (log[-1].scoring, log[-1].revision) == (group.scoring, REVISION):
         return None
-    then, now = follow(group, log, known), lead(group, log, known, may_propose=False)
+    then, now = as_logged(group, log, known), decided(group, log, known, may_propose=False)
     cause = "The change of `score`" if log[-1].revision == REVISION else "A correction to how scores are worked out"
     if now.outlook.model:
         return f"{cause} has the model choose its finalists again in the group {group.name}."
@@ -145,7 +145,7 @@ def _chart(group: GroupPlan, log: Log, known: KnownRuns, epoch: Epoch, may_propo
 def _carry_on(
     group: GroupPlan, log: Log, known: KnownRuns, epoch: Epoch, strategy_after: Callable[[Log], Strategy], read: Reader
 ) -> tuple[Strategy, Log, tuple[Decision, ...], Wait | None]:
-    """Replays the last epoch as far as it holds, or opens a new one, and then asks the strategy to go on."""
+    """Replays the last epoch of the log if it is still valid, or opens a new one. Then asks for further decisions."""
     replayed = _replay(group, log[-1], known, read) if log and replace(log[-1], decisions=()) == epoch else None
     earlier, (logged, awaited) = log[:-1] if replayed else log, replayed or ((), ())
     strategy = strategy_after(earlier)
@@ -156,7 +156,7 @@ def _carry_on(
 
 
 def _history(earlier: Log, epoch: Epoch) -> dict[str, object]:
-    """What a strategy may know of the earlier epochs. An epoch that follows no edit was opened by a changed result."""
+    """Returns what a strategy may know of earlier epochs. If the file is unchanged, a changed result began this one."""
     last = earlier[-1] if earlier else epoch
     return {
         "earlier_budgets": epoch.budgets,
@@ -202,7 +202,7 @@ def _scores(group: GroupPlan, known: KnownRuns, requests: Sequence[Request], rea
 
 
 def _wanted(group: GroupPlan, known: KnownRuns, requests: Iterable[Request]) -> list[WantedRun]:
-    """The requests' runs, whose outcomes it loads all at once."""
+    """Returns the runs of the requests, and loads their outcomes in one query."""
     wanted = [each for request in requests for each in group.runs_of(request)]
     known.load(each.run for each in wanted)
     return wanted

@@ -21,7 +21,6 @@ from sweep.search_spaces.spaces import Dimension, parse_space
 from sweep.state.runs import WantedRun
 from sweep.storage.decisions import Log
 from sweep.strategies.base import Request, Strategy
-from sweep.strategies.contest import Contest
 from sweep.strategies.domain import Domain
 from sweep.strategies.gp.budgeting import default_parallel
 from sweep.strategies.gp.candidates import Candidates, GridCandidates, SpaceCandidates
@@ -29,13 +28,14 @@ from sweep.strategies.gp.search import ModelSearch
 from sweep.strategies.grid import Grid
 from sweep.strategies.race import Race
 from sweep.strategies.rounds import check_budget
+from sweep.strategies.search_setup import SearchSetup
 from sweep.trainers import command
 from sweep.trainers.sources import Source
 from sweep.validation import Entry, Validator, agent_of
 
 
 class GroupPlan:
-    """Usable only if `problems` is empty."""
+    """A group, checked and expanded. It can be run only if `problems` is empty."""
 
     def __init__(self, sweep: str, group: Group) -> None:
         self.group = group
@@ -57,7 +57,7 @@ class GroupPlan:
         self.problems |= dict.fromkeys(self._deriver.problems())
         if group.formulas.required:
             self._apply_require()
-        self.samples = self._check(self.candidates)  # what stands for the group where it is probed
+        self.samples = self._check(self.candidates)  # the configurations that `probing.py` tries before any run
         if not group.search:
             for entry in self.samples:
                 first = self.entries.setdefault(entry.config.key, entry)
@@ -67,14 +67,14 @@ class GroupPlan:
 
     @cached_property
     def warnings(self) -> tuple[Problem, ...]:
-        """What is probably not meant, but takes the agents' defaults to see. The definition has all other warnings."""
+        """The warnings that depend on the agents' defaults. All the others are in the definition."""
         group = self.group
         if self.problems:
             return ()
         found = [*self._deriver.warnings(), *self._removed_baseline(), *self._starts_left_out()]
         if group.parallel and self.sampler != "gp":
             cure = (
-                f"This search's sampler is {self.sampler}, which runs whole rounds. `sampler: gp` starts a new search."
+                f"This search's sampler is {self.sampler}, which trains in rounds. `sampler: gp` starts a new search."
             )
             found.append(problem_at(group.place("search", "parallel"), f"has no effect. {cure}"))
         if not group.builtin or not (group.exclude or group.overrides):
@@ -96,7 +96,7 @@ class GroupPlan:
 
     @cached_property
     def domain(self) -> Domain:
-        """A search's space, with the values that hold where a proposal is silent, and its `require`."""
+        """A search's space and its `require`, with the values of the names that a proposal leaves out."""
         group = self.group
         fixed = flatten(group.params) | flatten(self.baseline.config.params if self.baseline else {})
         fixed |= {"agent": self.agents[0]} if group.builtin and self.agents else {}
@@ -111,7 +111,7 @@ class GroupPlan:
 
     @cached_property
     def baseline(self) -> Entry | None:
-        """What the group's `params` alone amount to, which need not be one of its configurations."""
+        """The configuration that has just the group's `params`. It need not be one that the group trains."""
         try:
             return self._validator.entry(expansion.baseline(self.group))
         except Refused:
@@ -119,7 +119,7 @@ class GroupPlan:
 
     @cached_property
     def scope(self) -> str:
-        """A search's stored proposals hold for as long as this stays the same; its budget and space may change."""
+        """The name of the group's decision log. It stays the same when a search's budget or space changes."""
         return self._scope_of(self.sampler)
 
     @property
@@ -147,12 +147,12 @@ class GroupPlan:
         return digest([written, self.group.seeds, None if self.group.search else list(self.entries)])
 
     def strategy(self, **history: Any) -> Strategy:
-        """`history` holds the fields of `Contest` that the sweep file doesn't give, such as earlier proposals."""
-        contest = self._contest()
-        if contest is None:
+        """Returns the group's strategy. `history` sets fields of its `SearchSetup`, such as earlier proposals."""
+        setup = self._setup()
+        if setup is None:
             return Grid(list(self.entries), self.group.seeds)
-        contest = replace(contest, **history)
-        return ModelSearch(contest, self._candidates) if self.sampler == "gp" else Race(contest)
+        setup = replace(setup, **history)
+        return ModelSearch(setup, self._candidates) if self.sampler == "gp" else Race(setup)
 
     @property
     def parallel(self) -> int | None:
@@ -184,8 +184,8 @@ class GroupPlan:
             self._wanted[request] = [WantedRun(run, request.config, at) for run, at in zip(runs, looks, strict=True)]
         return self._wanted[request]
 
-    def _contest(self) -> Contest | None:
-        """None for a plain grid."""
+    def _setup(self) -> SearchSetup | None:
+        """Returns the setup of the group's search or race, or None for a plain grid."""
         group = self.group
         common: dict[str, Any] = {
             "seeds": group.seeds,
@@ -200,9 +200,9 @@ class GroupPlan:
         if group.search is None or self.space is None:
             entrants = tuple({"key": key} for key in self.entries)
             own = tuple({"key": e.config.key} for e in [self.baseline] if e and e.config.key in self.entries)
-            return Contest(**common, entrants=entrants, starts=own if group.budget else ()) if group.race else None
+            return SearchSetup(**common, entrants=entrants, starts=own if group.budget else ()) if group.race else None
         baseline = self._baseline_values()
-        return Contest(
+        return SearchSetup(
             **common,
             space=self.space,
             sampler=str(self.sampler),
@@ -220,7 +220,7 @@ class GroupPlan:
         return {name: fixed[name] for name in space} if self.baseline and space.keys() <= fixed.keys() else None
 
     def key_of(self, values: Params) -> str | None:
-        """The configuration that a strategy's entrant stands for; None if it is excluded, invalid or not allowed."""
+        """Returns the key of the configuration with these values, or None if it is excluded, invalid or not allowed."""
         if self.group.search is None:
             return str(values["key"])
         text = json.dumps(values, sort_keys=True)
@@ -229,7 +229,7 @@ class GroupPlan:
         return self._identified[text]
 
     def refusals(self, values: Params, place: Place) -> list[Problem]:
-        """Why the searched `values`, which are written at `place`, are no configuration of this group."""
+        """Explains why the searched `values`, which are written at `place`, give no valid configuration."""
         if self.key_of(values):
             return []
         try:
@@ -253,7 +253,7 @@ class GroupPlan:
         return not self._deriver.unmet(expansion.sketch(self.group, values))
 
     def _apply_require(self) -> None:
-        """Drops the candidates that fail it. A search's corners are then taken around a configuration that meets it."""
+        """Drops the candidates that fail `require`. A search's bounds are then tried around one that meets it."""
         unmet = self._deriver.unmet(self.candidates[0]) if self.candidates else None
         centre = self._sifted[1] if self.group.search and unmet else {}
         candidates = self._corners(centre) if centre else self.candidates
@@ -297,7 +297,7 @@ class GroupPlan:
         return filter(None, (expansion.with_values(self.group, values) for values in self._corner_values(centre)))
 
     def _proposable_corners(self) -> Iterator[Entry]:
-        """As a sampler proposes them: without the names whose condition on another searched name fails."""
+        """Yields the corners as a sampler would propose them, which is without the names whose `when` fails."""
         space = self.space or {}
         for values in self._corner_values():
             for name, dimension in space.items():
@@ -345,9 +345,9 @@ class GroupPlan:
             yield problem_at(
                 group.place("exclude"), "leaves nothing to search. Narrow it, or narrow the space instead."
             )
-        elif not self.problems and self.samples and (contest := self._contest()):
+        elif not self.problems and self.samples and (setup := self._setup()):
             try:
-                check_budget(contest)
+                check_budget(setup)
             except ValueError as error:
                 yield problem_at(group.place("search" if group.search else "race", "budget"), str(error))
 

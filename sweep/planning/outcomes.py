@@ -1,4 +1,4 @@
-"""What is known of runs: from the tables, from outcome files that nobody has recorded yet, and from this command."""
+"""Runs' outcomes, gathered from the database, from outcome files that it lacks, and from this command."""
 
 import math
 import operator
@@ -20,7 +20,7 @@ from sweep.trainers.sources import Source
 
 
 class KnownRuns:
-    """`phases` are those whose runs this command trains; a command that only looks has none."""
+    """A cache of outcomes. This command trains the runs of `phases`, which is empty if it only reads results."""
 
     def __init__(self, plan: Plan, phases: Sequence[str] = (), rerun: Rerun | None = None) -> None:
         self.unsaved: dict[str, tuple[Run, Outcome]] = {}  # what the tables lack
@@ -41,14 +41,14 @@ class KnownRuns:
         stored = self._plan.store.outcomes(new) if new else {}
         for key, run in new.items():
             known = self._outcomes[key] = stored.get(key)
-            # After a crash or an interrupted rerun, a run's folder may be ahead of the tables.
+            # After a crash or an interrupted rerun, a run's folder may hold a newer outcome than the database.
             if known is None or not known.is_final or self._in_rerun:
                 filed = RunFolder.of(self._plan.store.results, key).outcome()
                 if filed is not None and _is_ahead(filed, known):
                     self.add(run, filed)
 
     def outcome(self, run: Run, source: Source | None = None) -> Outcome | None:
-        """With a command's `source`, its stored output is read again if it was last read in another way."""
+        """Returns the run's outcome. For a command, its output is parsed again if `source` has changed."""
         if run.key not in self._outcomes:
             self.load([run])
         stored = self._outcomes[run.key]
@@ -63,12 +63,13 @@ class KnownRuns:
             return stored
         if source not in (readings := self._readings[run.key]):
             reading = readings[source] = reread(stored, source, RunFolder.of(self._plan.store.results, run.key))
-            if reading is not stored and (reading.failure is None or not stored.metrics):  # a typo must cost no scores
+            # A mistyped `score` must not erase scores.
+            if reading is not stored and (reading.failure is None or not stored.metrics):
                 self.unsaved[run.key] = run, reading
         return readings[source]
 
     def add(self, run: Run, outcome: Outcome) -> None:
-        """A failure never displaces a result."""
+        """Records an outcome. A failure never replaces an earlier result."""
         known = self._outcomes.get(run.key)
         if outcome.end != "failed" or known is None or not known.is_final:
             self._outcomes[run.key] = outcome
@@ -115,7 +116,7 @@ class KnownRuns:
         """What a strategy sees of one request, or None until all its runs have ended."""
         if not all(self.has_ended(group, wanted) for wanted in runs):
             return None
-        source = group.source if revision == REVISION else None  # an older revision saw the curves as they are stored
+        source = group.source if revision == REVISION else None  # an older revision didn't parse the output again
         outcomes = [None if self.result(group, each).by_hand else self.outcome(each.run, source) for each in runs]
         # A search asks again for every score at each decision.
         key = (*((each.run.key, each.stop_at) for each in runs), revision, group.area_window)
@@ -140,7 +141,7 @@ class KnownRuns:
         return bool(keys) and (not self.stops.isdisjoint(keys) or wanted.config in self.stopped_configs)
 
     def next_part(self, run: Run) -> Run:
-        """The run itself or, if its parent has not finished, the earliest such ancestor."""
+        """Returns what must train next for this run: its earliest unfinished ancestor, or else the run itself."""
         parent = run.parent and self.outcome(run.parent)
         return self.next_part(run.parent) if run.parent and (not parent or parent.end != "finished") else run
 

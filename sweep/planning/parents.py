@@ -32,7 +32,8 @@ def attach(group: GroupPlan, offers: Sequence[Sequence[Offer]], folder: Callable
                 yield problem_at(place, f"is {name}, which has no configuration {which}. {cure}")
             elif parents[1:]:
                 yield problem_at(
-                    place, f"is {name}, where several groups have {which}. Name this group as the one meant."
+                    place,
+                    f"is {name}, where several groups have {which}. Give this group the name of the one that you mean.",
                 )
             elif (parents[0].steps or 0) >= (run.steps or 0):
                 yield problem_at(group.group.place("steps"), f"must be above the {parents[0].steps} steps of {name}.")
@@ -43,7 +44,7 @@ def attach(group: GroupPlan, offers: Sequence[Sequence[Offer]], folder: Callable
 
 
 def _identity(run: Run, here: Path) -> str:
-    """With whole paths, so that it is equal for two sweep files that name the same code from different folders."""
+    """Identifies a run with absolute paths, so that sweep files in different folders agree about the same code."""
     trainer, name = run.trainer, re.sub(r"^(?=.+\.py:[\w.]+$)", "{here}/", run.trainer.name)
     cwd = [trainer.cwd if (trainer.cwd or "").startswith("{") else f"{{here}}/{trainer.cwd or ''}"] * (" " in name)
     words = [os.path.normpath(word.replace("{here}", str(here))) for word in [*name.split(), *map(str, cwd)]]

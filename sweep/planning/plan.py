@@ -62,7 +62,7 @@ class Plan:
         return self.store.sweeps()
 
     def folder_of_code(self, run: Run) -> Path:
-        """A parent's paths are relative to its own sweep's file."""
+        """Returns the folder that a run's paths are relative to. For a parent, that is its own sweep file's folder."""
         owner = self._stored.get(run.owner) if run.owner and run.owner != self.name else None
         return folder_of(owner, self.store.results) if owner else self.definition.here
 
@@ -85,7 +85,7 @@ def open_store(results: Path | None, storage: str | None, beside: Path | None = 
 
 
 def make_plan(selection: Selection) -> Plan:
-    """Raises `Refused` if there is nothing to check. What the checks find is in the plan's `problems`."""
+    """Loads and checks a sweep. Mistakes go to the plan's `problems`; it raises `Refused` if nothing can be loaded."""
     shipped: dict[str, Shipped] = {}
     return _plan(selection, *_find(selection, shipped), shipped)
 
@@ -133,7 +133,7 @@ def _plan(
 
 
 def _start(plan: Plan, group: GroupPlan, has_begun: bool) -> list[Problem]:
-    """A search that has begun goes on without the sweep that it started from, if that has been cleaned since."""
+    """Applies `search.start`. If the sweep that it names has been cleaned, a search that has begun does without."""
     name = group.group.search and group.group.search.start
     if not isinstance(name, str):
         return list(starts.attach_list(group))
@@ -142,13 +142,13 @@ def _start(plan: Plan, group: GroupPlan, has_begun: bool) -> list[Problem]:
         problems = list(starts.attach_sweep(group, name, plan.store, _load_stored(stored[name], plan.store).groups))
     else:
         cure = did_you_mean(name, stored) or " Run it first, or name its folder with --results."
-        predicate = f"is {name}, which is no other sweep in {plan.store.results}.{cure}"
+        predicate = f"is {name}, which is not another sweep in {plan.store.results}.{cure}"
         problems = [problem_at(group.group.place("search", "start"), predicate)]
     return [] if has_begun else problems
 
 
 def _continue(plan: Plan, group: GroupPlan, children: tuple[str, ...]) -> Iterator[Problem]:
-    """Its stored runs keep their parents, so that they outlive an edit or a `clean` of the other sweep."""
+    """Applies `continue_from`. Stored runs keep their parents, even if the other sweep is edited or cleaned."""
     store, stored, name = plan.store, plan.store.sweeps(), str(group.group.continue_from)
     own, theirs = [run for run in store.runs(store.members(plan.name)).values() if run.parent], store.members(name)
     as_last_run = own and any(each.continue_from == name for each in _load_stored(stored[plan.name], store).groups)
@@ -168,7 +168,7 @@ def _continue(plan: Plan, group: GroupPlan, children: tuple[str, ...]) -> Iterat
 
 
 def _find(selection: Selection, shipped: dict[str, Shipped]) -> tuple[Definition, Store, StoredSweep]:
-    """A mapping or a file, else a stored sweep, else a preset."""
+    """Finds the sweep that the user named: a mapping or a file, or else a stored sweep, or else a preset."""
     edits: dict[str, Any] = {"sets": selection.sets, "min_seeds": selection.min_seeds, "settle": selection.settle}
     if isinstance(selection.sweep, Mapping) or os.path.isfile(selection.sweep):  # noqa: PTH113 - any text may be tried
         source = (
@@ -201,7 +201,7 @@ def _load_stored(stored: StoredSweep, store: Store, **edits: Any) -> Definition:
 
 
 def folder_of(stored: StoredSweep, results: Path) -> Path:
-    """Where the sweep's file is now: it moved with the results, or it stayed where it was."""
+    """Returns the folder of a stored sweep's file, which may or may not have moved along with the results."""
     moved, original = (results / stored.here_from_results).resolve(), Path(stored.here)
     if stored.file is None:
         return original if original.is_dir() else moved

@@ -26,7 +26,7 @@ class Findings:
     agents: AgentTrials = field(default_factory=AgentTrials)
 
     def inform(self, task: Task) -> Task:
-        """The task, with what its slot can load ahead of it and the stack that it may join."""
+        """Returns the task with the libraries that its slot can preload, and the kind of stack that it may join."""
         if task.run.trainer.name in self.imports:
             return replace(task, imports=self.imports[task.run.trainer.name])
         return self.agents.inform(task) if task.source is None else task
@@ -47,7 +47,7 @@ def refuse_if_faulty(plan: Plan) -> None:
 
 
 def probe(plan: Plan, remote: bool) -> Findings:
-    """For `remote` workers, this machine's GPUs are beside the point."""
+    """Tries the sweep's code and environments. With `remote` workers, this machine's GPUs are not checked."""
     missing = [] if remote else list(_missing_gpus(plan))
     findings = _probe(plan, gpus=not remote and not missing)
     if missing or findings.problems:
@@ -130,7 +130,7 @@ def agent_tasks(plan: Plan, group: GroupPlan) -> list[Task]:
 
 
 def _default_runs(group: GroupPlan) -> Iterator[Run]:
-    """Where no configuration is valid, the environments can still be checked."""
+    """Returns runs with default values, so that the environments are checked even if no configuration is valid."""
     options = {
         name: value for name, value in group.group.params.items() if name == "continuous_actions" and value is True
     }

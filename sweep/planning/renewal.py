@@ -17,7 +17,7 @@ class Renewal:
         self._code = CurrentCode(plan)
 
     def without_old(self, results: SweepResults, live: bool) -> SweepResults:
-        """Each run with an old result is pending instead. If the sweep is `live`, it may be running."""
+        """Shows each run that still has its old result as pending. If the sweep is `live`, it may be running."""
         activity = self._plan.store.activity(self._plan.name)
         if activity.generation is None:
             return results

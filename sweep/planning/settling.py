@@ -24,7 +24,7 @@ def start_of(group: GroupPlan) -> Settling | None:
 
 
 def strategy_for(group: GroupPlan, tuning: GroupResults, start: Settling) -> Settle:
-    """It settles those of `tuning` that were not eliminated, and first looks at the most seeds that any has had."""
+    """Returns the strategy for the configurations not eliminated. Its first look is at the most seeds that any has."""
     configs = [config.key for config in tuning.configs if config.key not in tuning.eliminated]
     place = {seed: number for number, seed in enumerate(group.group.seeds, 1)}
     finalists = (result for result in tuning.runs if result.config not in tuning.eliminated)

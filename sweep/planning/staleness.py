@@ -23,7 +23,7 @@ class CurrentCode:
         self._revision = cache(lambda agent: find_agent(agent, plan.definition.here).revision)
 
     def fingerprint(self, run: Run, config: str) -> str | None:
-        """Of the files that the run names."""
+        """Returns a digest of the user's files that the run names."""
         code = (config, run.env) if run.trainer.traits.catalogued else run.trainer.name
         if code not in self._fingerprints:
             shipped = self._plan.shipped.get(run.trainer.name)
@@ -49,7 +49,7 @@ class CurrentCode:
         return None
 
     def names(self, metric: str, result: RunResult) -> bool:
-        """Whether a file that the run used now has the metric's name in it, which a mistyped name never is."""
+        """Whether the metric's name now appears in a file that the run used. A mistyped name would not."""
         word = re.compile(rf"""["'/.]{re.escape(re.split("[/.]", metric)[-1])}["']|\b{re.escape(metric)}=""")
         files = (
             self._plan.definition.here / name for name in (result.outcome.provenance.code if result.outcome else ())

@@ -18,7 +18,7 @@ from sweep.search_spaces.spaces import canonical
 from sweep.storage.decisions import proposals_in
 from sweep.storage.store import Store
 
-RUNS_PER_START = 25  # a search tries one of the earlier sweep's best configurations for so many runs of its budget
+RUNS_PER_START = 25  # for every so many runs of its budget, a search tries one of the earlier sweep's best
 MOST_STARTS = 5
 
 
@@ -53,7 +53,7 @@ def attach_sweep(group: GroupPlan, name: str, store: Store, theirs: Sequence[Gro
         names = listed(list(group.domain.space)[:5])
         cure = f"Name a sweep that has finished runs with several values of {names}."
         yield problem_at(group.group.place("search", "start"), f"is {name}, which has nothing to learn from. {cure}")
-    # A configuration's mean counts for less on few seeds, as if it had one more of an average score.
+    # Each mean is shrunk as if it had one more seed with an average score, so that few seeds count for less.
     ranked = sorted(group.borrowed, key=lambda result: -sum(result[1]) / (len(result[1]) + 1))
     inside = (values for values, _ in ranked if group.domain.holds(values) and group.key_of(values))
     count = min(MOST_STARTS, max(1, (group.group.budget or 0) // len(group.group.envs) // RUNS_PER_START))
@@ -78,7 +78,7 @@ def _results(
 ) -> list[tuple[Params, list[float]]]:
     """Each configuration's values of the searched names, and its scores. Empty if those values never differ."""
     members = store.members(name)
-    # This search may choose the same leader, and its fresh seeds are then the very same runs. So they must not help.
+    # Leave out fresh seeds. If this search chooses the same leader, they will be its fresh seeds too.
     runs = [run for run in store.runs(members).values() if run.phase == "tune"]
     outcomes = store.outcomes(members)
     trainers = {entry.config.trainer.name for entry in group.samples}

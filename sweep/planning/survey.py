@@ -7,7 +7,7 @@ from typing import get_args
 from sweep.analysis.scores import judge
 from sweep.model import Config, GroupResults, RunResult, Scoring, State, SweepResults
 from sweep.planning import settling, staleness
-from sweep.planning.course import changed_promotions, follow, with_fresh_seeds, with_settling
+from sweep.planning.course import as_logged, changed_promotions, with_fresh_seeds, with_settling
 from sweep.planning.outcomes import KnownRuns
 from sweep.planning.plan import Plan, Selection, make_plan
 from sweep.planning.probing import refuse_if_faulty
@@ -30,7 +30,7 @@ def survey(plan: Plan) -> SweepResults:
     groups, notices = [], []
     for group in plan.groups:
         log = logs.get(group.scope, ())
-        course = with_settling(follow(group, log, known), logs, known)
+        course = with_settling(as_logged(group, log, known), logs, known)
         course = with_fresh_seeds(course, known, group.group.confirm, running)
         groups.append(course.results(known, running))
         if change := changed_promotions(group, log, known):
@@ -68,7 +68,7 @@ def count_states(results: SweepResults) -> dict[str, int]:
 
 
 def left_behind(plan: Plan, results: SweepResults) -> list[RunResult]:
-    """The stored runs that the sweep once wanted, and no longer does."""
+    """Returns the stored runs that were once part of the sweep, and no longer are."""
     current = {run.key for result in distinct_runs(results.groups).values() for run in lineage(result.run)}
     members = {key: config for key, config in plan.store.members(plan.name).items() if key not in current}
     return _stored_results(plan, members, plan.groups[0].scoring)

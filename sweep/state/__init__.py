@@ -1,1 +1,1 @@
-"""The one answer to what state a run is in, and whether it must train. Nothing here reads or writes."""
+"""Decides what state a run is in, and whether it must train. Nothing here reads or writes."""

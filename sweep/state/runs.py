@@ -37,7 +37,7 @@ class Rerun:
 
 @dataclass(frozen=True)
 class Duty:
-    """A run must train. With a `generation`, it starts from nothing and replaces what another generation made."""
+    """Says that a run must train. With a `generation` it starts afresh, and replaces the old result."""
 
     generation: str | None = None
 
@@ -57,7 +57,7 @@ def result_of(wanted: WantedRun, outcome: Outcome | None, scoring: Scoring) -> R
 
 
 def as_of_now(result: RunResult, running: bool, stopped: bool) -> RunResult:
-    """The run's state, given that it is training or that `sweep stop` has stopped it. Neither changes a result."""
+    """Marks an unfinished run as running or as stopped by hand. A run that has a result is returned as it is."""
     if not (running or stopped) or not _is_unfinished(result):
         return result
     return replace(result, state="stopped" if stopped else "running", failure=None, by_hand=stopped)

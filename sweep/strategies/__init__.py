@@ -1,1 +1,1 @@
-"""Searches and races: results in, runs wanted out, with no I/O."""
+"""The strategies, which decide from the results so far which runs to train next. They do no I/O."""

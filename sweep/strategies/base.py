@@ -21,7 +21,7 @@ class SeedScore(NamedTuple):
     """A request's result. Larger is better, and a run that diverged, failed or was stopped gives minus infinity."""
 
     value: float
-    area: float  # the mean of the learning curve, or for a model of its second half; it breaks ties
+    area: float  # breaks ties: the mean of the learning curve, or with `gp` the mean of its second half
     by_env: tuple[Reading, ...] = ()  # for settling, which treats each kind of lost run in its own way
 
 
@@ -30,7 +30,7 @@ class Decision:
     """The next requests, with all that is needed to replay the decision without making it again."""
 
     requests: tuple[Request, ...] = ()
-    saw: tuple[tuple[Request, SeedScore], ...] = ()  # the results that it read, apart from those that earlier ones did
+    saw: tuple[tuple[Request, SeedScore], ...] = ()  # the results that it read, and that no earlier decision read
     entrants: Mapping[str, Params] = field(default_factory=dict)  # new configurations: their searched values, by key
     proposals: tuple[Params, ...] = ()  # the entrants that a sampler has just proposed
     round: Round | None = None  # the round of a race that the requests are for
@@ -62,7 +62,7 @@ class Outlook:
 
 
 class Strategy(Protocol):
-    """tests/strategies/test_contract.py holds every strategy to the same promises."""
+    """Decides what a group trains next. tests/strategies/test_contract.py tests the promises of every strategy."""
 
     learns: bool  # whether it reads results. If not, its decisions follow from the sweep file, and are not logged
 
@@ -78,7 +78,7 @@ class Strategy(Protocol):
 
 
 def furthest(log: Sequence[Decision]) -> list[Request]:
-    """Each seed that the log asks for, at its largest fraction. A configuration's seeds stand together."""
+    """Returns one request for each seed in the log, at its largest fraction. They are grouped by configuration."""
     fractions: dict[str, dict[int, float]] = {}
     for config, seed, fraction in (request for decision in log for request in decision.requests):
         seeds = fractions.setdefault(config, {})

@@ -13,8 +13,8 @@ from sweep.model import Params
 from sweep.search_spaces.spaces import Dimension, canonical
 
 MOST_LISTED = 2000  # a space with more configurations than this is never listed
-BLIND_DRAWS = 500  # and has run out when this many draws in a row find nothing new
-MOST_SIFTED = 20_000  # up to so many configurations are each checked against `require`; of more, as many random draws
+BLIND_DRAWS = 500  # an unlisted space counts as exhausted when this many draws in a row find nothing new
+MOST_SIFTED = 20_000  # `require` is checked on a whole space up to this size, and else on this many random draws
 MOST_DRAWS = 20 * MOST_SIFTED  # so that the smallest share that a sweep file may leave still gets some 20 draws
 
 
@@ -40,7 +40,7 @@ class Domain:
         return [_position(d, values[name]) if name in values else None for name, d in self.space.items()]
 
     def complete(self, values: Params) -> Params:
-        """The searched names that apply to a configuration, at the group's own value where it has none."""
+        """Returns a value for each searched name that applies, taking the group's own where `values` has none."""
         given = {**self.fixed, **values}
         found: dict[str, Any] = {}
         for name, dimension in self.space.items():
@@ -55,7 +55,7 @@ class Domain:
         )
 
     def levels(self, name: str, most: int) -> dict[float, Any]:
-        """Values of a name, by their positions: all its choices, or at `most` so many from end to end of its range."""
+        """Returns some values of a name, by position: all its choices, or up to `most` values spread over its range."""
         dimension = self.space[name]
         count = len(dimension.choices or ()) or most
         inner = [_value_at(dimension, (index + 0.5) / count) for index in range(count)]
@@ -68,7 +68,7 @@ class Domain:
         return [name for name, each in self.space.items() if name not in found and self._applies(each, found)]
 
     def holds(self, values: Params) -> bool:
-        """Whether a configuration, perhaps proposed for an earlier space, is in this one, `require` apart."""
+        """Whether a configuration, perhaps from an earlier space, lies in this one. `require` is not checked."""
         found = self.complete(values)
         needed = [name for name, dimension in self.space.items() if self._applies(dimension, found)]
         return all(name in found and _position(self.space[name], found[name]) is not None for name in needed) and all(
@@ -102,7 +102,7 @@ class Domain:
             yield self.decode([rng.random() for _ in self.space])
 
     def allowed(self, draws: Iterator[Params], patience: int) -> Iterator[Params]:
-        """The draws that meet `require`, until `patience` in a row have not."""
+        """Yields the draws that meet `require`. It ends when `patience` draws in a row have failed it."""
         while (found := next(filter(self.allows, islice(draws, patience)), None)) is not None:
             yield found
 
@@ -156,7 +156,7 @@ def _nth(dimension: Dimension, index: int) -> Any:
 
 
 def _ends(dimension: Dimension) -> tuple[float, float]:
-    """The range on the scale where it is sampled evenly. A whole number owns half a unit on each side."""
+    """Returns the ends of the range on its sampling scale. For integers, each end is widened by half a unit."""
     margin = 0.5 if dimension.integer else 0
     if dimension.near is not None:  # the margin must not reach it
         margin = min(margin, abs(dimension.near - dimension.low) / 2, abs(dimension.near - dimension.high) / 2)
@@ -169,7 +169,7 @@ def _value_at(dimension: Dimension, position: float) -> Any:
         return _nth(dimension, min(int(position * count), count - 1))
     low, high = _ends(dimension)
     value = dimension.from_scale(low + position * (high - low))
-    # A value that people will read and copy keeps only the digits that resolve the range.
+    # People read and copy these values, so keep only as many digits as the range needs.
     span = min(abs(value - (dimension.near or 0)), dimension.high - dimension.low) if dimension.log else high - low
     value = round(value) if dimension.integer else round(value, 4 - math.floor(math.log10(span or 1)))
     return min(max(value, dimension.low), dimension.high)

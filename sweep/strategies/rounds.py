@@ -5,37 +5,37 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from sweep.model import Round
-from sweep.strategies.contest import Contest
+from sweep.strategies.search_setup import SearchSetup
 
 SCREENING = 0.6  # the share of the budget that goes to first seeds
 SURVIVING_A_LOOK = 1 / 3
 FEWEST_FINALISTS = 2
 
 
-def plan_rounds(contest: Contest, most: int | None = None) -> tuple[Round, ...]:
-    """The rounds, given at `most` so many configurations. Raises ValueError if the budget pays for none."""
-    seeds = len(contest.seeds)
-    if contest.space is None:
-        size = len(contest.entrants) if most is None else most
-        return _halving(size, seeds, contest.first_look) if contest.race else (Round(size, seeds),)
-    check_budget(contest)
-    units = contest.budget // contest.envs
-    most = _configurations(contest) if most is None else most
-    if not contest.race:
+def plan_rounds(setup: SearchSetup, most: int | None = None) -> tuple[Round, ...]:
+    """Plans the rounds for up to `most` configurations. Raises ValueError if the budget pays for none."""
+    seeds = len(setup.seeds)
+    if setup.space is None:
+        size = len(setup.entrants) if most is None else most
+        return _halving(size, seeds, setup.first_look) if setup.race else (Round(size, seeds),)
+    check_budget(setup)
+    units = setup.budget // setup.envs
+    most = _configurations(setup) if most is None else most
+    if not setup.race:
         return (Round(min(units // seeds, most), seeds),)
-    look, resumes = contest.first_look, contest.resumes
+    look, resumes = setup.first_look, setup.resumes
     rounds = _race(units, seeds, look, resumes)
     return rounds if rounds[0].size <= most else _race_among(most, units, seeds, look, resumes)
 
 
-def check_budget(contest: Contest) -> None:
+def check_budget(setup: SearchSetup) -> None:
     """Raises ValueError if there is a budget, and it doesn't pay for one configuration."""
-    if (contest.budget or contest.space is not None) and contest.budget < (least := least_budget(contest)):
-        raise ValueError(f"is {contest.budget}, but one configuration takes {least} runs. Raise it to {least} or more.")
+    if (setup.budget or setup.space is not None) and setup.budget < (least := least_budget(setup)):
+        raise ValueError(f"is {setup.budget}, but one configuration takes {least} runs. Raise it to {least} or more.")
 
 
-def least_budget(contest: Contest) -> int:
-    return contest.envs * (1 if contest.race else len(contest.seeds))
+def least_budget(setup: SearchSetup) -> int:
+    return setup.envs * (1 if setup.race else len(setup.seeds))
 
 
 def plan_batches(size: int) -> list[int]:
@@ -50,7 +50,7 @@ def depth(round_: Round) -> float:
 
 
 def price(before: Round, after: Round, resumes: bool) -> float:
-    """The runs that take one entrant from a round to a later one. An early look is lost unless the run `resumes`."""
+    """Returns the cost in runs of promoting one entrant. A run that can't resume repeats its early look."""
     return depth(after) - (depth(before) if resumes or before.fraction == 1 else 0)
 
 
@@ -60,23 +60,23 @@ def costs(rounds: Sequence[Round], resumes: bool = True) -> list[float]:
 
 
 def whole(number: float) -> int:
-    """Round down, but not for the error of adding fractions."""
+    """Rounds down, but treats a sum of fractions such as 2.9999999 as 3."""
     return math.floor(number + 1e-9)
 
 
-def _configurations(contest: Contest) -> int:
+def _configurations(setup: SearchSetup) -> int:
     """A bound on how many configurations the search can try."""
-    domain = contest.domain
+    domain = setup.domain
     if domain.listing is None:
-        return whole(contest.budget / (contest.first_look or 1))
-    outside = contest.baseline is not None and not domain.holds(domain.complete(contest.baseline))
+        return whole(setup.budget / (setup.first_look or 1))
+    outside = setup.baseline is not None and not domain.holds(domain.complete(setup.baseline))
     return len(domain.listing) + outside
 
 
 def _race(units: int, seeds: int, look: float | None, resumes: bool = True) -> tuple[Round, ...]:
     size = math.ceil(SCREENING * units)
     later = _promotions(size, units - size, seeds)
-    size = units - whole(sum(costs([Round(0, 1), *later])))  # what rounding leaves buys more proposals
+    size = units - whole(sum(costs([Round(0, 1), *later])))  # spend what rounding leaves on more proposals
     if look is None:
         return (Round(size, 1), *later)
     rest = price(Round(0, 1, look), Round(0, 1), resumes)
@@ -104,7 +104,7 @@ def _looks(size: int, promoted: int, look: float) -> list[Round]:
 
 
 def _promotions(size: int, units: int, seeds: int) -> list[Round]:
-    """The rounds after the first seed: as many seeds as leave a choice at the end, and equal spending on each round."""
+    """Plans the rounds after the first. They cost about the same, and the last has at least two finalists."""
     for top in range(min(seeds, units + 1), 1, -1):
         rounds, left, ladder = [Round(size, 1)], units, _ladder(top)
         for index, (before, after) in enumerate(pairwise(ladder), start=1):
@@ -117,7 +117,7 @@ def _promotions(size: int, units: int, seeds: int) -> list[Round]:
 
 
 def _halving(size: int, seeds: int, look: float | None) -> tuple[Round, ...]:
-    """A grid has no budget: each round keeps half of it."""
+    """Plans the rounds of a grid, which has no budget. Each round keeps half of the configurations."""
 
     def half(count: int) -> int:
         return min(count, max(FEWEST_FINALISTS, math.ceil(count / 2)))
@@ -136,5 +136,5 @@ def _ladder(top: int) -> list[int]:
 
 
 def _merged(rounds: Sequence[Round]) -> list[Round]:
-    """A round that would eliminate no one is no reason to wait: it joins the next."""
+    """Merges each round that would eliminate no one into the next, so that workers need not wait for it."""
     return [this for this, then in pairwise([*rounds, Round(-1, 0)]) if then.size < this.size]

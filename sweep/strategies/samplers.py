@@ -14,8 +14,8 @@ from optuna.samplers import BaseSampler, QMCSampler, RandomSampler, TPESampler
 from optuna.trial import FrozenTrial
 
 from sweep.model import Params
-from sweep.strategies.contest import Contest, Rank
 from sweep.strategies.domain import Domain
+from sweep.strategies.search_setup import Rank, SearchSetup
 
 DRAWS = 4  # for each proposal
 # After so many draws in a row that fail `require`, a proposal is drawn at random instead, which is much faster.
@@ -32,13 +32,13 @@ class Sampler(Protocol):
         """Configurations for proposal `index`, in order of preference, given those that its batch already holds."""
 
 
-def sampler_for(contest: Contest, domain: Domain, results: Results, total: int) -> Sampler:
+def sampler_for(setup: SearchSetup, domain: Domain, results: Results, total: int) -> Sampler:
     """The sampler of a batch that follows `results` and brings the search to `total` configurations."""
-    if contest.sampler == "random":
-        return _Random(domain, contest.seed)
-    if contest.sampler == "qmc":
-        return _Sobol(domain, contest.seed, total)
-    return _SpreadTPE(domain, contest.seed, results)
+    if setup.sampler == "random":
+        return _Random(domain, setup.seed)
+    if setup.sampler == "qmc":
+        return _Sobol(domain, setup.seed, total)
+    return _SpreadTPE(domain, setup.seed, results)
 
 
 class _Random:
@@ -63,10 +63,10 @@ class _Sobol:
 
 
 class _SpreadTPE:
-    """TPE, kept from crowding around a lucky seed: measuring a place again is the race's job.
+    """TPE, kept from crowding around a lucky seed. Measuring a configuration again is the race's job.
 
-    Of a few draws it prefers the farthest from all that was tried. And while results are few for the number of
-    dimensions, a draw is the best of few candidates, not of Optuna's 24.
+    It draws a few proposals, and prefers the one farthest from all that were tried. For each draw, TPE scores several
+    candidates and returns the best. We start with one candidate and add more as results arrive, up to Optuna's 24.
     """
 
     def __init__(self, domain: Domain, seed: int, results: Results) -> None:
@@ -126,7 +126,7 @@ class _Study:
         optuna.logging.set_verbosity(verbosity)
 
     def tell(self, values: Params, rank: int, rng: random.Random) -> None:
-        """A name that doesn't apply gets a random position, which speaks for no value over another."""
+        """Adds a result. A name that doesn't apply gets a random position, so that it favours no value."""
         params = {}
         for (name, count), known in zip(self._choices.items(), self._domain.encode(values), strict=True):
             position = rng.random() if known is None else known

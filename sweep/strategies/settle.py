@@ -89,7 +89,7 @@ class Settle:
     def _scales_and_worst(
         self, before: Settling, rows: Mapping[str, Sequence[Sequence[Reading]]]
     ) -> tuple[tuple[Scale | None, ...], list[float]]:
-        """For each environment. A scale stays as its first scores set it, or else the best could change with it."""
+        """Returns each environment's scale and worst score. A scale is fixed once set, since it affects who is best."""
         scales, worst = [], []
         for index, (env, scale) in enumerate(zip(before.envs, before.scales, strict=True)):
             scores = [score for own in rows.values() for row in own if not isinstance(score := row[index], str)]
@@ -99,7 +99,7 @@ class Settle:
         return tuple(scales), worst
 
     def _requests(self, configs: Sequence[str], seeds: int, log: Sequence[Decision]) -> tuple[Request, ...]:
-        """What brings each of `configs` up to so many seeds."""
+        """Returns the requests that bring each of `configs` up to so many seeds."""
         asked = Counter(request.config for decision in log for request in decision.requests)
         order = list(islice(self._order(), seeds))
         return tuple(Request(config, seed) for config in configs for seed in order[asked[config] :])
@@ -124,12 +124,12 @@ class _Evidence:
 
     @cached_property
     def at_worst(self) -> Estimate:
-        """Its failed runs count as if they had diverged. It must lead by this, since a failure may hide a bad seed."""
+        """Its estimate with failed runs counted as diverged, which it needs to win. A failure may hide a bad seed."""
         return estimate([self._score(row) for row in self.rows])
 
     @cached_property
     def at_best(self) -> Estimate | None:
-        """Its failed seeds are left out. It must lose by this, since a failure may be no fault of its own."""
+        """Its estimate without its failed seeds. It is ruled out only by this, since a failure may be an accident."""
         if not self.ends["failed"]:
             return self.at_worst
         scores = [self._score(row) for row in self.rows if "failed" not in row]
@@ -158,6 +158,6 @@ def _test(leader: _Evidence, rival: _Evidence, strictness: float) -> tuple[bool,
         return False, math.inf
     p = contrast.p / 2 if contrast.difference > 0 else 1.0
     if leader.ends.keys() == {"done"} and rival.ends.keys() == {"diverged"}:
-        # The worst score, at which the rival's runs count, may be the leader's own. This is the exact permutation test.
+        # The rival's diverged runs may count at the leader's own worst score. So also use the exact permutation test.
         p = min(p, 1 / math.comb(len(leader.rows) + len(rival.rows), len(rival.rows)))
     return p < strictness, min(-contrast.ci[0], LARGEST)

@@ -22,7 +22,7 @@ class StudyAxis:
 
     @property
     def shape(self) -> object:
-        """What Optuna refuses to change within a study. Bounds are free to move."""
+        """The part of the distribution that Optuna won't let a study change. Bounds are not part of it."""
         distribution = self.distribution
         if isinstance(distribution, FloatDistribution | IntDistribution):
             return type(distribution).__name__, distribution.log
@@ -109,7 +109,10 @@ def _chosen(column: Mapping[str, Any], choices: Sequence[Any]) -> StudyAxis:
 
 
 def _as_written(value: Any, choices: Iterable[Any]) -> Any:
-    """The choice that a value came from. An agent converts them, 1 to 1.0 and `net_arch: 64` to [64]."""
+    """Finds the choice, as the file has it, that a value came from.
+
+    An agent may have turned 1 into 1.0, or 64 into [64].
+    """
     alike = [choice for choice in choices if value in (choice, [choice])]
     return min(alike, key=lambda choice: _spell(choice) != _spell(value), default=value)
 
@@ -121,7 +124,7 @@ def _listed(column: Mapping[str, Any], options: Sequence[Any]) -> StudyAxis:
         integer = all(isinstance(option, int) for option in distinct)
         return _numeric(column, distinct, integer=integer, log=low > 0 and high >= DECADE * low)
     plain = list(map(_scalar, distinct))
-    # Optuna takes 4 for 4.0 and 1 for true, and the dashboard shows 4 as it does "4". JSON tells them all apart.
+    # Optuna treats 4 as 4.0 and 1 as true, and the dashboard shows 4 and "4" alike. As JSON text they all differ.
     show = _scalar if len(set(plain)) == len(set(map(str, plain))) == len(plain) else _spell
     choices = [show(option) for option in sorted(distinct, key=_natural_order)]
     return StudyAxis(CategoricalDistribution(choices), {key: show(value) for key, value in column.items()})
@@ -147,6 +150,6 @@ def _scalar(value: Any) -> Any:
 
 
 def _natural_order(value: Any) -> tuple[list[float], str]:
-    """Independent of the file's order, so that moving a value changes no study, and with [64] before [256]."""
+    """A sort key that puts [64] before [256]. It ignores the file's order, so reordering values changes no study."""
     items = value if isinstance(value, list | tuple) else [value]
     return [item for item in items if _is_number(item)], _spell(value)

@@ -61,7 +61,10 @@ def _fetching_every_trial(dashboard: WSGIApplication) -> WSGIApplication:
 
 @cache
 def _amended_script() -> bytes | None:
-    """None for a version of optuna-dashboard that is written in another way. Its tabs then need reloading."""
+    """Returns the patched script, or None if this optuna-dashboard is written differently.
+
+    Its tabs then need reloading.
+    """
     path = files("optuna_dashboard") / "public" / "bundle.js"
     script, places = _FIRST_OPEN_TRIAL.subn(b"findIndex(()=>true)", path.read_bytes() if path.is_file() else b"")
     return gzip.compress(script, compresslevel=1) if places == 1 else None

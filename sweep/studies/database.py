@@ -34,13 +34,13 @@ def open_storage(url: str, lock: AbstractContextManager[object]) -> RDBStorage:
 
 
 def _commit_without_waiting(connection: sqlite3.Connection, _record: object) -> None:
-    # With a write-ahead log this risks only the last commits in a power cut, and a view can be made again.
+    # With a write-ahead log, a power cut then loses only the last commits, and studies can be rebuilt.
     if connection.execute("PRAGMA journal_mode").fetchone() == ("wal",):
         connection.execute("PRAGMA synchronous = NORMAL")
 
 
 def describe(fault: BaseException) -> str:
-    """The driver's own words, without the wrappers' advice, statement and parameters."""
+    """Returns the database driver's own message, without the advice, statement and parameters that wrappers add."""
     while fault.__cause__ is not None:
         fault = fault.__cause__
     return str(fault).partition("\n")[0]
@@ -57,7 +57,7 @@ def find_study(storage: RDBStorage, name: str, mark: object) -> int | None:
         return study_id
     if attributes or storage.get_study_system_attrs(study_id) or storage.get_n_trials(study_id):
         raise NameTaken(name)
-    # Wholly blank, as an interruption of an earlier release left a study between its creation and its mark.
+    # The study is blank. An earlier release left it so if it was interrupted before it could mark the study.
     storage.set_study_user_attr(study_id, MARK, mark)
     return study_id
 

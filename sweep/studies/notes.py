@@ -1,7 +1,9 @@
-"""Notes written in the dashboard. It files them by a trial's id, and we keep each with its configuration.
+"""Keeps the notes that people write in the dashboard. It stores them by trial id, and we keep each with its
+configuration.
 
-A note whose configuration has no trial is parked in the study. While a study is rebuilt or out of the sweep, a small
-study, the keeper, holds all its notes: it is created before the study is deleted, and deleted once they are back.
+If a note's configuration has no trial, the note is parked in an attribute of the study. While a study is being rebuilt,
+or is out of the sweep, its notes are held in a small study called the keeper. The keeper is created before the study is
+deleted, and is deleted once the notes are back.
 """
 
 import re
@@ -34,12 +36,15 @@ class Notebook:
                 self._pieces[int(found[1]) if found[1] else None][int(found[2])] = key
 
     def notes(self, trials: Sequence[TrialRow]) -> dict[str, str]:
-        """By configuration, and the study's own under `STUDY`."""
+        """Returns the notes by configuration, with the study's own note under the key `STUDY`."""
         written = [(trial.config or "unknown", self._text(trial.id)) for trial in trials if trial.id in self._pieces]
         return self._parked | {key: note for key, note in [(STUDY, self._text(None)), *written] if note}
 
     def place(self, notes: Mapping[str, str], trials: Sequence[TrialRow], configs: Collection[str]) -> None:
-        """Put each note on its configuration's trial, or park it. The study's own quotes those not in `configs`."""
+        """Puts each note on its configuration's trial, or parks it.
+
+        Notes not in `configs` are quoted in the study's note.
+        """
         if not notes:
             return
         homes = {trial.config: trial.id for trial in reversed(trials)}
@@ -62,7 +67,7 @@ class Notebook:
             self._attributes.write({PARKED: parked})
 
     def refuse_open_edits(self, trial_ids: Collection[int]) -> None:
-        """These places now hold other configurations. The dashboard won't save a note that was begun before."""
+        """Makes the dashboard refuse an edit that was begun before these trials were given to other configurations."""
         if keys := [f"{_prefix(trial_id)}note_ver" for trial_id in trial_ids]:
             self._attributes.write({key: self._stored.get(key, 0) + 1 for key in keys})
 
@@ -85,7 +90,7 @@ class Keeper:
     address: Address
 
     def keep(self, study_id: int) -> None:
-        """Take the notes of a study that is about to be deleted."""
+        """Moves the notes of a study that is about to be deleted into its keeper."""
         keeper = self._find()
         with self.tables.reading(study_id) as study:
             written = Notebook(study).notes(study.trials())
@@ -95,7 +100,7 @@ class Keeper:
             self.tables.storage.set_study_user_attr(keeper, "notes", self._kept(keeper) | written)
 
     def restore(self, study_id: int, configs: Collection[str]) -> None:
-        """Give back any notes that it has."""
+        """Moves any notes from the keeper back into the study."""
         if (keeper := self._find()) is None:
             return
         kept = self._kept(keeper)

@@ -1,4 +1,4 @@
-"""Which studies a sweep has, and whether they are up to date, told without importing Optuna."""
+"""Finds which studies a sweep has, and whether they are up to date, without importing Optuna."""
 
 import hashlib
 import json
@@ -21,7 +21,10 @@ LAYOUT = 2  # part of every fingerprint: raising it has stored studies looked ov
 
 @dataclass(frozen=True)
 class Address:
-    """Whose a study is. Its name can't say so, since any part of it may hold a slash."""
+    """The sweep, group and environment that a study belongs to.
+
+    Its name is ambiguous, since each part may hold a slash.
+    """
 
     sweep: str
     group: str
@@ -37,7 +40,7 @@ class Address:
 
     @classmethod
     def of(cls, name: str, mark: Any) -> Self | None:
-        """None for a study of someone else's, which includes one of ours that they copied or renamed."""
+        """Returns None for a study that isn't ours. That includes one of ours that the user has copied or renamed."""
         match mark:
             case {"sweep": str(sweep), "group": str(group), "env": str() | None as env}:
                 address = cls(sweep, group, env)
@@ -63,7 +66,7 @@ class Subject:
         return hasher.hexdigest()[:32]
 
     def fingerprint(self) -> str:
-        """Changes whenever anything does that the study is made from."""
+        """A digest of everything that the study is made from."""
         group = self.group
         configs = [(config.key, config.label, config.key in group.eliminated) for config in group.configs]
         runs = self.digest(result for runs in self.runs.values() for result in runs)
@@ -88,7 +91,7 @@ def subjects(results: SweepResults) -> dict[Address, Subject]:
 
 
 def in_line(engine: Engine, results: SweepResults, leave: Collection[str] = ()) -> bool:
-    """Whether the sweep has exactly the studies that `results` call for, the groups in `leave` apart."""
+    """Whether the sweep's studies are exactly those that `results` need. The groups in `leave` are ignored."""
     stored = {
         address: stamp
         for address, stamp in _stamps(engine).items()
@@ -98,7 +101,7 @@ def in_line(engine: Engine, results: SweepResults, leave: Collection[str] = ()) 
 
 
 def unfinished_sweeps(engine: Engine) -> set[str]:
-    """Those with a study that a coordinator is writing, or was writing when it died."""
+    """Returns the sweeps with a study that a coordinator is writing, or was writing when it died."""
     return {address.sweep for address, stamp in _stamps(engine).items() if stamp is None}
 
 

@@ -32,7 +32,7 @@ from sqlalchemy import (
 )
 
 SHOWN = "rl-sweep:shown"  # a trial's system attribute: what it was written from
-LAST_ID = "rl-sweep:last-study-id"  # a system attribute of no study, which so outlasts them all
+LAST_ID = "rl-sweep:last-study-id"  # a system attribute that belongs to no study, so it is never deleted
 _OF_STUDIES = ("studies", "study_directions", "study_user_attributes", "study_system_attributes")
 _DETAILS = ("values", "params", "user_attributes", "system_attributes", "intermediate_values")
 _NOT_FINITE = {"inf": "INF_POS", "-inf": "INF_NEG", "nan": "NAN"}

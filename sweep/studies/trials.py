@@ -37,7 +37,7 @@ class TrialEnding:
 
 
 @dataclass(frozen=True)
-class Wanted:
+class PlannedTrial:
     config: Config
     runs: Sequence[RunResult]
     ending: TrialState | None  # these three are as in TrialEnding
@@ -55,20 +55,23 @@ class Wanted:
 class StudyPlan:
     subject: Subject
     axes: Mapping[str, StudyAxis]
-    setting: str  # a digest of what a dashboard caches of a study for good: its score, and its kinds of parameter
-    ranges: str  # and one of the parameters' distributions, which all its trials must share
-    trials: Mapping[str, Wanted]  # by configuration, in the order defined or proposed
-    tied: Sequence[str]  # if several share the best value once the group has finished: those, the leader first
+    setting: str  # a digest of what a dashboard caches for good: the study's score and its kinds of parameter
+    ranges: str  # a digest of the parameters' distributions, which all its trials must share
+    trials: Mapping[str, PlannedTrial]  # by configuration, in the order defined or proposed
+    tied: Sequence[str]  # if several trials share the best value at the end: those trials, with the leader first
 
-    def mean_curve(self, trial: Wanted) -> dict[int, float]:
-        """Of the seeds that have a final score and those training. Without any, of those that were stopped."""
+    def mean_curve(self, trial: PlannedTrial) -> dict[int, float]:
+        """Averages the curves of the seeds that are finished or training.
+
+        If there are none, it takes the stopped ones.
+        """
         if self.subject.env == OVERALL:
             return {}
         points = min(max(POINTS_PER_STUDY // len(self.trials), FEWEST_POINTS), MOST_POINTS)
         done, training = self._curves(trial, "done"), self._curves(trial, "running") if trial.ending is None else []
         return mean_curve(done if done or training else self._curves(trial, "stopped"), points, training)
 
-    def attributes(self, trial: Wanted) -> dict[str, Any]:
+    def attributes(self, trial: PlannedTrial) -> dict[str, Any]:
         scores = {self._name(result): _shown_score(result) for result in trial.runs if result.state != "pending"}
         others = {
             "label": trial.config.label,
@@ -79,14 +82,14 @@ class StudyPlan:
         }
         return {"config": trial.config.key, "scores": scores} | {k: v for k, v in others.items() if v is not None}
 
-    def _curves(self, trial: Wanted, state: str) -> list[Curve]:
+    def _curves(self, trial: PlannedTrial, state: str) -> list[Curve]:
         metric = self.subject.group.scoring.metric
         return [curve_to_draw(result, metric) for result in trial.runs if result.state == state]
 
     def _name(self, result: RunResult) -> str:
         return f"{result.run.seed} on {result.run.env}" if self.subject.env == OVERALL else str(result.run.seed)
 
-    def _progress(self, trial: Wanted) -> str | None:
+    def _progress(self, trial: PlannedTrial) -> str | None:
         """As "At 14:02:11, 1 of 5 runs had ended. Seed 1 (run 9f2c41d0) was at step 400 of 1,000."."""
         ended = sum(not result.is_unfinished for result in trial.runs)
         if ended == len(trial.runs):
@@ -126,7 +129,7 @@ def plan(subject: Subject) -> StudyPlan:
         final = ending.state == TrialState.COMPLETE and (over or not floating)
         values = [axis.values.get(key) for axis in group_axes.values()]
         content = digest([config.label, values, ending.state, ending.value, subject.digest(runs)])
-        trials[key] = Wanted(config, runs, ending.state, ending.value, ending.reason, final, content)
+        trials[key] = PlannedTrial(config, runs, ending.state, ending.value, ending.reason, final, content)
     setting = digest([LAYOUT, repr(group.scoring), {name: axis.shape for name, axis in group_axes.items()}])
     ranges = digest({name: repr(axis.distribution) for name, axis in group_axes.items()})[:8]
     return StudyPlan(subject, group_axes, setting, ranges, trials, tied if over else [])
@@ -141,7 +144,10 @@ def _shown_score(result: RunResult) -> str | float:
 
 
 def _ending(sample: SeedScores, runs: Sequence[RunResult], growing: bool) -> TrialEnding:
-    """With `growing`, a configuration stays complete while it gains seeds, or the views would lack the best ones."""
+    """Decides a trial's state.
+
+    With `growing`, it stays complete while it gains seeds, so that plots keep showing it.
+    """
     if sample.pending or not runs:
         whole = {r.run.seed for r in runs if r.state == "done"} - {r.run.seed for r in runs if r.is_unfinished}
         if not (growing and whole) or sample.failed or sample.unstable:

@@ -37,10 +37,10 @@ class _Memory:
 
 
 class Studies:
-    """For one thread at a time. It may be stopped or killed at any point: the next `sync` puts things right.
+    """Writes a sweep's studies. Use it from one thread at a time. If it is killed, the next `sync` repairs them.
 
-    `lock` is entered at each attempt to create Optuna's tables. The studies of the groups in `leave` are never removed.
-    `say` is given a message for the user when a study is rebuilt.
+    `lock` is held for each attempt to create Optuna's tables. The studies of the groups in `leave` are never removed.
+    `say` is called with a message for the user when a study is rebuilt.
     """
 
     def __init__(
@@ -67,10 +67,10 @@ class Studies:
     def sync(
         self, results: SweepResults, *, final: bool = False, stop: Callable[[], bool] = lambda: False
     ) -> list[str]:
-        """Bring the studies in line, and return warnings. A view that can't be written is no reason to stop a sweep.
+        """Updates the studies, and returns warnings. If they can't be written, it warns, so that the sweep goes on.
 
-        Only the first call and the `final` one may rebuild a study. The latter leaves no trial running, even if
-        `stop`, which is asked between batches of trials, cuts it short.
+        Only the first call and the `final` one may rebuild a study. `stop` is called between batches of trials, and can
+        end the update early. Even then, the `final` call leaves no trial marked as running.
         """
         wanted, warnings = subjects(results), []
         try:
@@ -137,7 +137,10 @@ class Studies:
             tables.storage.set_study_system_attr(study_id, STAMP, subject.fingerprint())
 
     def _prepare(self, address: Address, study_id: int, wanted: StudyPlan, final: bool) -> tuple[int, list[TrialRow]]:
-        """The id and the trials of the study to amend. It is a new one if a dashboard's caches would spoil the old."""
+        """Returns the id and the trials of the study to amend.
+
+        It makes a new study if a dashboard would show stale data.
+        """
         tables, checked = self._tables, self._memory[address].checked
         with tables.reading(study_id) as study:
             stored, setting = study.trials(), study.system_attributes.read(SETTING).get(SETTING)

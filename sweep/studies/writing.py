@@ -8,13 +8,13 @@ from optuna.trial import FrozenTrial, TrialState, create_trial
 from sweep.files import encodable
 from sweep.studies.notes import Notebook
 from sweep.studies.tables import SHOWN, OptunaTables, StudyRows, TrialRow
-from sweep.studies.trials import StudyPlan, Wanted
+from sweep.studies.trials import PlannedTrial, StudyPlan
 
 WRITTEN_AT_ONCE = 200  # trials in one transaction, during which nobody else can write to an SQLite database
 
 
 def is_overturned(stored: Sequence[TrialRow], plan: StudyPlan) -> bool:
-    """Whether a trial has left the sweep, or a value has changed that was final. A dashboard would not notice."""
+    """Whether a trial has left the sweep, or a final value has changed. An open dashboard would not notice either."""
     return any(
         (wanted := plan.trials.get(row.config or "")) is None
         or (row.shown.get("final") and row.shown["content"] != wanted.content)
@@ -52,7 +52,7 @@ def amend(
     return True
 
 
-def _state(wanted: Wanted, earlier: TrialRow | None, live: bool) -> TrialState:
+def _state(wanted: PlannedTrial, earlier: TrialRow | None, live: bool) -> TrialState:
     if wanted.ending is not None:
         return wanted.ending
     between_seeds = earlier is not None and earlier.state == TrialState.RUNNING
@@ -60,10 +60,11 @@ def _state(wanted: Wanted, earlier: TrialRow | None, live: bool) -> TrialState:
 
 
 def _arranged(states: Mapping[str, TrialState], stored: Sequence[TrialRow], tied: Sequence[str]) -> list[str]:
-    """The configurations by trial number.
+    """Returns the configurations in the order of their trial numbers.
 
-    Complete trials come first, because the dashboard's contour gives the nth complete value to the nth trial. They keep
-    their order and an open trial follows them, because an open tab fetches only from the first open trial on.
+    Complete trials come first, because the dashboard's contour plot gives the nth complete value to the nth trial. They
+    keep their order, and an unfinished trial follows them, because a browser tab fetches again only from the first
+    unfinished trial on.
     """
 
     def those(state: TrialState) -> list[str]:
@@ -76,11 +77,11 @@ def _arranged(states: Mapping[str, TrialState], stored: Sequence[TrialRow], tied
     return list(dict.fromkeys([*complete, *(those(TrialState.RUNNING) or those(TrialState.WAITING)[:1]), *states]))
 
 
-def _shown(plan: StudyPlan, wanted: Wanted) -> dict[str, object]:
+def _shown(plan: StudyPlan, wanted: PlannedTrial) -> dict[str, object]:
     return {"content": wanted.content, "final": wanted.final, "ranges": plan.ranges}
 
 
-def _trial(plan: StudyPlan, wanted: Wanted, state: TrialState, earlier: TrialRow | None) -> FrozenTrial:
+def _trial(plan: StudyPlan, wanted: PlannedTrial, state: TrialState, earlier: TrialRow | None) -> FrozenTrial:
     key = wanted.config.key
     axes = {encodable(name): axis for name, axis in plan.axes.items() if key in axis.values}
     trial = create_trial(

@@ -9,13 +9,17 @@ from scipy import stats
 
 from sweep.analysis.estimates import estimate
 from sweep.analysis.groups import overall
-from sweep.analysis.intervals import PSEUDO_SEED, margins, mean_interval, peers_of
+from sweep.analysis.intervals import PSEUDO_SEED, estimate_among, margins, peers_of
 from sweep.report import markup, terminal
 from sweep.report.documents import report_json
 from sweep.report.plots.style import error_bars
 from tests.analysis.sweeps import group, key, sweep
 
 LUCKY = {"lucky": [500] * 5, "unlucky": [500, 500, 20, 500, 500], "poor": [10, 30, 20, 15, 25]}
+
+
+def mean_interval(scores, peers):
+    return estimate_among(scores, peers).interval
 
 
 def test_equal_seeds_reach_towards_a_failure_that_another_configuration_has_shown():

@@ -172,7 +172,7 @@ def test_groups_extends_and_set_inherit_and_replace():
 
 def test_a_helper_that_looks_like_a_typo_gets_a_warning():
     [warning] = plan(PPO + "params: {n_env: 8}\nderived: {batch_size: 16 * n_env}").warnings
-    assert "params.n_env is no hyperparameter of the agent" in warning and "Did you mean n_envs?" in warning
+    assert "params.n_env is not a hyperparameter of the agent" in warning and "Did you mean n_envs?" in warning
 
 
 @pytest.mark.parametrize(

@@ -185,7 +185,7 @@ def test_every_problem_is_listed_at_once_in_order_and_causes_no_others():
         (FUNCTION + "params: {k: [1]}\ngrid: {k.g: [2, 3]}", "can't reach into k, which is [1]"),
         (FUNCTION + "params: {k.: 1}", "nothing on one side of a dot"),
         (FUNCTION + "grid: {tau: [1, 2]}\nexclude: [{tua: 1}]", "names nothing that this sweep sets"),
-        (FUNCTION + "env: [A, B]\nexclude: [{env: A}]", "is no part of a configuration"),
+        (FUNCTION + "env: [A, B]\nexclude: [{env: A}]", "is not part of a configuration"),
         (FUNCTION + "grid: {x: [1]}\nexclude: [{x: 1}]", "drops every configuration"),
         (FUNCTION + "exclude: [{}]", "exclude[0] is empty"),
         (FUNCTION + "overrides: [{steps: 1}]", "overrides[0] needs when"),

@@ -172,7 +172,7 @@ def test_merge_says_what_could_not_come_and_what_waits_for_its_sweep(results, ca
     added, warnings = merge("two")
     assert added == [1]
     assert f"{second}/outcome.json is damaged" in warnings
-    assert "1 run that no stored sweep wants yet" in warnings
+    assert "1 run that no stored sweep uses yet" in warnings
     assert scores(sweep.load("grid.yaml", results="two")) == [1, None]
 
     shutil.rmtree(first)

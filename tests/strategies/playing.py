@@ -1,4 +1,4 @@
-"""A coordinator in miniature: it stores proposals, and scores what a contest wants."""
+"""A coordinator in miniature: it stores proposals, and scores what a setup wants."""
 
 import json
 import math
@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 
 from sweep.search_spaces.spaces import canonical, parse_space
 from sweep.strategies.base import Decision, SeedScore, furthest
-from sweep.strategies.contest import Contest
 from sweep.strategies.race import Race
+from sweep.strategies.search_setup import SearchSetup
 
 SPACE = {
     "x": {"low": 0.0, "high": 1.0},
@@ -18,7 +18,7 @@ SPACE = {
 
 
 def search(space=SPACE, seeds=8, sampler="random", **others):
-    return Contest(tuple(range(seeds)), space=parse_space(space), sampler=sampler, **others)
+    return SearchSetup(tuple(range(seeds)), space=parse_space(space), sampler=sampler, **others)
 
 
 def noisy(values, seed, fraction):
@@ -34,8 +34,8 @@ def harsh(values, seed, fraction):
     return random.Random(f"{canonical(values)} {seed}").choice([0, 0, 0, 1, -math.inf])
 
 
-def cost(contest, asks):
-    return round(sum(ask.fraction for ask in asks) * contest.envs, 6)
+def cost(setup, asks):
+    return round(sum(ask.fraction for ask in asks) * setup.envs, 6)
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ class Player:
         self.trained = {}  # (configuration, seed) → fraction
         self.repeated = 0  # the part of all that which a trainer that can't resume trains twice
         self.waits = 0
-        self._epoch = None, (), []  # its contest, the proposals before it, and its decisions
+        self._epoch = None, (), []  # its setup, the proposals before it, and its decisions
 
     def score(self, config, seed, fraction):
         if self.trained.get((config, seed), 0) < fraction:
@@ -66,11 +66,11 @@ class Player:
         found = self.objective(json.loads(config), seed, fraction)
         return found if isinstance(found, SeedScore) else SeedScore(found, found)
 
-    def step(self, contest, propose=True):
-        if contest != self._epoch[0]:
-            self._epoch = contest, self.stored, []
+    def step(self, setup, propose=True):
+        if setup != self._epoch[0]:
+            self._epoch = setup, self.stored, []
         _, earlier, log = self._epoch
-        race = Race(replace(contest, earlier_proposals=earlier, may_propose=propose, key_of=self.identify))
+        race = Race(replace(setup, earlier_proposals=earlier, may_propose=propose, key_of=self.identify))
         while True:
             results = {r: score for decision in log for r in decision.requests if (score := self.score(*r))}
             if not isinstance(answer := race.decide(log, results), Decision):
@@ -89,18 +89,18 @@ class Player:
         self.repeated += sum(self.trained.get(ask[:2], 0) for ask in asks)
         self.trained.update({(config, seed): fraction for config, seed, fraction in asks})
 
-    def play(self, contest, rng=None):
-        """To the end. With `rng`, runs finish in any order, and the contest is asked again at any moment."""
-        while not (progress := self.step(contest)).finished:
+    def play(self, setup, rng=None):
+        """To the end. With `rng`, runs finish in any order, and the setup is asked again at any moment."""
+        while not (progress := self.step(setup)).finished:
             missing = self.missing(progress)
-            assert missing, "the contest is not finished, but wants nothing"
+            assert missing, "the setup is not finished, but wants nothing"
             self.train(rng.sample(missing, rng.randint(1, len(missing))) if rng else missing)
             self.waits += 1
         assert not self.missing(progress)
         return progress
 
-    def spent(self, contest):
-        return round(sum(self.trained.values()) * contest.envs, 6)
+    def spent(self, setup):
+        return round(sum(self.trained.values()) * setup.envs, 6)
 
 
 def shape(rounds):

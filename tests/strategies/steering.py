@@ -6,20 +6,20 @@ from dataclasses import dataclass, replace
 
 from sweep.search_spaces.spaces import canonical
 from sweep.strategies.base import Decision, SeedScore, Wait
-from sweep.strategies.contest import Contest
 from sweep.strategies.gp.candidates import GridCandidates, SpaceCandidates
 from sweep.strategies.gp.search import ModelSearch
+from sweep.strategies.search_setup import SearchSetup
 from tests.strategies.playing import SPACE, search
 
 
 def model_search(space=SPACE, **settings):
-    contest = search(space, sampler="gp", **settings)
-    return ModelSearch(contest, SpaceCandidates(contest.domain))
+    setup = search(space, sampler="gp", **settings)
+    return ModelSearch(setup, SpaceCandidates(setup.domain))
 
 
 def among(configs, seeds=8, **settings):
-    contest = Contest(tuple(range(seeds)), sampler="gp", key_of=lambda values: values["key"], **settings)
-    return ModelSearch(contest, GridCandidates({canonical(values): values for values in configs}))
+    setup = SearchSetup(tuple(range(seeds)), sampler="gp", key_of=lambda values: values["key"], **settings)
+    return ModelSearch(setup, GridCandidates({canonical(values): values for values in configs}))
 
 
 @dataclass
@@ -42,9 +42,9 @@ class Played:
 
     def edited(self, **changes):
         """The strategy of the next epoch."""
-        contest = self.strategy.contest
-        contest = replace(contest, earlier_epochs=[*contest.earlier_epochs, self.log], **changes)
-        return ModelSearch(contest, SpaceCandidates(contest.domain) if contest.space else self.strategy.candidates)
+        setup = self.strategy.setup
+        setup = replace(setup, earlier_epochs=[*setup.earlier_epochs, self.log], **changes)
+        return ModelSearch(setup, SpaceCandidates(setup.domain) if setup.space else self.strategy.candidates)
 
 
 def play(strategy, objective, noise=0.0):

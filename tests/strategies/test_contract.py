@@ -9,9 +9,9 @@ import pytest
 from sweep.model import Scoring, Settling
 from sweep.storage.decisions import Epoch, decode_log, encode_log
 from sweep.strategies.base import Decision, Outlook, Request, SeedScore, Wait, furthest
-from sweep.strategies.contest import Contest
 from sweep.strategies.grid import Grid, confirmation
 from sweep.strategies.race import Race
+from sweep.strategies.search_setup import SearchSetup
 from sweep.strategies.settle import Settle
 from tests.analysis.sweeps import group
 from tests.strategies.playing import search
@@ -24,8 +24,8 @@ ENTRANTS = tuple(map(json.loads, CONFIGS))
 STRATEGIES = {
     "grid": (lambda: Grid(CONFIGS, range(3)), 27),
     "confirmation": (lambda: confirmation(group({"a": [1, 2], "b": [3, 4]}, baseline="a"), 5), 10),
-    "raced grid": (lambda: Race(Contest(tuple(range(8)), entrants=ENTRANTS)), 72),
-    "raced grid with a look": (lambda: Race(Contest(tuple(range(4)), entrants=ENTRANTS, first_look=0.3)), 36),
+    "raced grid": (lambda: Race(SearchSetup(tuple(range(8)), entrants=ENTRANTS)), 72),
+    "raced grid with a look": (lambda: Race(SearchSetup(tuple(range(4)), entrants=ENTRANTS, first_look=0.3)), 36),
     "random search": (lambda: Race(search(budget=40)), 40),
     "search without a race": (lambda: Race(search(budget=20, seeds=3, race=False, sampler="qmc")), 20),
     "tpe with a look": (lambda: Race(search(budget=20, sampler="tpe", first_look=0.5)), 20),
@@ -109,7 +109,7 @@ def test_a_strategy_that_overspends_fails():
 
 
 def test_a_logged_decision_stands_even_if_it_would_now_be_made_otherwise():
-    race = Race(Contest(tuple(range(4)), entrants=ENTRANTS))
+    race = Race(SearchSetup(tuple(range(4)), entrants=ENTRANTS))
     first, second, *_ = play(lambda: race)[0]
     losers = sorted({request.config for request in first.requests} - {request.config for request in second.requests})
     log = [first, replace(second, requests=tuple(Request(config, seed) for config in losers for seed in range(2)))]

@@ -11,8 +11,8 @@ import pytest
 
 from sweep.search_spaces.spaces import canonical, parse_space
 from sweep.strategies.base import SeedScore
-from sweep.strategies.contest import Contest
 from sweep.strategies.rounds import plan_rounds
+from sweep.strategies.search_setup import SearchSetup
 from tests.strategies.playing import SPACE, Player, cost, exact, finalists, harsh, noisy, search, shape
 
 
@@ -36,13 +36,13 @@ def any_player(rng):
 
 
 def grid(size, seeds=8, **others):
-    return Contest(tuple(range(seeds)), entrants=tuple({"x": x} for x in range(size)), **others)
+    return SearchSetup(tuple(range(seeds)), entrants=tuple({"x": x} for x in range(size)), **others)
 
 
-def check(contest, progress):
-    assert cost(contest, progress.wanted) <= contest.budget
+def check(setup, progress):
+    assert cost(setup, progress.wanted) <= setup.budget
     assert len(set(map(canonical, progress.proposals))) == len(progress.proposals)
-    assert {ask.seed for ask in progress.wanted} <= set(contest.seeds)
+    assert {ask.seed for ask in progress.wanted} <= set(setup.seeds)
     assert all(set(a.entrants) >= set(b.entrants) for a, b in pairwise(progress.rounds))
     if progress.rounds:
         assert set(progress.eliminated) == set(progress.entrants) - set(progress.rounds[-1].entrants)
@@ -51,71 +51,71 @@ def check(contest, progress):
 @pytest.mark.parametrize("seed", range(30))
 def test_order_and_interruption_change_nothing_and_the_budget_holds(seed):
     rng = random.Random(seed)
-    contest, traits = any_search(rng), any_player(rng)
+    setup, traits = any_search(rng), any_player(rng)
     steady, fitful = Player(*traits), Player(*traits)
-    progress = steady.play(contest)
-    check(contest, progress)
-    assert fitful.play(contest, rng) == progress
-    assert fitful.spent(contest) == cost(contest, progress.wanted)
-    assert fitful.step(contest, propose=False) == progress
+    progress = steady.play(setup)
+    check(setup, progress)
+    assert fitful.play(setup, rng) == progress
+    assert fitful.spent(setup) == cost(setup, progress.wanted)
+    assert fitful.step(setup, propose=False) == progress
 
 
 @pytest.mark.parametrize("seed", range(40))
 def test_a_growing_budget_keeps_every_run_and_is_never_exceeded(seed):
     rng = random.Random(seed)
-    contest, player = replace(any_search(rng), sampler="random"), Player(*any_player(rng))
-    player.train(player.missing(player.step(contest))[:3])
+    setup, player = replace(any_search(rng), sampler="random"), Player(*any_player(rng))
+    player.train(player.missing(player.step(setup))[:3])
     if rng.random() < 0.8:
-        player.play(contest)
+        player.play(setup)
     for _ in range(2):
-        budgets = (*contest.earlier_budgets, contest.budget)
-        contest = replace(contest, budget=contest.budget + rng.choice([1, 4, 25]), earlier_budgets=budgets)
-        progress = player.play(contest)
-        check(contest, progress)
-        assert player.spent(contest) == cost(contest, progress.wanted)
+        budgets = (*setup.earlier_budgets, setup.budget)
+        setup = replace(setup, budget=setup.budget + rng.choice([1, 4, 25]), earlier_budgets=budgets)
+        progress = player.play(setup)
+        check(setup, progress)
+        assert player.spent(setup) == cost(setup, progress.wanted)
 
 
 @pytest.mark.parametrize("seed", range(30))
 def test_a_run_that_starts_again_after_its_look_is_charged_for_both(seed):
     rng = random.Random(seed)
-    contest = replace(any_search(rng), sampler="random", race=True, first_look=rng.choice([0.1, 0.3]), resumes=False)
+    setup = replace(any_search(rng), sampler="random", race=True, first_look=rng.choice([0.1, 0.3]), resumes=False)
     player = Player(*any_player(rng))
     for more in (0, rng.choice([1, 4, 25])):
-        contest = replace(contest, budget=contest.budget + more, earlier_budgets=(contest.budget,))
-        check(contest, player.play(contest))
-        assert player.spent(contest) + player.repeated * contest.envs <= contest.budget + 1e-6
+        setup = replace(setup, budget=setup.budget + more, earlier_budgets=(setup.budget,))
+        check(setup, player.play(setup))
+        assert player.spent(setup) + player.repeated * setup.envs <= setup.budget + 1e-6
 
 
 @pytest.mark.parametrize(("look", "resumes"), [(None, True), (0.3, True), (0.3, False)])
 def test_the_race_runs_as_planned_and_the_best_reach_the_final(look, resumes):
-    contest, player = search(budget=100, first_look=look, resumes=resumes), Player(exact)
-    progress = player.play(contest)
-    assert shape(progress.rounds) == shape(plan_rounds(contest))
+    setup, player = search(budget=100, first_look=look, resumes=resumes), Player(exact)
+    progress = player.play(setup)
+    assert shape(progress.rounds) == shape(plan_rounds(setup))
     assert player.waits == len(progress.rounds)
     best = sorted(values["x"] for values in progress.entrants.values())[-3:]
     assert sorted(values["x"] for values in finalists(progress)) == best
 
 
 def test_a_race_under_way_shows_the_rounds_to_come_and_eliminates_only_at_a_promotion():
-    contest, player = search(budget=30), Player()
-    first = player.step(contest)
+    setup, player = search(budget=30), Player()
+    first = player.step(setup)
     assert [len(round_.entrants) for round_ in first.rounds] == [18, 0, 0] and not first.eliminated
     player.train(first.wanted)
-    second = player.step(contest)
+    second = player.step(setup)
     assert [len(round_.entrants) for round_ in second.rounds] == [18, 6, 0]
-    assert shape(second.rounds) == shape(first.rounds) == shape(plan_rounds(contest))
+    assert shape(second.rounds) == shape(first.rounds) == shape(plan_rounds(setup))
     assert list(second.eliminated.values()) == [0] * 12
 
 
 def test_runs_that_exist_already_change_no_decision():
-    contest, player = search(budget=40, sampler="tpe"), Player()
+    setup, player = search(budget=40, sampler="tpe"), Player()
     player.score = lambda config, seed, fraction: SeedScore(*[noisy(json.loads(config), seed, fraction)] * 2)
-    assert player.step(contest) == Player().play(contest)
+    assert player.step(setup) == Player().play(setup)
 
 
 def test_without_a_race_every_proposal_gets_all_its_seeds():
-    contest = replace(search(budget=20, race=False), seeds=(7, 3, 11))
-    progress = Player().play(contest)
+    setup = replace(search(budget=20, race=False), seeds=(7, 3, 11))
+    progress = Player().play(setup)
     assert [ask.seed for ask in progress.wanted] == [7, 3, 11] * 6
     assert not progress.rounds and not progress.eliminated
 
@@ -193,11 +193,11 @@ def test_a_smaller_budget_leaves_proposals_out_and_going_back_trains_nothing():
 
 
 def test_a_wider_space_keeps_every_proposal_and_a_narrower_one_those_inside():
-    contest, player = search(budget=30, sampler="tpe"), Player()
-    before = player.play(contest)
+    setup, player = search(budget=30, sampler="tpe"), Player()
+    before = player.play(setup)
     wider = parse_space({**SPACE, "x": {"low": -1.0, "high": 2.0}, "tau": {"low": 0.0, "high": 1.0}})
-    assert player.step(replace(contest, space=wider, fixed={"tau": 0.1})) == before
-    after = player.play(replace(contest, space=parse_space({**SPACE, "x": {"low": 0.0, "high": 0.5}})))
+    assert player.step(replace(setup, space=wider, fixed={"tau": 0.1})) == before
+    after = player.play(replace(setup, space=parse_space({**SPACE, "x": {"low": 0.0, "high": 0.5}})))
     inside = [key for key, values in before.entrants.items() if values["x"] <= 0.5]
     assert list(after.entrants)[: len(inside)] == inside and len(after.entrants) == 18 > len(inside)
     assert all(values["x"] <= 0.5 for values in after.entrants.values())

@@ -2,13 +2,13 @@ from itertools import pairwise, product
 
 import pytest
 
-from sweep.strategies.contest import Contest
 from sweep.strategies.rounds import costs, depth, plan_batches, plan_rounds
+from sweep.strategies.search_setup import SearchSetup
 from tests.strategies.playing import search, shape
 
 
 @pytest.mark.parametrize(
-    ("contest", "expected"),
+    ("setup", "expected"),
     [
         (search(budget=1), [(1, 1)]),
         (search(budget=30), [(18, 1), (6, 2), (2, 5)]),
@@ -21,12 +21,12 @@ from tests.strategies.playing import search, shape
         (search(budget=20, seeds=1), [(20, 1)]),
         (search(budget=103, seeds=5, race=False), [(20, 5)]),
         (search({"x": [1, 2, 3]}, budget=100), [(3, 1), (3, 8)]),
-        (Contest(tuple(range(8)), entrants=({},) * 24), [(24, 1), (12, 2), (6, 4), (3, 8)]),
-        (Contest(tuple(range(8)), entrants=({},) * 8, first_look=0.5), [(8, 0.5), (4, 1), (2, 8)]),
+        (SearchSetup(tuple(range(8)), entrants=({},) * 24), [(24, 1), (12, 2), (6, 4), (3, 8)]),
+        (SearchSetup(tuple(range(8)), entrants=({},) * 8, first_look=0.5), [(8, 0.5), (4, 1), (2, 8)]),
     ],
 )
-def test_plans_are_pinned_since_stored_searches_are_replayed_against_them(contest, expected):
-    assert shape(plan_rounds(contest)) == expected
+def test_plans_are_pinned_since_stored_searches_are_replayed_against_them(setup, expected):
+    assert shape(plan_rounds(setup)) == expected
 
 
 def test_every_plan_narrows_deepens_and_fits_its_budget():

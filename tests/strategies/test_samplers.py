@@ -17,12 +17,12 @@ def closeness(values, *_):
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("sampler", SAMPLERS)
 def test_the_sweeps_seed_fixes_the_proposals_even_if_only_some_were_stored(sampler, capfd):
-    contest, verbosity = search(budget=16, seeds=1, sampler=sampler), optuna.logging.get_verbosity()
-    whole = Player().play(contest).proposals
+    setup, verbosity = search(budget=16, seeds=1, sampler=sampler), optuna.logging.get_verbosity()
+    whole = Player().play(setup).proposals
     resumed = Player()
     resumed.stored = whole[:11]
-    assert resumed.play(contest).proposals == whole
-    assert not any(values in whole for values in Player().step(replace(contest, seed=1)).proposals)
+    assert resumed.play(setup).proposals == whole
+    assert not any(values in whole for values in Player().step(replace(setup, seed=1)).proposals)
     assert all(("lr" in values) == (values["net"] == [64, 64]) for values in whole)
     assert capfd.readouterr() == ("", "") and optuna.logging.get_verbosity() == verbosity
 
@@ -47,12 +47,12 @@ def test_tpe_keeps_exploring_while_all_results_are_equal():
 
 
 def test_tpe_waits_for_the_whole_of_a_batch():
-    contest, player = search(budget=20, seeds=1, sampler="tpe"), Player()
-    first = player.step(contest).wanted
+    setup, player = search(budget=20, seeds=1, sampler="tpe"), Player()
+    first = player.step(setup).wanted
     player.train(first[1:])
-    assert player.step(contest).wanted == first
+    assert player.step(setup).wanted == first
     player.train(first)
-    assert len(player.step(contest).wanted) == 2 * len(first) == 20
+    assert len(player.step(setup).wanted) == 2 * len(first) == 20
 
 
 def test_qmc_goes_on_with_its_sequence_when_the_budget_grows():

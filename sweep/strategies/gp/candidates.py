@@ -16,7 +16,7 @@ from sweep.strategies.domain import Domain
 
 Points = NDArray[np.float64]  # a row for each configuration, with NaN where a name doesn't apply
 
-POOL = 512  # the points that the model glances at for one decision
+POOL = 512  # how many points the model scores for one decision
 
 
 class Pool(NamedTuple):
@@ -51,7 +51,7 @@ class Candidates(ABC):
         """Whether an entrant of an earlier epoch is still a candidate."""
 
     def spread(self, seed: int, index: int) -> Iterator[Params]:
-        """Configurations for the search's proposal number `index`, while it has no results to go by."""
+        """Yields evenly spread configurations for proposal number `index`, for use before there are results."""
         listing = self.listing or ()
         return iter(random.Random(f"{seed} {index}").sample(listing, len(listing)))
 
@@ -105,7 +105,7 @@ class Levels(NamedTuple):
 
 
 def levels_of(values: Sequence[Any], unordered: bool = False) -> Levels:
-    """Three numbers or more are ordered, and lie evenly by rank, so that 1e-4, 1e-3 and 1e-2 need no `log: true`."""
+    """Returns a name's values. Three or more numbers are spaced evenly by rank, so 1e-4, 1e-3, 1e-2 need no `log`."""
     distinct = {canonical(value): value for value in values}
     numbers = sorted(filter(is_number, distinct.values()))
     if ordered := len(numbers) > 2 and not unordered:

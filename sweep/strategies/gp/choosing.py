@@ -16,15 +16,15 @@ from sweep.strategies.gp.knowledge import after_runs_in_flight, knowledge_gradie
 from sweep.strategies.gp.merits import merits
 from sweep.strategies.gp.record import SearchRecord
 
-BY_RANK = 0.5  # how far the search goes by ranks. The leader is chosen by the scores themselves
-FEWEST_RESULTS = 5  # on which the model is trusted
+BY_RANK = 0.5  # the weight of ranks, beside scores, while searching. The leader is chosen by scores alone
+FEWEST_RESULTS = 5  # the model is not used with fewer results
 FEWEST_AFTER_LOOKS = 10  # configurations with a whole run, before it says whether more budget would help
 REFIT_EVERY = 6  # results
 FIT_STEPS = 14
 MOST_FITTED = 160  # configurations that the settings are fitted to, which bounds the time of a decision
 MOST_MODELLED = 600
 SHORTLIST = 24  # of the configurations tried, and as many of the others
-SHORTLIST_OF_A_SPACE = 12  # where each one has to be checked against the trainer
+SHORTLIST_OF_A_SPACE = 12  # smaller, since a space's candidates must each be checked against the trainer
 MOST_CHECKED = 96
 # The slope of the scores on an earlier look's model, and on an earlier sweep's: its mean and standard deviation.
 AFTER_A_LOOK, AFTER_A_SWEEP = (0.6, 0.8), (0.5, 0.5)
@@ -34,7 +34,7 @@ class Chooser:
     """Makes one decision."""
 
     def __init__(self, record: SearchRecord, candidates: Candidates) -> None:
-        self._record, self._contest, self._candidates = record, record.contest, candidates
+        self._record, self._setup, self._candidates = record, record.setup, candidates
         self._kernel = Kernel(candidates.choices)
         self._keys = list(record.entrants)
         self._row = {key: row for row, key in enumerate(self._keys)}
@@ -59,11 +59,11 @@ class Chooser:
         ranked = [key for key in self._ranked(model) if key in scored]
         ranked = [key for key in ranked if self._is_sound(key)] or ranked
         enough = min(budgeting.FINALIST_SEEDS, max((record.seeds[key] for key in ranked), default=0))
-        finalists = [key for key in ranked if record.seeds[key] >= enough][: budgeting.finalists(self._contest)]
-        # After early looks only the best have a whole run, and a few of those don't show what is typical.
-        shows_margin = not self._contest.first_look or len(scored) >= FEWEST_AFTER_LOOKS
+        finalists = [key for key in ranked if record.seeds[key] >= enough][: budgeting.finalists(self._setup)]
+        # With early looks only the best runs are finished, and a few of those don't show what a typical score is.
+        shows_margin = not self._setup.first_look or len(scored) >= FEWEST_AFTER_LOOKS
         headroom = self._headroom(model, finalists[0]) if model and finalists and shows_margin else None
-        return Decision(fits=self._fits, favourites=tuple(finalists) if self._contest.race else (), headroom=headroom)
+        return Decision(fits=self._fits, favourites=tuple(finalists) if self._setup.race else (), headroom=headroom)
 
     def _headroom(self, model: Model, leader: str) -> float:
         """How far the best of the promising configurations is expected to beat the leader.
@@ -75,7 +75,7 @@ class Chooser:
         rows = list(dict.fromkeys([self._row[leader], *(row for row in hopeful if self._may_go_on(self._keys[row]))]))
         joint = model.joint(self._sites(rows, self._shortlist(model, self._points[rows[:6]])))
         draws = np.random.default_rng(0).multivariate_normal(*joint, 400, check_valid="ignore")
-        margin = means[rows[0]] - np.median(means[: budgeting.opening(self._contest)])
+        margin = means[rows[0]] - np.median(means[: budgeting.opening(self._setup)])
         return round(float(np.mean(draws.max(axis=1) - draws[:, 0]) / max(margin, 1e-3)), 3)
 
     def _sites(self, rows: Sequence[int], new: Mapping[str, Params]) -> Sites:
@@ -84,20 +84,20 @@ class Chooser:
         return Sites(features, np.r_[rows, -1 - np.arange(len(new))])
 
     def _look(self, fraction: float) -> Decision | None:
-        """A new configuration for the first look. For a later one, the best of those that have had the look before."""
-        *_, before = (None, *(each for each in budgeting.fractions(self._contest) if each < fraction))
+        """Asks for an early look. The first takes a new configuration; a later one the best of the look before."""
+        *_, before = (None, *(each for each in budgeting.fractions(self._setup) if each < fraction))
         if before is None:
             return self._by_knowledge(fraction, repeats=False) or self._spread(fraction)
         waiting = (key for key in self._ranked(self._model(before)) if self._stopped_at(key) == before)
         return self._ask(next(waiting, None), fraction)
 
     def _whole_run(self) -> Decision | None:
-        record, race = self._record, self._contest.race
+        record, race = self._record, self._setup.race
         if not race:
             return self._by_knowledge(1.0, repeats=False) or self._spread(1.0)
         if decision := self._for_a_finalist() or self._by_knowledge(1.0, repeats=True):
             return decision
-        *_, last_look, _ = (None, *budgeting.fractions(self._contest))
+        *_, last_look, _ = (None, *budgeting.fractions(self._setup))
         looked_at = [key for key in self._ranked(self._model(last_look)) if self._stopped_at(key)] if last_look else []
         if looked_at:
             return self._ask(looked_at[0], 1.0)
@@ -107,18 +107,15 @@ class Chooser:
         return self._spread(1.0) or self._ask(fewest, 1.0)
 
     def _for_a_finalist(self) -> Decision | None:
-        """The last runs see to it that the best few configurations have enough seeds to lead."""
-        record, contest = self._record, self._contest
-        if (
-            record.left
-            > min(0.4 * budgeting.units(contest), budgeting.FINALIST_SEEDS * budgeting.finalists(contest)) + 1
-        ):
+        """Asks for another seed of one of the best few configurations, until each has enough seeds to be the leader."""
+        record, setup = self._record, self._setup
+        if record.left > min(0.4 * budgeting.units(setup), budgeting.FINALIST_SEEDS * budgeting.finalists(setup)) + 1:
             return None
         model = self._model(1.0)  # it also has a view of the configurations whose first run is still in flight
         known = [key for key in self._ranked(model) if record.seeds[key] and (model or self._scored[key])]
         best = list(filter(self._is_sound, known))
-        enough = min(budgeting.FINALIST_SEEDS, len(contest.seeds))
-        owed = [key for key in best[: budgeting.finalists(contest)] for _ in range(enough - record.seeds[key])]
+        enough = min(budgeting.FINALIST_SEEDS, len(setup.seeds))
+        owed = [key for key in best[: budgeting.finalists(setup)] for _ in range(enough - record.seeds[key])]
         return self._ask(owed[0], 1.0) if len(owed) >= int(record.left) > 0 else None
 
     def _by_knowledge(self, fraction: float, repeats: bool) -> Decision | None:
@@ -130,15 +127,15 @@ class Chooser:
         means, deviations = model.marginal(self._tried)
         asked = {request.config for request in record.requests if request.fraction == fraction}
         leaders = [row for row in np.argsort(-means, kind="stable") if self._keys[row] in asked][:SHORTLIST]
-        may_enter = record.left > budgeting.reserve(self._contest)
+        may_enter = record.left > budgeting.reserve(self._setup)
         hopeful = np.argsort(-(means + 2 * deviations), kind="stable")
         ready = (row for row in hopeful if self._may_go_on(key := self._keys[row]) and (may_enter or key in asked))
         flying = [self._row[r.config] for r in record.requests if r.fraction == fraction and r not in record.scores]
         rows = list(dict.fromkeys([*leaders, *islice(ready, SHORTLIST * repeats), *flying]))
         open_ = [repeats and self._may_go_on(self._keys[row]) for row in rows]
-        is_entry = fraction == budgeting.fractions(self._contest)[0]
+        is_entry = fraction == budgeting.fractions(self._setup)[0]
         new = self._shortlist(model, self._points[leaders[:6]]) if is_entry and (may_enter or not any(open_)) else {}
-        if fraction == 1 and self._contest.race:
+        if fraction == 1 and self._setup.race:
             self._favourites = tuple(self._keys[row] for row in leaders if self._scored[self._keys[row]])[:1]
         if not any(open_) and not new:
             return None
@@ -151,14 +148,14 @@ class Chooser:
 
     def _is_past_opening(self) -> bool:
         listing = self._candidates.listing
-        opening = budgeting.opening(self._contest) // (2 if self._contest.borrowed else 1)
+        opening = budgeting.opening(self._setup) // (2 if self._setup.borrowed else 1)
         if len(self._keys) >= min(opening, len(listing) if listing else opening):
             return True
-        return self._contest.race and self._record.left <= 0.55 * budgeting.units(self._contest)
+        return self._setup.race and self._record.left <= 0.55 * budgeting.units(self._setup)
 
     def _shortlist(self, model: Model, best: Floats) -> dict[str, Params]:
         """The untried configurations that could well be the best."""
-        pool = self._candidates.pool(np.random.default_rng([self._contest.seed, len(self._record.requests)]), best)
+        pool = self._candidates.pool(np.random.default_rng([self._setup.seed, len(self._record.requests)]), best)
         means, deviations = model.marginal(Sites(self._kernel.embed(pool.points), np.full(len(pool.points), -1)))
         orders = [np.argsort(-(means + boldness * deviations), kind="stable") for boldness in (2, 1)]
         order = dict.fromkeys(np.column_stack(orders).ravel().tolist())
@@ -167,11 +164,11 @@ class Chooser:
         return dict(islice(self._new(map(pool.values, islice(order, MOST_CHECKED))), SHORTLIST_OF_A_SPACE))
 
     def _spread(self, fraction: float) -> Decision | None:
-        key, values = next(self._new(self._candidates.spread(self._contest.seed, len(self._keys))), (None, None))
+        key, values = next(self._new(self._candidates.spread(self._setup.seed, len(self._keys))), (None, None))
         return self._ask(key, fraction, values)
 
     def _new(self, configs: Iterable[Params]) -> Iterator[tuple[str, Params]]:
-        keyed = ((self._contest.key_of(values), values) for values in configs)
+        keyed = ((self._setup.key_of(values), values) for values in configs)
         return ((key, values) for key, values in keyed if key is not None and key not in self._row)
 
     def _ask(self, key: str | None, fraction: float, values: Params | None = None) -> Decision | None:
@@ -187,21 +184,21 @@ class Chooser:
         return Decision(requests, entrants={key: values}, proposals=(values,), fits=self._fits, favourites=favourites)
 
     def _is_sound(self, key: str) -> bool:
-        """As in the report, a configuration that has lost half of its runs can't lead."""
-        return self._lost[key] < max(1, self._scored[key]) and key not in self._contest.barred
+        """Whether it may lead. As in the report, it may not if half of its runs diverged or failed."""
+        return self._lost[key] < max(1, self._scored[key]) and key not in self._setup.barred
 
     def _may_go_on(self, key: str) -> bool:
         record = self._record
-        if (self._lost[key] and not self._scored[key]) or key in self._contest.barred or record.next_seed(key) is None:
+        if (self._lost[key] and not self._scored[key]) or key in self._setup.barred or record.next_seed(key) is None:
             return False
         return record.seeds[key] > 0 or self._stopped_at(key) is not None
 
     def _stopped_at(self, key: str) -> float | None:
-        """The early look at which the configuration's first run waits with a score, if it does."""
-        seed = self._contest.seeds[0]
+        """Returns the early look at which the configuration's first run is paused with a score, if it is."""
+        seed = self._setup.seeds[0]
         fraction = self._record.furthest.get((key, seed), 1)
         score = self._record.scores.get(Request(key, seed, fraction)) if fraction < 1 else None
-        return fraction if score and math.isfinite(score.value) and key not in self._contest.barred else None
+        return fraction if score and math.isfinite(score.value) and key not in self._setup.barred else None
 
     def _ranked(self, model: Model | None) -> list[str]:
         """The configurations tried, best first. Without a model they go by the mean of their furthest scores."""
@@ -230,10 +227,10 @@ class Chooser:
 
     def _hint(self, fraction: float) -> Hint | None:
         """The model of the nearest earlier look, or else of the sweep that this one starts from."""
-        earlier = (self._model(look) for look in reversed(budgeting.fractions(self._contest)) if look < fraction)
+        earlier = (self._model(look) for look in reversed(budgeting.fractions(self._setup)) if look < fraction)
         if model := next(filter(None, earlier), None):
             return Hint(model, *AFTER_A_LOOK)
-        model = self._borrowed(self._contest.borrowed)
+        model = self._borrowed(self._setup.borrowed)
         return Hint(model, *AFTER_A_SWEEP) if model else None
 
     def _borrowed(self, results: Sequence[tuple[Params, Sequence[float]]]) -> Model | None:
@@ -246,7 +243,7 @@ class Chooser:
         return self._model_of("start", sites, rows, values, None)
 
     def _model_of(self, name: str, sites: Sites, rows: Ints, values: Floats, hint: Hint | None) -> Model:
-        """The log keeps each fit, after the number of results that it had. The next fit goes on from it."""
+        """Returns a model. Each fit is logged with its number of results, and the next fit starts from it."""
         seen = Observations.of(sites, rows, values)
         count, *settings = (self._record.fits | self._fits).get(name, (-math.inf,))
         if len(values) >= count + REFIT_EVERY:

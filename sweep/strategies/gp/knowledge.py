@@ -10,7 +10,7 @@ RIVALS = 8
 
 
 def after_runs_in_flight(covariance: Floats, flying: Ints, noise: float) -> Floats:
-    """The covariance once those sites have one more result each. Their values are not needed for that."""
+    """Returns the covariance after each of those sites gets one more result. That doesn't depend on the results."""
     sites, counts = np.unique(flying, return_counts=True)
     among = covariance[np.ix_(sites, sites)] + np.diag(noise / counts)
     return np.asarray(covariance - covariance[:, sites] @ np.linalg.solve(among, covariance[sites]))

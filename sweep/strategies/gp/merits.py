@@ -10,7 +10,7 @@ from sweep.analysis.gaussian_process import Floats, Ints
 from sweep.strategies.base import SeedScore
 
 CURVE_WEIGHT = 0.5  # the most that the curve's second half counts for, beside the score
-REPEATS_TO_JUDGE = 6  # with fewer further seeds than this, nothing is known of the noise
+REPEATS_TO_JUDGE = 6  # the noise is estimated only if at least this many runs repeat a configuration
 
 
 def merits(scores: Sequence[SeedScore], configs: Ints, by_rank: float) -> Floats:
@@ -42,7 +42,7 @@ def standardised(values: Floats) -> Floats:
 
 
 def _tempered(values: Floats, scored: NDArray[np.bool]) -> Floats:
-    """Draws in the scores far below the rest, so that one exploding run can't hide the differences at the top."""
+    """Moves the scores far below the rest closer, so that one exploding run can't hide the differences at the top."""
     values = np.where(scored, values, values[scored].min()) / (np.abs(values[scored]).max() or 1)
     median, top = np.quantile(values, [0.5, 1.0])
     scale = (top - median) or (top - np.quantile(values, 0.1))

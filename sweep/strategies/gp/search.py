@@ -11,57 +11,57 @@ from functools import cached_property
 
 from sweep.model import ModelSearchStatus, Params
 from sweep.strategies.base import Decision, Outlook, Request, SeedScore, Wait
-from sweep.strategies.contest import Contest
 from sweep.strategies.gp import budgeting
 from sweep.strategies.gp.candidates import Candidates
 from sweep.strategies.gp.record import SearchRecord
+from sweep.strategies.search_setup import SearchSetup
 
-SHARE_OF_NEW = 0.62  # of the budget goes to first seeds, in a typical search
+SHARE_OF_NEW = 0.62  # the share of the budget that a typical search spends on first seeds
 
 
 @dataclass
 class ModelSearch:
-    contest: Contest
+    setup: SearchSetup
     candidates: Candidates
     learns = True
 
     def decide(self, log: Sequence[Decision], results: Mapping[Request, SeedScore]) -> Decision | Wait | None:
-        record = SearchRecord(self.contest, log)
+        record = SearchRecord(self.setup, log)
         if record.is_over:
             return None
         planned = self._carried_over(log) or self._start(record)
         goes_on = planned is not None or self._room(record) >= record.least_price
-        lagged = len(record.requests) - max(0, budgeting.window(self.contest) - record.least_price)
+        lagged = len(record.requests) - max(0, budgeting.window(self.setup) - record.least_price)
         saw: tuple[tuple[Request, SeedScore], ...] = ()
-        # If the older results leave nothing to ask for, it waits for all. The last decision always does.
+        # First decide from the older results alone. If that gives no request, wait for all, as the last decision does.
         for visible in [max(0, lagged)] * goes_on + [len(record.requests)]:
             unseen = [request for request in record.requests[:visible] if request not in record.scores]
             if missing := tuple(request for request in unseen if request not in results):
                 return Wait(missing)
             saw += tuple((request, results[request]) for request in unseen)
             record.scores.update(saw)
-            if goes_on and not planned and not self.contest.may_propose:
+            if goes_on and not planned and not self.setup.may_propose:
                 return Wait(())
             if decision := planned or self._choose(record, goes_on):
                 break
         assert decision is not None
-        return replace(decision, saw=saw, parallel=self.contest.parallel)
+        return replace(decision, saw=saw, parallel=self.setup.parallel)
 
     def outlook(self, log: Sequence[Decision]) -> Outlook:
-        contest, record = self.contest, SearchRecord(self.contest, log)
+        setup, record = self.setup, SearchRecord(self.setup, log)
         listing, room = self.candidates.listing, 0 if record.is_over else self._room(record)
-        quotas = budgeting.look_quotas(contest)
-        expected = SHARE_OF_NEW * budgeting.units(contest) if contest.race and contest.seeds[1:] else math.inf
-        expected = min(quotas.get(contest.first_look or 1) or expected, len(listing) if listing else math.inf)
-        most = room / (contest.first_look or record.least_price)
+        quotas = budgeting.look_quotas(setup)
+        expected = SHARE_OF_NEW * budgeting.units(setup) if setup.race and setup.seeds[1:] else math.inf
+        expected = min(quotas.get(setup.first_look or 1) or expected, len(listing) if listing else math.inf)
+        most = room / (setup.first_look or record.least_price)
         new = int(max(0, min(expected - len(record.entrants), most)))
         looks = sum(max(0, quota - record.asked[look]) * look for look, quota in quotas.items()) if new else 0
         # A run that has had a look is counted once, and about a third of the whole runs go on from a look.
         to_come = new + int(max(0, room - looks) * 2 / 3) if quotas else int(room)
         finalists = record.favourites if record.is_over else ()
         status = ModelSearchStatus(
-            contest.budget,
-            contest.parallel,
+            setup.budget,
+            setup.parallel,
             tuple(quotas),
             None if listing is None else len(listing),
             record.favourites,
@@ -78,7 +78,7 @@ class ModelSearch:
     def starts_left_out(self) -> int:
         """How many of the configurations to try first the budget doesn't reach."""
         log: list[Decision] = []
-        while decision := self._start(SearchRecord(self.contest, log)):
+        while decision := self._start(SearchRecord(self.setup, log)):
             log.append(decision)
         return len(set(filter(None, map(self._key, self._starts)))) - len(log)
 
@@ -98,7 +98,7 @@ class ModelSearch:
         if (listing := self.candidates.listing) is None:
             return record.left
         outside = sum(not self.candidates.holds(values) for values in self._starts if self._key(values))
-        return min(record.left, (len(listing) + outside) * len(self.contest.seeds) - record.asked[1])
+        return min(record.left, (len(listing) + outside) * len(self.setup.seeds) - record.asked[1])
 
     def _start(self, record: SearchRecord) -> Decision | None:
         """The baseline, and then the configurations of `search.start`. They are not stopped early."""
@@ -109,39 +109,39 @@ class ModelSearch:
 
     @cached_property
     def _starts(self) -> list[Params]:
-        baseline = self.contest.baseline
-        return [*([] if baseline is None else [self.contest.domain.complete(baseline)]), *self.contest.starts]
+        baseline = self.setup.baseline
+        return [*([] if baseline is None else [self.setup.domain.complete(baseline)]), *self.setup.starts]
 
     @cached_property
     def _reserve(self) -> float:
-        return min(budgeting.reserve(self.contest), (budgeting.FINALIST_SEEDS - 1) * 2 * budgeting.FINALIST_SEEDS)
+        return min(budgeting.reserve(self.setup), (budgeting.FINALIST_SEEDS - 1) * 2 * budgeting.FINALIST_SEEDS)
 
     def _key(self, values: Params) -> str | None:
-        return self.contest.key_of(values)
+        return self.setup.key_of(values)
 
     def _carried_over(self, log: Sequence[Decision]) -> Decision | None:
-        """An epoch begins with the runs of earlier ones, so that an edit of the file loses nothing that was learned."""
+        """Repeats the requests of earlier epochs first, so that an edit of the file loses no results."""
         if any(decision.favourites or decision.fits or decision.proposals for decision in log):
             return None
         return self._carried[len(log)] if len(log) < len(self._carried) else None
 
     @cached_property
     def _carried(self) -> list[Decision]:
-        """All the last epoch's runs if they fit and their scores stand. Otherwise room is kept for new finalists."""
-        last = list(self._still_wanted(self.contest.earlier_epochs[-1:], 0))
-        fits = len(last) == len(list(self._still_wanted(self.contest.earlier_epochs[-1:], -math.inf)))
-        with_older = list(self._still_wanted(self.contest.earlier_epochs[::-1], self._reserve))
-        return max(last, with_older, key=len) if fits and not self.contest.rescored else with_older
+        """Returns the requests to repeat. If they don't all fit or scores changed, it leaves room for finalists."""
+        last = list(self._still_wanted(self.setup.earlier_epochs[-1:], 0))
+        fits = len(last) == len(list(self._still_wanted(self.setup.earlier_epochs[-1:], -math.inf)))
+        with_older = list(self._still_wanted(self.setup.earlier_epochs[::-1], self._reserve))
+        return max(last, with_older, key=len) if fits and not self.setup.rescored else with_older
 
     def _still_wanted(self, epochs: Sequence[Sequence[Decision]], kept: float) -> Iterator[Decision]:
         """A decision for each earlier request that the file still allows, until only `kept` is left of the budget."""
-        record, fractions = SearchRecord(self.contest, ()), budgeting.fractions(self.contest)
+        record, fractions = SearchRecord(self.setup, ()), budgeting.fractions(self.setup)
         entrants = self._earlier_entrants
         for asked in (r for epoch in epochs for decision in epoch for r in decision.requests if r.config in entrants):
             config, seed, fraction = asked
-            requests = (asked,) if self.contest.race else record.first_requests(config, 1.0)
+            requests = (asked,) if self.setup.race else record.first_requests(config, 1.0)
             further = requests[0].fraction > record.furthest.get((config, requests[0].seed), 0)
-            if not further or (self.contest.race and (seed not in self.contest.seeds or fraction not in fractions)):
+            if not further or (self.setup.race and (seed not in self.setup.seeds or fraction not in fractions)):
                 continue
             if record.left - sum(map(record.price, requests)) < kept:
                 return
@@ -152,9 +152,9 @@ class ModelSearch:
 
     @cached_property
     def _earlier_entrants(self) -> dict[str, Params]:
-        """Those that are still candidates. A name that has joined the space since is left out, so the key stays."""
-        starts, space = set(map(self._key, self._starts)), self.contest.space
-        earlier = {k: v for epoch in self.contest.earlier_epochs for each in epoch for k, v in each.entrants.items()}
+        """Returns the earlier entrants that are still candidates, without newer names, which would change keys."""
+        starts, space = set(map(self._key, self._starts)), self.setup.space
+        earlier = {k: v for epoch in self.setup.earlier_epochs for each in epoch for k, v in each.entrants.items()}
         inside = {
             key: {name: value for name, value in values.items() if space is None or name in space}
             for key, values in earlier.items()

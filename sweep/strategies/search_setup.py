@@ -12,10 +12,10 @@ Rank = tuple[float, float, float]  # a configuration's place in a round; larger 
 
 
 @dataclass(frozen=True)
-class Contest:
-    """A search if it has a `space`, or else a race among `entrants`."""
+class SearchSetup:
+    """The setup of a search if it has a `space`, and otherwise of a race among a grid's `entrants`."""
 
-    seeds: tuple[int, ...]  # a configuration gets the first so many of these
+    seeds: tuple[int, ...]  # a configuration with n seeds gets the first n of these
     race: bool = True
     first_look: float | None = None
     resumes: bool = True  # if not, a run that goes on after an early look starts again, and pays for every step
@@ -24,7 +24,7 @@ class Contest:
     space: Mapping[str, Dimension] | None = None
     sampler: str = "tpe"
     seed: int = 0
-    budget: int = 0  # in full runs, of which a configuration's seed takes one per environment
+    budget: int = 0  # in full runs; one seed of a configuration costs a run for each environment
     earlier_budgets: tuple[int, ...] = ()  # those that this search has been run with, in order
     earlier_proposals: tuple[Params, ...] = ()  # of earlier epochs; they enter before any new one
     earlier_epochs: Sequence[Sequence[Decision]] = ()  # the decisions of each, oldest first
@@ -35,7 +35,7 @@ class Contest:
     may_propose: bool = True  # false for commands that only look
     barred: frozenset[str] = frozenset()  # configurations that were stopped by hand, and are never promoted
     baseline: Params | None = None  # values of the searched names
-    fixed: Params = field(default_factory=dict)  # the group's values, which hold where a proposal is silent
+    fixed: Params = field(default_factory=dict)  # the group's values, for the names that a proposal leaves out
     key_of: Callable[[Params], str | None] = canonical  # a pure function; None if invalid, excluded or not allowed
     restricted: Domain | None = None  # the space with its `require`, if it has one
 
