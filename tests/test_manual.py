@@ -30,19 +30,39 @@ def sweep_files():
             yield pytest.param(text, id=f"{page.stem}-{number}")
 
 
-@pytest.mark.parametrize("text", list(sweep_files()))
-def test_a_sweep_file_in_the_manual_loads(text, tmp_path):
+def plan_of(text, tmp_path):
     keys = yaml.safe_load(text).keys()
     if not keys & {*TRAINERS, *EXCERPTS}:  # an agent's default space
-        assert parse_space(yaml.safe_load(text))
-        return
+        return None
     if not TRAINERS & keys:
         text += "".join(f"{key}: {value}\n" for key, value in BASE.items() if key not in keys)
     for teacher in re.findall(r"teacher: ([^\s,}]+)", text):
         (tmp_path / teacher).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / teacher).touch()
     (tmp_path / "page.yaml").write_text(text, encoding="utf-8")
-    assert list(map(str, make_plan(Selection(tmp_path / "page.yaml", tmp_path / "results")).problems)) == []
+    return make_plan(Selection(tmp_path / "page.yaml", tmp_path / "results"))
+
+
+@pytest.mark.parametrize("text", list(sweep_files()))
+def test_a_sweep_file_in_the_manual_loads(text, tmp_path):
+    if plan := plan_of(text, tmp_path):
+        assert list(map(str, plan.problems)) == []
+    else:
+        assert parse_space(yaml.safe_load(text))
+
+
+@pytest.mark.slow
+def test_the_sweep_files_of_the_reference_train_their_last_configuration(tmp_path):
+    from sweep.agents.training import Job, train
+
+    pages = [ROOT / "README.md", DOCS / "sweep-file.md", DOCS / "search.md"]
+    plans = [plan_of(text, tmp_path) for page in pages for language, text in blocks(page) if language == "yaml"]
+    runs = {run.key: run for plan in plans for group in plan.groups for run in group.samples[-1].runs.values()}
+    assert len(runs) > 10
+    for key, run in runs.items():
+        brief = {"count": 1, "episodes": 1}
+        job = Job(run.trainer.name, run.params, run.env, 0, 120, brief, tmp_path / key, tmp_path)
+        assert train(job, lambda: False, lambda step: None).end == "finished", run
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
