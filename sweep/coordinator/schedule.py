@@ -67,8 +67,9 @@ class Schedule:
         return any(course.awaited is not None or self._owed(course) for course in self._courses.values())
 
     @property
-    def has_stops(self) -> bool:
-        return any(self._known.is_stopped(wanted) for course in self._courses.values() for wanted in course.wanted)
+    def stopped(self) -> list[str]:
+        """The keys of the runs that `sweep stop` has stopped."""
+        return [each.run.key for c in self._courses.values() for each in c.wanted if self._known.is_stopped(each)]
 
     @property
     def only_retries(self) -> bool:

@@ -3,7 +3,7 @@
 import contextlib
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from math import inf
 from typing import Literal
 
@@ -15,8 +15,10 @@ from sweep.interrupts import Interrupted
 from sweep.model import RunResult, SweepResults
 from sweep.planning.plan import Plan
 from sweep.planning.probing import probe
+from sweep.planning.renewal import Renewal
 from sweep.planning.survey import count_states, distinct_runs
 from sweep.report.progress import ProgressDisplay
+from sweep.report.wording import listed
 from sweep.search_spaces.problems import Refused
 from sweep.storage.faults import STORAGE_FAULTS, explain_fault
 from sweep.storage.locks import writing
@@ -68,10 +70,9 @@ def train_sweep(plan: Plan, options: RunOptions, display: ProgressDisplay) -> Co
             display.say("Going on with the unfinished rerun. To begin another, first run once without --rerun.")
         schedule = Schedule(plan, rerun, options.confirming, options.leader_seeds)
         changes = list(schedule.notices)
-        if rerun and schedule.has_stops:
-            changes.append(
-                "A rerun leaves out what `sweep stop` has stopped. `sweep stop RUN --undo` takes a stop back."
-            )
+        if rerun and (stopped := [key[:8] for key in dict.fromkeys(schedule.stopped)]):
+            cure = "To include one: sweep stop RUN --undo"
+            changes.append(f"A rerun leaves out the stopped runs: {listed(stopped, 5)}. {cure}")
         for warning in (*plan.warnings, *changes):
             display.say(f"Warning: {warning}")
         findings = findings or (probe(plan, remote) if schedule.has_work else None)
@@ -96,6 +97,8 @@ def _leave(plan: Plan, schedule: Schedule, view: StudyView, display: ProgressDis
     states = count_states(results)
     with contextlib.suppress(*STORAGE_FAULTS):  # nothing is lost, since the outcome files hold every result
         schedule.save()
+        states = count_states((renewal := Renewal(plan)).without_old(results, live=False))
+        results = replace(results, notices=(*renewal.notices(results), *results.notices))
         view.finish(results, lambda: time.monotonic() > until)
         if states["total"] <= MOST_RUNS_AFTER_CTRL_C:
             refresh_page(plan.store, results)

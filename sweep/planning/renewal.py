@@ -7,6 +7,7 @@ from sweep.model import RunResult, SweepResults
 from sweep.planning.groups import GroupPlan
 from sweep.planning.plan import Plan
 from sweep.planning.staleness import CurrentCode
+from sweep.report.numbers import count
 from sweep.state.runs import Rerun, duty_of
 from sweep.trainers.rereading import CurvesSoFar
 
@@ -27,6 +28,21 @@ class Renewal:
             for group, found in zip(self._plan.groups, results.groups, strict=True)
         )
         return replace(results, groups=tuple(groups))
+
+    def command(self) -> str:
+        """The command that goes on with the sweep. It has the rerun's flag, without which the rerun is given up."""
+        token = self._plan.store.activity(self._plan.name).generation
+        flag = "" if token is None else " --rerun-stale" if Rerun.of(token).scope == "stale" else " --rerun"
+        return f"sweep run {self._plan.reference}{flag}"
+
+    def notices(self, results: SweepResults) -> list[str]:
+        """Says how many of the `results` an unfinished rerun has yet to replace."""
+        if (renewed := self.without_old(results, live=False)) is results:
+            return []
+        pairs = (zip(a.runs, b.runs, strict=True) for a, b in zip(results.groups, renewed.groups, strict=True))
+        old = {shown.run.key for group in pairs for shown, unless_old in group if shown is not unless_old}
+        text = f"A rerun is unfinished, so the old results of {count(len(old), 'run')} are still shown."
+        return [f"{text} If it is not training now, go on with: {self.command()}"] if old else []
 
     def _unless_old(self, result: RunResult, group: GroupPlan, rerun: Rerun, running: Collection[str]) -> RunResult:
         run, known = result.run, result.outcome

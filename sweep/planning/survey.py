@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import get_args
 
 from sweep.analysis.scores import judge
@@ -11,6 +12,7 @@ from sweep.planning.course import as_logged, changed_promotions, with_fresh_seed
 from sweep.planning.outcomes import KnownRuns
 from sweep.planning.plan import Plan, Selection, make_plan
 from sweep.planning.probing import refuse_if_faulty
+from sweep.planning.renewal import Renewal
 from sweep.search_spaces.writing import dump
 from sweep.state.runs import lineage
 from sweep.storage.locks import sweep_lock_name
@@ -38,7 +40,8 @@ def survey(plan: Plan) -> SweepResults:
     if settling.is_left_out(plan, logs):
         cure = f"To include them, add --settle, or give the stored sweep's name, {plan.name}, in place of its file."
         notices.append(f"{settling.LEFT_OUT} {cure}")
-    return gather(plan, groups, notices)
+    results = gather(plan, groups, notices)
+    return replace(results, notices=(*Renewal(plan).notices(results), *results.notices))
 
 
 def gather(plan: Plan, groups: Sequence[GroupResults], notices: Sequence[str] = ()) -> SweepResults:

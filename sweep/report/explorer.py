@@ -83,7 +83,8 @@ def _group(group: GroupResults, metrics: dict[str, int]) -> Json:
         {
             "key": short(config.key),
             "name": labels.legend(config.key),
-            "values": {printable(name): value_text(value, None) for name, value in labels.values[config.key].items()},
+            "label": config.label and printable(config.label),
+            "values": {printable(name): value_text(v, None) for name, v in labels.all_values[config.key].items()},
         }
         for config in group.configs
     ]

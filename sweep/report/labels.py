@@ -21,7 +21,7 @@ class Labels:
     def __init__(self, group: GroupResults) -> None:
         self._baseline = group.baseline
         configs = {config.key: config for config in group.configs}
-        everything = {key: _active(config, group.space or {}) for key, config in configs.items()}
+        self.all_values = everything = {key: _active(config, group.space or {}) for key, config in configs.items()}
         self.varying = _varying(configs, everything)
         self.values = {
             key: {name: values[name] for name in self.varying if name in values} for key, values in everything.items()

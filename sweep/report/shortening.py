@@ -7,6 +7,7 @@ from itertools import count, groupby
 from os.path import commonprefix
 
 _WORD = re.compile(r"\d+|[^\W\d_]+|.", re.DOTALL)
+_CUT_WORDS = re.compile(r"[^\W_]*…[^\W_]*")
 
 
 def shorten(text: str, width: int) -> str:
@@ -18,10 +19,12 @@ def shorten_apart(texts: Iterable[str], width: int) -> dict[str, str]:
     """A different short form for each of the texts. Where `shorten` would make some equal, what they share is cut."""
     alike = defaultdict(list)
     for text in dict.fromkeys(texts):
-        alike[shorten(text, width)].append(text)
+        alike[_CUT_WORDS.sub("…", shorten(text, width))].append(text)  # a word's last letter tells a reader nothing
     found: dict[str, str] = {}
-    for short, group in alike.items():
-        found |= dict(zip(group, _without_shared(group, width) if group[1:] else [short], strict=True))
+    for group in alike.values():
+        found |= dict(
+            zip(group, _without_shared(group, width) if group[1:] else [shorten(group[0], width)], strict=True)
+        )
     uses, numbers = Counter(found.values()), count(1)
     for text, short in found.items():
         if uses[short] > 1 and short != text:  # they differ in more places than fit

@@ -11,16 +11,18 @@ from sweep.storage.pulse import Pulse
 
 
 def status_of(
-    reference: str,
+    command: str,
     states: Mapping[str, int],
     is_running: bool,
     pulse: Pulse | None,
     runs: Mapping[str, RunResult],
     latest: Mapping[str, Any],
+    has_begun: bool,
 ) -> Json:
     """Its `kind` and `text`, the `share` of the work that is done, and any `command` that would do the rest.
 
     `states` are the counts of `count_states`, and `latest` has the step of each run that is training.
+    `has_begun` says whether any run has a result or a curve.
     """
     left = states["pending"] + states["running"]
     unfinished = (
@@ -30,14 +32,14 @@ def status_of(
     share = {"share": (states["total"] - left + partial) / max(1, states["total"])}
     if is_running:
         return share | {"kind": "running", "text": _training(pulse, len(latest))}
-    command = {"command": f"sweep run {reference}"}
-    if left and (left < states["total"] or any(result.so_far for result in runs.values())):
+    cure = share | {"command": command}
+    if left and (left < states["total"] or has_begun):
         text = f"Nothing is training: the coordinator is gone, with {count(left, 'run')} still to finish. To go on:"
-        return share | command | {"kind": "gone", "text": text}
+        return cure | {"kind": "gone", "text": text}
     if left:
-        return share | command | {"kind": "idle", "text": "Nothing is training, and no run has finished. To begin:"}
+        return cure | {"kind": "idle", "text": "Nothing is training, and no run has finished. To begin:"}
     if failed := states["failed"]:
-        return share | command | {"kind": "gone", "text": f"Finished, but {count(failed, 'run')} failed. To retry:"}
+        return cure | {"kind": "gone", "text": f"Finished, but {count(failed, 'run')} failed. To retry:"}
     return share | {"kind": "finished", "text": "Finished."}
 
 

@@ -15,6 +15,7 @@ from sweep.analysis.stability import curve_to_draw, metrics_of
 from sweep.lookup import newest_log
 from sweep.model import RunResult, SweepResults, digest
 from sweep.planning.plan import Plan
+from sweep.planning.renewal import Renewal
 from sweep.planning.survey import count_states, distinct_runs, is_running, survey
 from sweep.report import explorer, page
 from sweep.report.comparison.page import renewed_comparison
@@ -24,6 +25,7 @@ from sweep.search_spaces.problems import Refused
 from sweep.storage import stops
 from sweep.storage.folders import RunFolder
 from sweep.storage.pulse import Pulse, read_pulse
+from sweep.storage.records import encode
 from sweep.trainers.sources import Source
 from sweep.views import page_path
 from sweep.watch.allowance import Allowance
@@ -40,6 +42,8 @@ class _Reading:
     """The results at one moment."""
 
     results: SweepResults
+    renewed: SweepResults  # the same, but a run that a rerun has yet to replace counts as unfinished
+    command: str  # which goes on with the sweep
     runs: Mapping[str, RunResult]  # by the ids that the page knows them by
     table: str  # the JSON of `explorer.run_table`
     version: str
@@ -65,10 +69,11 @@ class WatchedSweep:
 
     def overview(self) -> Json:
         """The sweep's progress, in words."""
-        results = self._refresh().results
-        runs = distinct_runs(results.groups)
-        status = status_of(results.reference, count_states(results), self._is_running, self._pulse, runs, self._latest)
-        return {"progress": page.progress(results), "status": status}
+        reading = self._refresh()
+        states, runs = count_states(reading.renewed), distinct_runs(reading.renewed.groups)
+        has_begun = any(result.so_far or result.outcome for result in reading.runs.values())
+        status = status_of(reading.command, states, self._is_running, self._pulse, runs, self._latest, has_begun)
+        return {"progress": page.progress(reading.renewed), "status": status}
 
     def state(self) -> Json:
         """What an open page asks for every few seconds. `runs` and `page` change when it should fetch those again."""
@@ -76,8 +81,11 @@ class WatchedSweep:
         reading = self._current()
         self._write_page(reading)
         seconds = self._pulse.seconds if self._pulse else {}
+        folder = self._plan.store.results
+        seconds = {key: now + RunFolder.of(folder, key).spent().seconds for key, now in seconds.items()}
         running = {short(key): [*map(finite, latest), seconds.get(key)] for key, latest in self._latest.items()}
-        return overview | {"running": running, "runs": reading.version, "page": self._page_version}
+        stopped = sorted(short(key) for key in stops.read(folder) if "-" not in key)  # a configuration's has a dash
+        return overview | {"running": running, "stopped": stopped, "runs": reading.version, "page": self._page_version}
 
     def page(self) -> str:
         self._write_page(self._refresh())
@@ -106,7 +114,9 @@ class WatchedSweep:
 
     def stop(self, id: str, undo: bool) -> list[str]:
         """As `sweep stop`. This is the only method that writes anything."""
-        return list(stopping.stop(self._plan.store, self._run(id).run.key, whole_config=False, undo=undo, wait=False))
+        store, result = self._plan.store, self._run(id)
+        whole_config = undo and stops.of_config(self._plan.name, result.config) in stops.read(store.results)
+        return list(stopping.stop(store, result.run.key, whole_config, undo, wait=False))
 
     @property
     def _filed_page(self) -> Path:
@@ -172,11 +182,22 @@ class WatchedSweep:
             replace(group, runs=tuple(followed(result, source) for result in group.runs))
             for group, source in zip(results.groups, sources, strict=True)
         ]
-        results = replace(results, groups=tuple(groups))
+        results = replace(results, groups=tuple(groups), notices=(*self._other_settings(), *results.notices))
         table = json.dumps(explorer.run_table(results), separators=(",", ":"), allow_nan=False)
         moment = self._is_running, _changed_at(self._filed_page)
         shown = [table, results.notices, results.definition, count_states(results), moment]
-        return _Reading(results, explorer.runs_by_id(results), table, digest(shown))
+        renewal = Renewal(self._plan)
+        renewed = renewal.without_old(results, self._is_running)
+        return _Reading(results, renewed, renewal.command(), explorer.runs_by_id(results), table, digest(shown))
+
+    def _other_settings(self) -> list[str]:
+        """A warning if the page and `sweep run` were given different files or flags."""
+        plan = self._plan
+        stored = plan.store.sweeps().get(plan.name)
+        if stored is None or stored.document == json.loads(encode(plan.record.document)):
+            return []
+        text = f"{plan.name} was last run with other settings than this page shows, such as another --set."
+        return [f"{text} To follow what was run: sweep watch {plan.name}"]
 
     def _write_page(self, reading: _Reading) -> None:
         if reading.version == self._page_version or not self._pages.allows:

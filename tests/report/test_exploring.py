@@ -116,7 +116,13 @@ def test_groups_take_turns_runs_are_filtered_and_an_axis_is_brushed(browser_page
     page.mouse.up()
     expect(page.locator("#group-2 tr:has(:checked) td:nth-child(3)")).to_have_text(["1e-4"] * 2)
 
-    for words, number in {"": 14, "lr_actor=0.001": 4, "lr_actor=1e-3 seed=1": 2, "first": 2}.items():
+    for words, number in {
+        "": 14,
+        "lr_actor=0.001": 4,
+        "lr_actor=1e-3 seed=1": 2,
+        "trainer=train.py:train": 14,
+        "first": 2,
+    }.items():
         page.fill("[name=filter]", words)
         expect(rows).to_have_count(number)
     for order in (["1", "2"], ["2", "1"]):

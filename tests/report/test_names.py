@@ -20,6 +20,13 @@ def test_texts_that_differ_in_the_middle_keep_what_differs():
     ]
 
 
+def test_a_word_that_tells_two_texts_apart_is_not_cut_down_to_its_last_letter():
+    texts = [f"prioritized replay with a long warm up and {word} target updates" for word in ("small", "large")]
+    for width in range(24, 60):
+        small, large = shorten_apart(texts, width).values()
+        assert ("small" in small, "large" in large) == (True, True), width
+
+
 def test_shortened_texts_fit_and_are_never_equal():
     rng = random.Random(0)
     for _ in range(200):

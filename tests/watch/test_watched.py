@@ -1,4 +1,5 @@
 import json
+import signal
 import sqlite3
 import tarfile
 from contextlib import closing
@@ -67,6 +68,32 @@ def test_a_scripts_curve_grows_and_an_edit_of_the_file_is_followed(cli):
         watched.state()
     cli.write("grid.yaml", f"{text}seeds: 2")
     assert "2 runs" in watched.state()["progress"]
+
+
+def test_an_interrupted_rerun_is_unfinished_everywhere_and_a_stop_in_it_can_be_seen(cli):
+    waiting = "while run.seed and os.path.exists('hold'): time.sleep(0.01)"
+    cli.write("train.py", f"import os, time\ndef train(run):\n    {waiting}\n    return 1")
+    file = cli.write("grid.yaml", "function: train.py:train\nseeds: 3")
+    cli("run", "grid.yaml", "--workers", 1)
+    watched = WatchedSweep(lambda: make_plan(Selection(file, cli.results)))
+    hold, coordinator = cli.write("hold", ""), cli.start("run", "grid.yaml", "--rerun", "--workers", 1)
+    wait_for(lambda: "1 done" in watched.state()["progress"] and ids(watched)[1][2:] in watched.state()["running"])
+    assert watched.state()["status"]["share"] == pytest.approx(1 / 3)
+    watched.stop(second := ids(watched)[1], undo=False)
+    assert watched.state()["stopped"] == [second[2:]]
+    coordinator.send_signal(signal.SIGINT)
+    assert "Interrupted with 1 of 3 runs finished" in coordinator.communicate()[1]
+    status = watched.state()["status"]
+    assert (status["kind"], status["command"].endswith(" --rerun")) == ("gone", True)
+    notice = "the old results of 2 runs are still shown"
+    for text in (watched.page(), cli("status", "grid.yaml").output, (cli.results / "grid.html").read_text()):
+        assert notice in text
+    hold.unlink()
+    assert f"leaves out the stopped runs: {second[2:10]}" in cli("run", "grid.yaml", "--rerun", "--workers", 1).output
+    assert watched.state()["status"]["text"] == "Finished."
+    assert "other settings" not in watched.page()
+    other = WatchedSweep(lambda: make_plan(Selection(file, cli.results, sets=["seeds=4"])))
+    assert "last run with other settings" in other.page()
 
 
 def test_a_job_that_overspends_waits_until_it_has_earned_that_back(monkeypatch):

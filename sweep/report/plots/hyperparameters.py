@@ -111,13 +111,10 @@ def against_one(view: View, name: str) -> Plot | None:
         traces += [_trend([scale.positions[labels.text(row.key, name)] for row in comparable], comparable)]
         if len(comparable) > len(scale.positions):
             caption += " The line averages over the other hyperparameters."
-        if len(comparable) < len(rows):
-            which = (
-                "It uses only settings of the others"
-                if comparable
-                else "There is no line, since no setting of the others"
-            )
-            caption += f" {which} {'that have' if comparable else 'has'} finished at every value."
+        if not comparable:
+            caption += " There is no line, since the finished configurations differ in other ways too."
+        elif len(comparable) < len(rows):
+            caption += " It leaves out a configuration unless the same one has finished at every other value."
     drawn = figure([*traces, means(view, x, rows)], scale.axis, axis(view.score_title), 300)
     return Plot(f"by-{name}", f"By {printable(name)}", caption + about_rings, drawn, small=True)
 

@@ -18,6 +18,7 @@ function takeRuns({ runs, groups, metrics, setups, failures }) {
     setup: setups[setup],
     failure: failures[failure] ?? null,
     progress: null, // the latest step, score and seconds left, while it trains
+    hasStop: false, // a run that was stopped during a rerun keeps its old result, and so its state
   }));
   Object.assign(sweep, { runs: rows, groups, metrics, byId: new Map(rows.map((run) => [run.id, run])) });
 }

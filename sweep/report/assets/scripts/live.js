@@ -37,8 +37,10 @@ async function takeState({ opening = false } = {}) {
   if (state.runs !== versions.runs) takeRuns(await (await ask("runs")).json());
   versions.runs = state.runs;
   if (!opening && state.page !== versions.page) await takePage();
+  const stopped = new Set(state.stopped);
   for (const run of sweep.runs) {
     run.progress = state.running[run.key] ?? null;
+    run.hasStop = stopped.has(run.key);
     if (run.progress && ["pending", "failed"].includes(run.state)) Object.assign(run, { state: "running", failure: null });
     if (run.progress && run.state === "running") run.seconds = run.progress[3];
   }

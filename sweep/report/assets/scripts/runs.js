@@ -6,7 +6,8 @@ let opened = null; // the id of the run in the dialog
 
 function progressText(run) {
   const [step, , left] = run.progress ?? [];
-  if (!step) return run.state;
+  if (run.hasStop && run.state !== "stopped by hand") return `${run.state}, rerun stopped by hand`;
+  if (!step || run.state === "stopped by hand") return run.state;
   const done = run.setup.steps ? `${Math.floor((100 * step) / run.setup.steps)}%` : `step ${numberText(step)}`;
   return `${run.state === "running" ? "running" : "training again"}, ${done}${left === null ? "" : `, ${duration(left)} left`}`;
 }
@@ -22,7 +23,7 @@ function runColumns() {
   return [
     { title: "run", value: (run) => run.key.slice(0, 8) },
     sweep.groups.length > 1 && { title: "group", value: (run) => run.group.title },
-    { title: "configuration", value: (run) => run.config.name },
+    { title: "configuration", value: (run) => run.config.name, wraps: true },
     envs.size > 1 && { title: "environment", value: (run) => run.env },
     { title: "seed", value: (run) => run.seed, text: (run) => String(run.seed), numeric: true },
     { title: "state", value: (run) => run.state, text: progressText },
@@ -38,7 +39,7 @@ function matches(run, word) {
   const values = { ...run.config.values, seed: String(run.seed) };
   const own = Object.entries(values).find(([each]) => each.toLowerCase() === name)?.[1];
   if (own !== undefined) return own.toLowerCase() === wanted || Number(own) === Number(wanted) || run.config.name.toLowerCase().split(" ").includes(word);
-  const texts = [run.key, run.group.title, run.config.name, run.env, run.state, run.failure?.message, ...Object.values(run.config.values)];
+  const texts = [run.key, run.group.title, run.config.name, run.config.label, run.env, run.state, run.failure?.message, ...Object.values(run.config.values)];
   return texts.some((text) => text?.toLowerCase().includes(word));
 }
 
@@ -52,7 +53,7 @@ function listRuns() {
   if (sorted) runs.sort((a, b) => compareCells(sorted.value(a), sorted.value(b), listing.sign));
   else runs.sort((a, b) => Boolean(b.progress) - Boolean(a.progress));
 
-  const className = (column, index) => [column.numeric && "n", !index && "fixed"].filter(Boolean).join(" ");
+  const className = (column, index) => [column.numeric && "n", column.wraps && "wraps", !index && "fixed"].filter(Boolean).join(" ");
   const heading = (column, index) => {
     const ariaSort = column === sorted ? (listing.sign > 0 ? "ascending" : "descending") : null;
     return make("th", { scope: "col", className: className(column, index), ariaSort }, make("button", {}, column.title));
@@ -60,7 +61,7 @@ function listRuns() {
   const row = (run) => {
     const texts = columns.map((column) => (column.text ?? column.value)(run) ?? "–");
     const cells = [make("button", { className: "link" }, texts[0]), ...texts.slice(1)];
-    const actions = LIVE && make("td", {}, stopButton(run));
+    const actions = LIVE && make("td", { className: "actions" }, stopButton(run));
     const made = make("tr", { id: `run-${run.id}` }, ...cells.map((cell, at) => make("td", { className: className(columns[at], at) }, cell)), actions);
     Object.assign(made.dataset, { run: run.id, state: run.state });
     return made;
@@ -74,7 +75,7 @@ function listRuns() {
 }
 
 function stopButton(run) {
-  const undo = run.state === "stopped by hand";
+  const undo = run.hasStop || run.state === "stopped by hand";
   if (!undo && !run.progress && !["running", "pending"].includes(run.state)) return null;
   return make("button", { className: "stop", value: undo ? "undo" : "stop" }, undo ? "Undo the stop" : "Stop");
 }
