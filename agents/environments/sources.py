@@ -19,7 +19,13 @@ from sweep.agents.environments.errors import EnvError
 from sweep.agents.environments.options import EnvOptions
 from sweep.agents.environments.references import import_source
 
-FASTER = {"gymnasium.envs.classic_control.pendulum:PendulumEnv": "sweep.agents.environments.pendulum:ScalarPendulum"}
+FASTER = {  # subclasses that give the same bits in less time
+    "gymnasium.envs.classic_control.pendulum:PendulumEnv": "sweep.agents.environments.pendulum:ScalarPendulum",
+    "gymnasium.envs.mujoco.hopper_v4:HopperEnv": "sweep.agents.environments.walkers:HopperV4",
+    "gymnasium.envs.mujoco.hopper_v5:HopperEnv": "sweep.agents.environments.walkers:HopperV5",
+    "gymnasium.envs.mujoco.walker2d_v4:Walker2dEnv": "sweep.agents.environments.walkers:Walker2dV4",
+    "gymnasium.envs.mujoco.walker2d_v5:Walker2dEnv": "sweep.agents.environments.walkers:Walker2dV5",
+}
 
 
 def create(env: str, options: EnvOptions, here: Path, *, render: bool) -> Any:
