@@ -3,9 +3,11 @@
     python benchmarks/throughput.py                    # every part
     python benchmarks/throughput.py --part steps       # CPU time per step of the whole training loop, on one core
     python benchmarks/throughput.py --part stacks      # the same for a stack of 32 runs, per run
+    python benchmarks/throughput.py --part profiles    # where the time goes on Hopper and on Breakout
     python benchmarks/throughput.py --part sweep       # a 20-run sweep from command to exit, on two cores
 
-SBX needs `pip install sbx-rl`, here or in the environment whose Python is given as --sbx-python. Linux only.
+SBX needs `pip install sbx-rl`, here or in the environment whose Python is given as --sbx-python. Hopper and
+Breakout need the extras mujoco and atari. Linux only.
 """
 
 import argparse
@@ -24,7 +26,9 @@ from importlib import import_module
 from itertools import product
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
+sys.path.insert(0, str(Path(__file__).parents[1]))  # so that this file runs as a script from any folder
 os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1", JAX_PLATFORMS="cpu")
 
 SIDES = ("fused", "torch", "sb3", "sbx")
@@ -43,6 +47,7 @@ class Case:
     longer: int
     targets: dict[str, float]  # the speed-up aimed at, over each rival
     ours: str | None = None  # the agent that we train, where it is a variant of the rivals'
+    faster_env: bool = False  # we step our faster subclass of the environment, as `sweep run` does
 
 
 def _network(width: int, batch_size: int) -> dict[str, Any]:
@@ -51,6 +56,7 @@ def _network(width: int, batch_size: int) -> dict[str, Any]:
 
 _GREEDY = {"exploration_initial_eps": 0.05, "target_update_interval": 1000}  # so that a short run acts as a long one
 _NO_DEAD_UNITS = {"activation_fn": "tanh"}  # so the fused backward pass can leave none out
+HOPPER = _network(64, 64) | {"learning_rate": 3e-4, "clip_range_vf": 0.2, "norm_obs": True, "norm_reward": True}
 CASES = {
     "ddpg-64-64": Case("ddpg", "Pendulum-v1", _network(64, 64), 400, 25, {"sb3": 20, "sbx": 5}),
     "ddpg-64-256": Case("ddpg", "Pendulum-v1", _network(64, 256), 400, 10, {"sb3": 10, "sbx": 3}),
@@ -59,6 +65,8 @@ CASES = {
     "sac-64-256": Case("sac", "Pendulum-v1", _network(64, 256), 200, 10, {"sb3": 10}),
     "dqn-64-32": Case("dqn", "CartPole-v1", _network(64, 32) | _GREEDY, 2000, 15, {"sb3": 10}),
     "ppo-64-64": Case("ppo", "CartPole-v1", _network(64, 64), 2048, 8, {"sb3": 5}),
+    "ppo-hopper": Case("ppo", "Hopper-v4", HOPPER, 6144, 5, {"sb3": 8}, faster_env=True),
+    "ppo-hopper-same-env": Case("ppo", "Hopper-v4", HOPPER, 6144, 5, {}),
 }
 USUAL = list(CASES)
 CASES |= {  # where `auto` turns to torch
@@ -87,7 +95,9 @@ def cpu_seconds(action: Callable[[], object]) -> float:
 
 def rival_model(library: str, agent: str, env: str, params: dict[str, Any], seed: int) -> Any:
     import numpy as np
+    from stable_baselines3.common.env_util import make_vec_env
     from stable_baselines3.common.noise import NormalActionNoise
+    from stable_baselines3.common.vec_env import VecNormalize
 
     options = dict(params)
     options["policy_kwargs"] = {"net_arch": options.pop("net_arch")}
@@ -96,8 +106,10 @@ def rival_model(library: str, agent: str, env: str, params: dict[str, Any], seed
         options["policy_kwargs"]["activation_fn"] = tanh
     if agent == "ddpg":
         options["action_noise"] = NormalActionNoise(np.zeros(1), np.full(1, 0.1))
+    normalized = {name: options.pop(name) for name in ("norm_obs", "norm_reward") if name in options}
+    wrapped = VecNormalize(make_vec_env(env), **normalized) if normalized else env
     algorithm = getattr(import_module({"sb3": "stable_baselines3", "sbx": "sbx"}[library]), agent.upper())
-    return algorithm("MlpPolicy", env, seed=seed, device="cpu", **options)
+    return algorithm("MlpPolicy", wrapped, seed=seed, device="cpu", **options)
 
 
 def warm_rival(library: str, case: Case) -> tuple[Callable[[], float], float]:
@@ -117,7 +129,6 @@ def warm_ours(side: str, case: Case) -> tuple[Callable[[], float], float]:
     from sweep.agents.environments.sources import FASTER
     from sweep.agents.training import Job, preload, train, train_stack
 
-    FASTER.clear()  # every side steps Gymnasium's own environment, so that only the trainers differ
     steps, runs = case.steps * (case.longer if side == "fused" else 1), STACK if side == "stack" else 1
     total = steps + (case.agent != "ppo") * LEARNING_STARTS
 
@@ -131,7 +142,8 @@ def warm_ours(side: str, case: Case) -> tuple[Callable[[], float], float]:
             raise RuntimeError(f"{case} {result}")
 
     def run() -> None:
-        with tempfile.TemporaryDirectory() as folder:
+        # Without FASTER, every side steps Gymnasium's own environment, so that only the trainers differ.
+        with tempfile.TemporaryDirectory() as folder, patch.dict(FASTER, clear=not case.faster_env):
             jobs = [job(Path(folder, str(seed)), seed) for seed in range(runs)]
             if side == "stack":
                 train_stack(jobs, lambda _: False, lambda *_: None, ended, print)
@@ -257,7 +269,7 @@ def compare_sweeps(sides: list[str]) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--part", choices=["steps", "stacks", "sweep"], help="default: all")
+    parser.add_argument("--part", choices=["steps", "stacks", "profiles", "sweep"], help="default: all")
     parser.add_argument("--sides", nargs="+", choices=SIDES, default=list(SIDES))
     parser.add_argument("--cases", nargs="+", choices=CASES, default=USUAL)
     parser.add_argument("--sbx-python", default=sys.executable)
@@ -273,6 +285,10 @@ def main() -> None:
             compare_steps(arguments.sides, {name: CASES[name] for name in arguments.cases}, arguments.sbx_python)
         if arguments.part in (None, "stacks"):
             compare_steps(STACK_SIDES, STACKED, arguments.sbx_python)
+        if arguments.part in (None, "profiles"):
+            from benchmarks.profiles import print_profiles
+
+            print_profiles(HOPPER)
         if arguments.part in (None, "sweep"):
             compare_sweeps(arguments.sides)
 

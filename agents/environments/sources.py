@@ -20,6 +20,7 @@ from sweep.agents.environments.options import EnvOptions
 from sweep.agents.environments.references import import_source
 
 FASTER = {  # subclasses that give the same bits in less time
+    "ale_py.env:AtariEnv": "sweep.agents.environments.atari:LoadedOnceAtari",
     "gymnasium.envs.classic_control.pendulum:PendulumEnv": "sweep.agents.environments.pendulum:ScalarPendulum",
     "gymnasium.envs.mujoco.hopper_v4:HopperEnv": "sweep.agents.environments.walkers:HopperV4",
     "gymnasium.envs.mujoco.hopper_v5:HopperEnv": "sweep.agents.environments.walkers:HopperV5",

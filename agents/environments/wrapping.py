@@ -61,7 +61,7 @@ def apply_wrappers(env: Any, options: EnvOptions, here: Path) -> Any:
 
 
 def is_atari(env: Env) -> bool:
-    return type(env.unwrapped).__module__.startswith("ale_py")
+    return any(kind.__module__.startswith("ale_py") for kind in type(env.unwrapped).__mro__)
 
 
 class Paid(gym.Wrapper[Any, Any, Any, Any]):
