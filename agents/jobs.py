@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import cached_property
+from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +23,7 @@ from sweep.agents.engine import Actions
 from sweep.agents.environments.building import explained
 from sweep.agents.environments.envs import Envs, make_envs
 from sweep.agents.environments.errors import EnvError
+from sweep.agents.environments.references import describe
 from sweep.agents.environments.spaces import Spaces
 from sweep.agents.fused.support import outpaced, unsupported
 from sweep.agents.stacks.sharing import why_alone
@@ -146,9 +149,9 @@ def probe(job: Job) -> Probe:
         engine = choose_engine(job, envs.spaces)
     except ValueError as error:
         return Probe(str(error))
-    if problem := misfit(job, envs.spaces) or _missing_device(job):
-        return Probe(problem)
     rows, stacked = envs.n * job.config.n_envs, job.stack > 1 or job.device != "cpu"
+    if problem := misfit(job, envs.spaces) or _missing_torch(engine, stacked) or _missing_device(job):
+        return Probe(problem)
     found = Probe(None, memory_bytes(job, envs.spaces, rows), engine)
     if stacked:
         found = replace(found, alone=why_alone(job.config, envs.spaces, envs.ragged))
@@ -163,6 +166,17 @@ def _any_actions(envs: Envs) -> Actions:
     if not envs.spaces.discrete:
         return np.zeros((envs.n, envs.spaces.action_size), np.float32)
     return np.zeros(envs.n, np.int64) if envs.masks is None else envs.masks.argmax(1)
+
+
+def _missing_torch(engine: str, stacked: bool) -> str | None:
+    """Importing torch takes seconds, so one that is installed is tried only for a stack, whose probe needs it."""
+    if engine != "torch" or (not stacked and find_spec("torch")):
+        return None
+    try:
+        import_module("torch")
+    except Exception as error:
+        return f"This run needs torch, which can't be imported ({describe(error)}); install a torch that works here."
+    return None
 
 
 def _missing_device(job: Job) -> str | None:
