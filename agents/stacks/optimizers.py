@@ -31,8 +31,8 @@ class StackedOptimizer:
         self.state = {name: parameters[0].new_zeros(len(optimizers), self.starts[-1]) for name in self.moments}
         self.steps = parameters[0].new_zeros(len(optimizers), 1, dtype=torch.float64)
         self.rate, self.decay = self.column([each.rates[0] for each in optimizers]), self.setting("weight_decay")
-        self.decoupled = bool(self.groups[0].get("decoupled_weight_decay"))
-        if any(bool(group.get("decoupled_weight_decay")) != self.decoupled for group in self.groups):
+        self.decoupled = _decouples_decay(optimizers[0].inner)
+        if any(_decouples_decay(each.inner) != self.decoupled for each in optimizers):
             raise Unstackable("the optimisers of its runs decay their weights in different ways")
         limits = [torch.inf if each.max_grad_norm is None else each.max_grad_norm for each in optimizers]
         self.limit = self.column(limits) if min(limits) < torch.inf else None
@@ -164,6 +164,11 @@ def stack_optimizers(optimizers: Sequence[Optimizer], parameters: list[Tensor]) 
 def per_row(values: Tensor, like: Tensor) -> Tensor:
     """One value for each run, shaped to broadcast against `like`."""
     return values.view(-1, *[1] * (like.dim() - 1))
+
+
+def _decouples_decay(optimizer: torch.optim.Optimizer) -> bool:
+    """AdamW always does, but only newer versions of torch say so in its options."""
+    return isinstance(optimizer, torch.optim.AdamW) or bool(optimizer.param_groups[0].get("decoupled_weight_decay"))
 
 
 def _root(squares: Tensor, out: Tensor | None = None) -> Tensor:
