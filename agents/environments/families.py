@@ -2,6 +2,7 @@
 
 import importlib
 import re
+import sys
 from dataclasses import dataclass
 from importlib.util import find_spec
 
@@ -42,4 +43,7 @@ def register(family: Family, env_id: str) -> None:
     """Makes the family's ids known to Gymnasium."""
     if not all(find_spec(module) for module in family.modules):
         raise missing_extra(env_id, family.extra)
-    importlib.import_module(family.modules[0])
+    module = importlib.import_module(family.modules[0])
+    if family.extra == "mujoco" and module.get_mju_user_warning() is None:
+        # MuJoCo's own handler would also write MUJOCO_LOG.TXT into the folder of the user's sweep file.
+        module.set_mju_user_warning(lambda message: print(f"MuJoCo warns: {message}", file=sys.stderr))

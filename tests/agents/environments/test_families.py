@@ -94,3 +94,13 @@ def test_a_box2d_episode_does_not_depend_on_those_before_it(env):
 def test_agents_that_share_a_policy_learn_their_cues(agent, params, tmp_path):
     result = trained(tmp_path, agent, "toys.py:Signals", 1500, params | {"net_arch": [16]}, here=HERE)
     assert result.metrics["return"][-1][1] == pytest.approx(4)  # chance earns 1.33
+
+
+def test_mujocos_warnings_go_to_the_log_and_leave_no_file(tmp_path, monkeypatch, capsys):
+    pytest.importorskip("mujoco")
+    monkeypatch.chdir(tmp_path)
+    envs = make("Hopper-v5")
+    envs.scenes[0].env.unwrapped.data.qvel[0] = np.nan
+    drive(envs, 1)
+    assert "MuJoCo warns: " in capsys.readouterr().err
+    assert list(tmp_path.iterdir()) == []
