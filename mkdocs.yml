@@ -36,6 +36,7 @@ nav:
       - guides/run-on-a-cluster.md
       - Tutorial: tutorial.md
   - Reference:
+      - installing.md
       - words.md
       - sweep-file.md
       - commands.md
@@ -60,6 +61,7 @@ nav:
       - search-benchmarks.md
       - settling.md
       - compare-statistics.md
+      - published-benchmarks.md
       - engines.md
       - performance.md
   - Working on rl-sweep:
