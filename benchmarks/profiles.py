@@ -71,16 +71,22 @@ def timing(parts: Mapping[str, str]) -> Iterator[Counter[str]]:
 
 
 def profile(agent: str, params: dict[str, Any], env: str, steps: int, parts: Mapping[str, str]) -> Counter[str]:
-    """Prints and returns the seconds in each part of one run, with the default evaluations."""
+    """Prints where one run with the default evaluations spends its time, and returns each part's wall seconds.
+
+    Reading the CPU's clock at every call would cost too much, so the run's CPU time is divided by the wall's shares.
+    """
     with tempfile.TemporaryDirectory() as folder:
         job = Job(agent, params, env, 0, steps, {}, Path(folder), Path(folder))
         preload(job, lambda _: None)
+        start = time.process_time()
         with timing(parts) as seconds, timing({_EVALUATE: "evaluation"}) as outer:
             train(job, lambda: False, lambda _: None)
-    print("| part | seconds | share |\n|---|---|---|")
+        cpu = time.process_time() - start
+    print("| part | CPU s | share |\n|---|---|---|")
     rows = [*seconds.most_common(), ("all", seconds.total()), ("of which evaluation", outer["evaluation"])]
     for part, spent in rows:
-        print(f"| {part} | {spent:.2f} | {spent / seconds.total():.1%} |", flush=True)
+        share = spent / seconds.total()
+        print(f"| {part} | {share * cpu:.1f} | {share:.1%} |", flush=True)
     return seconds
 
 
