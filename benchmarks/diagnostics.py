@@ -3,7 +3,8 @@
     git worktree add /tmp/before COMMIT
     python benchmarks/diagnostics.py /tmp/before
 
-Each checkout trains in a process of its own, and they take turns. The figure is the median ratio of their CPU times.
+Each checkout trains in a process of its own, and they take turns. The figure is the ratio of their least CPU
+times, since other work on the machine only ever adds time. The median ratio of a turn stands beside it.
 It also checks that both give the same returns and the same weights, bit for bit.
 """
 
@@ -65,15 +66,16 @@ def main() -> None:
     arguments = parser.parse_args()
     with start(arguments.before) as before, start(Path(__file__).resolve().parents[1]) as after:
         for name in arguments.cases:
-            case, ratios = CASES[name], []
+            case, times = CASES[name], []
             for process in (before, after):
                 ask(process, (*case[:-1], 2100 if case[0] == "ppo" else 200))  # loads the kernels
             for pair in range(arguments.pairs):
                 found = {process: ask(process, case) for process in ((before, after), (after, before))[pair % 2]}
                 assert found[before][1] == found[after][1], f"{name} has learned something else"
-                ratios.append(found[after][0] / found[before][0] - 1)
-            low, middle, high = statistics.quantiles(ratios, method="inclusive")
-            print(f"{name:12}{found[before][0]:6.2f} s {middle:+6.1%} (quartiles {low:+.1%}, {high:+.1%})", flush=True)
+                times.append((found[before][0], found[after][0]))
+            old, new = map(min, zip(*times, strict=True))
+            median = statistics.median(later / earlier - 1 for earlier, later in times)
+            print(f"{name:12}{old:6.2f} s {new / old - 1:+6.1%} (median {median:+.1%})", flush=True)
 
 
 if __name__ == "__main__":
