@@ -23,12 +23,14 @@ def init(
 ) -> None:
     """Write a commented sweep file to start from."""
     from sweep.agents.catalog import AGENTS
-    from sweep.agents.starter import starter
+    from sweep.agents.starter import EXAMPLES, starter
     from sweep.search_spaces.structure import SCHEMA_FILE
 
     if agent.lower() not in AGENTS:
         cure = did_you_mean(agent, AGENTS) or f" The agents are {listed(AGENTS, 'and')}."
         raise Refused(f"--agent is {agent}, which is not an agent.{cure}")
+    if agent.lower() not in EXAMPLES:
+        raise Refused(f"{agent} has no file that runs as it stands. The manual shows how to write one: docs/agents.md")
     path = output or file or Path("grid.yaml")
     if path.is_file() and not is_stream(path):
         raise Refused(f"{path} exists already. Name another file: sweep init other.yaml")

@@ -125,7 +125,9 @@ def _describe(plan: "Plan", found: "Forecast", workers: int) -> list[str]:
             counts = f"{count(size.configs, 'configuration')}, {count(size.runs, 'run')}, {size.done} done"
             lines.append(f"  {size.name}{f' on {size.env}' if size.env else ''}: {counts}")
         lines += [f"    {size.removed}"] * bool(size.removed) + _rounds(size)
-    if missing and found.seconds is not None:
+    if missing and (cluster := plan.definition.resources.cluster):
+        lines.append(f"They would train on SLURM, in {count(cluster.jobs, 'job')} of {count(cluster.cores, 'core')}.")
+    elif missing and found.seconds is not None:
         lines.append(f"The other {missing} would take about {duration(found.seconds)} on {count(workers, 'worker')}.")
     elif missing:
         lines.append(f"They would train on {count(workers, 'worker')}. The time is estimated once one has finished.")

@@ -108,7 +108,8 @@ class Loop:
         steps = {key: self._running[key].latest[0] for key in running}
         self._view.refresh((self.ended, steps), lambda: schedule.results(running))
         total, partial = self.ended + schedule.remaining, sum(run.share for run in self._running.values())
-        tally = Tally(total, self.ended, len(schedule.failures), len(self._running), partial)
+        longest = max((run.latest[2] or 0.0 for run in self._running.values()), default=0.0)
+        tally = Tally(total, self.ended, len(schedule.failures), len(self._running), partial, longest)
         self._display.show(tally)
         if time.monotonic() >= self._next_pulse:
             self._next_pulse = time.monotonic() + PULSE_EVERY

@@ -10,6 +10,7 @@ from sweep.analysis.estimates import Estimate, Interval
 from sweep.analysis.groups import Analysis
 
 ABSENT = "–"
+MOST_DIGITS = 8
 
 
 @dataclass(frozen=True)
@@ -23,11 +24,20 @@ class Precision:
             return ABSENT
         if abs(value) >= 1e10 or self.decimals > 7:
             return f"{value:{sign}z.2e}"
-        return f"{value:{sign}z.{self.decimals}f}"
+        return f"{value:{sign}z.{self._decimals_of(value)}f}"
+
+    def _decimals_of(self, value: float) -> int:
+        """A value that is far larger than the others gets six digits in all, and not their many decimals."""
+        before_point = _exponent(value) + 1 if value else 0
+        return (
+            self.decimals
+            if before_point + self.decimals <= MOST_DIGITS or self.decimals > 7
+            else min(self.decimals, max(0, 6 - before_point))
+        )
 
     def at_most(self, bound: float) -> str:
         """Rounded up, so that the text is still a bound."""
-        return self.number(bound if float(self.number(bound)) >= bound else bound + 10**-self.decimals / 2)
+        return self.number(bound if float(self.number(bound)) >= bound else bound + 10 ** -self._decimals_of(bound) / 2)
 
     def interval(self, ci: Interval | None, sign: str = "") -> str:
         """An end beyond the largest float is written as inf."""

@@ -18,6 +18,7 @@ class Tally:
     failed: int
     running: int
     partial: float  # the running ones' progress, in whole runs
+    longest: float = 0.0  # the most seconds that a running one has left
 
     @property
     def completed(self) -> float:
@@ -86,10 +87,10 @@ class ProgressDisplay:
             self._bar = None
 
     def seconds_left(self, tally: Tally) -> float | None:
-        """At the pace since the first run began. None until there is a pace."""
+        """At the pace since the first run began, but no less than a running run needs. None until there is a pace."""
         if self._began is None or tally.completed <= 0:
             return None
-        return (time.monotonic() - self._began) / tally.completed * (tally.total - tally.completed)
+        return max(tally.longest, (time.monotonic() - self._began) / tally.completed * (tally.total - tally.completed))
 
     def _words(self, tally: Tally) -> str:
         words = [f"{tally.ended}/{tally.total} runs", f"{tally.running} running"]

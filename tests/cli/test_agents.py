@@ -140,6 +140,7 @@ def test_init_writes_a_file_that_plans_and_overwrites_nothing(cli):
     cli("init", "--agent", "DQN")
     assert cli.json("plan", "grid.yaml")["runs"] > 0
     assert "exists already" in cli("init", code=2).stderr
+    assert "bc has no file that runs as it stands" in cli("init", "bc.yaml", "--agent", "bc", code=2).stderr
     assert "ddpg-study" in cli("presets").stdout
     assert "Did you mean grid.yaml?" in cli("run", "grid.yml", code=2).stderr
 
@@ -149,3 +150,9 @@ def test_cuda_without_a_visible_gpu_is_refused(cli, visible):
     cli.write("grid.yaml", DDPG)
     cli.env["CUDA_VISIBLE_DEVICES"] = visible
     assert "no GPU is visible" in cli("run", "grid.yaml", "--set", "resources.device=cuda", code=2).stderr
+
+
+def test_the_plan_of_a_cluster_sweep_names_its_jobs_and_not_this_machines_workers(cli):
+    cli.write("train.py", "def train(run): return 1")
+    cli.write("grid.yaml", "function: train.py:train\nresources: {cluster: {jobs: 4, cores: 8, memory: 8GB}}")
+    assert "on SLURM, in 4 jobs of 8 cores" in cli("plan", "grid.yaml").stdout
