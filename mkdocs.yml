@@ -16,6 +16,8 @@ theme:
   font: false  # the site loads nothing from the network
   features: [content.code.copy, navigation.footer, navigation.sections, search.highlight]
 
+extra_javascript: [flags-in-search.js]
+
 markdown_extensions:
   - pymdownx.highlight
   - pymdownx.superfences

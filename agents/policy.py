@@ -106,7 +106,7 @@ class Policy:
             return self.weights["table"][self.spaces.state_index(observations)]
         if self.recurrent:
             return self._remember(self.forward("actor", observations))
-        return self.forward("q" if self.agent == "dqn" else "actor", observations)[:, :size]
+        return self.forward("q" if "q" in self._layers else "actor", observations)[:, :size]
 
     def _remember(self, x: Floats) -> Floats:
         """One step of torch's LSTM, and the layer after it."""

@@ -36,7 +36,7 @@ def follow(page, cli, edit=lambda text: text):
     """Saves the page's files, and runs its commands and its other Python blocks, in order. Returns their outputs."""
     port, outputs = str(free_port()), []
     for language, written in blocks(page):
-        text = edit(written).replace("8786", port)
+        text = edit(written).replace("8786", port).replace(":8787", ":0")
         if name := file_name(text):
             cli.write(name, text)
         elif language == "python":
@@ -53,8 +53,7 @@ def _enter(cli, command, shown):
         with urllib.request.urlopen(address) as page:
             return page.read().decode()
     if words[0] == "dask":  # it serves until the `cli` fixture ends it
-        loopback = ["--dashboard-address", "127.0.0.1:0"]
-        subprocess.Popen([*words, *loopback], cwd=cli.folder, env=cli.env)
+        subprocess.Popen(words, cwd=cli.folder, env=cli.env)
         return ""
     output = _run(cli, words, code=int("# exits with 1" in command))
     assert [line for line in shown if EXACT.match(line) and line not in output] == [], output

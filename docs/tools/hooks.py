@@ -14,6 +14,7 @@ from mkdocs.structure.pages import Page
 
 LINK = re.compile(r"(?<=\]\()(?!\w+:)[^)#\s]+")
 SOURCE_CODE = {".py", ".yaml", ".json"}  # each is shown as a page of its own
+FIRST_IN_SEARCH = {"sweep-file.md", "commands.md"}
 
 _sources: dict[str, Path] = {}  # each file of the repository, by its path in the site
 
@@ -35,6 +36,8 @@ def on_files(files: Files, config: MkDocsConfig) -> Files:
 
 def on_page_markdown(markdown: str, page: Page, config: MkDocsConfig, files: Files) -> str:
     source = _sources[page.file.src_uri]
+    if page.file.src_uri in FIRST_IN_SEARCH:
+        page.meta["search"] = {"boost": 3}
 
     def relink(link: re.Match[str]) -> str:
         target = (source.parent / link[0]).resolve()

@@ -60,7 +60,7 @@ class SweepFlags(TypedDict, total=False):
 
     groups: Groups
     min_seeds: Annotated[int | None, option("--min-seeds", "N", "Give each group at least N seeds.", min=1)]
-    settle: Annotated[bool, switch("--settle", "Act as if the file had settle: true, which adds seeds until one wins.")]
+    settle: Annotated[bool, switch("--settle", "Add seeds until one configuration wins.")]
     sets: Sets
     results: ResultsFolder
     storage: Storage

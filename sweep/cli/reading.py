@@ -87,7 +87,7 @@ def export(
         Format | None, option("--format", None, "What to write. Default: by the suffix of --output, or else json.")
     ] = None,
     curves: Annotated[bool, switch("--curves", "Add each run's curve of score.metric.")] = False,
-    metric: Annotated[str | None, option("--metric", "NAME", "Add each run's curve of this metric instead.")] = None,
+    metric: Annotated[str | None, option("--metric", "NAME", "Export this metric's curve for each run.")] = None,
     everything: Annotated[bool, switch("--all", "Add the stored runs that the edited sweep no longer has.")] = False,
     t_intervals: options.TIntervals = False,
     output: Annotated[

@@ -150,5 +150,6 @@ def _rounds(size: "GroupSize") -> list[str]:
     if (settling := size.settling) and not settling.verdict and settling.seeds < settling.limit:
         lines.append(f"    then settling gives the contenders up to {settling.limit} seeds; those are not counted yet")
     return lines + (
-        [f"    then the leader, and any baseline, on {count(size.confirm, 'fresh seed')}"] * bool(size.confirm)
+        [f"    then it trains the leader and any baseline on {count(size.confirm, 'fresh seed')} each"]
+        * bool(size.confirm)
     )

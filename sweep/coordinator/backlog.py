@@ -9,7 +9,7 @@ from sweep.trainers.task import Task
 
 Stack = tuple[Task, ...]  # one run, or several that train together
 
-SCOUTS = (1.0, 0.5, 0.75, 0.25)  # how far along the backlog each is taken from
+SCOUTS = (1.0, 0.5, 0.75, 0.25)  # where each scout is taken from, as a fraction of the queue
 LOOKAHEAD = 512  # tasks handed over early, so that no worker waits for the coordinator
 
 
@@ -33,7 +33,7 @@ class Backlog:
         self._stacks.extend(stacks)
 
     def take(self, workers: int) -> Stack | None:
-        """The next task to hand over, if one should be now."""
+        """Returns the next stack, or None if none waits or enough are in flight."""
         if not self._stacks or len(self._flying) >= workers + (LOOKAHEAD if self._trusted else 0):
             return None
         index = 0

@@ -28,7 +28,7 @@ class Placement:
     def check(self, plan: Plan) -> None:
         if self.executor not in (None, "local", "dask"):
             raise Refused(f"executor is {self.executor!r}; it must be local or dask.")
-        if self.scheduler == "":  # as from an unset variable; the sweep would train on the login node
+        if self.scheduler == "":  # probably an unset variable; ignoring it would train on the login node
             raise Refused("--scheduler is empty. Give an address, such as tcp://head:8786.")
         if self.executor == "local" and (self.scheduler or self.client):
             raise Refused("A scheduler is for --executor dask. Leave one of them out.")

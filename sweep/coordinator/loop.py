@@ -1,4 +1,4 @@
-"""Feeds an executor and records what comes back, until nothing more is wanted or something says stop."""
+"""Feeds an executor and records what comes back, until no runs are left or a signal, limit or fault stops it."""
 
 import contextlib
 import time
@@ -76,6 +76,7 @@ class Loop:
                 self._executor.submit(stack)
             if time.monotonic() >= next_tick:
                 self._obey_stops()
+                self._schedule.save()
                 self._publish()
                 next_tick = time.monotonic() + TICK
             self._receive(TICK)
@@ -93,10 +94,9 @@ class Loop:
                 self._schedule.record(key, None)
 
     def _publish(self) -> None:
-        """Records the new outcomes, and shows the progress to `status`, the studies and the terminal."""
+        """Shows the progress to `status`, the studies and the terminal."""
         schedule = self._schedule
-        schedule.save()
-        # A cluster's workers arrive one by one, so this is asked again until it has been said.
+        # A cluster's workers arrive one by one, so keep checking for idle ones until we have warned once.
         if not self._said_idle and (warning := idle_workers(self._plan, self._executor.workers)):
             self._said_idle = True
             self._display.say(f"Warning: {warning}")
@@ -122,7 +122,7 @@ class Loop:
         return Pulse(workers, min(workers, len(sizes)), self.ended, self._display.seconds_left(tally), seconds)
 
     def _receive(self, wait: float) -> None:
-        """Takes in what has happened, waiting for the first event only."""
+        """Waits up to `wait` seconds for an event, and then handles all that are queued."""
         with contextlib.suppress(Empty):
             self._handle(self._executor.events.get(timeout=wait))
             for _ in range(self._executor.events.qsize()):

@@ -15,14 +15,14 @@ def begin(store: Store, sweep: str, scope: Literal["all", "stale"] | None) -> Re
     """Returns the rerun to carry out. An unfinished one goes on if its flag is given again, and is dropped if not."""
     token = store.activity(sweep).generation
     if token is not None and scope != Rerun.of(token).scope:
-        _settle_replacements(store, sweep)
+        _finish_or_drop_replacements(store, sweep)
         token = None
-    return scope and Rerun(token or STALE * (scope == "stale") + secrets.token_hex(8), scope)
+    return scope and Rerun(token or (STALE if scope == "stale" else "") + secrets.token_hex(8), scope)
 
 
-def _settle_replacements(store: Store, sweep: str) -> None:
+def _finish_or_drop_replacements(store: Store, sweep: str) -> None:
     members = store.members(sweep)
-    for path in sorted((store.results / "runs").glob("*.*")):  # hex generations sort before .old
+    for path in sorted((store.results / "runs").glob("*.*")):  # KEY.old sorts last, so it goes after its replacement
         if path.stem in members:
             with contextlib.suppress(Claimed), claim(store.results, path.stem):
                 outcome = RunFolder(path).outcome() if path.suffix != ".old" else None

@@ -31,11 +31,11 @@ class Schedule:
     ) -> None:
         """Nothing is proposed or stored until `advance`. Raises `Refused` if there is no leader to confirm yet.
 
-        `leader_seeds` gives the leaders of the named groups so many fresh seeds. Other groups get only their `confirm`.
+        `leader_seeds` maps a group's name to the number of fresh seeds for its leader. Other groups use `confirm`.
         """
         self.tasks: dict[str, Task] = {}  # handed out, and not yet ended
         self.trained: set[str] = set()
-        self.failures: dict[str, RunResult] = {}  # of this command, including those that left an old result standing
+        self.failures: dict[str, RunResult] = {}  # runs that failed in this command, even if an older result is kept
         self._plan, self._confirming, self._leader_seeds = plan, confirming, leader_seeds or {}
         self._known = KnownRuns(plan, ("confirm",) if confirming else ("tune", "confirm"), rerun)
         self._logs = plan.store.logs(plan.name)
@@ -55,12 +55,12 @@ class Schedule:
             if not courses.with_settling(tuning, self._logs, self._known).is_over(self._known):
                 cure = f"Finish it first: sweep run {plan.reference}"
                 raise Refused(f"The group {group.name} has runs left to train, so it has no leader yet. {cure}")
-        self._courses = {group: self._chart(group, may_propose=False) for group in plan.groups}
+        self._courses = {group: self._course_of(group, may_propose=False) for group in plan.groups}
         changes = (courses.changed_promotions(g, self._logs.get(g.scope, ()), self._known) for g in plan.groups)
-        self.notices = [
-            f"{text} The race goes on, and every run stays stored." for text in changes if text and not confirming
-        ]
-        self.notices += [f"{settling.LEFT_OUT} They stay stored. To include them, add --settle."] * unsettled
+        goes_on = "The race goes on, and every run stays stored."
+        self.notices = [f"{text} {goes_on}" for text in changes if text and not confirming]
+        if unsettled:
+            self.notices.append(f"{settling.LEFT_OUT} They stay stored. To include them, add --settle.")
 
     @property
     def has_work(self) -> bool:
@@ -73,7 +73,7 @@ class Schedule:
 
     @property
     def only_retries(self) -> bool:
-        """Whether some runs have worked, and all others are retries. If those fail again, the sweep should not stop."""
+        """Whether some run has succeeded, and only failed runs are left. If so, the backlog never gives up."""
         tuning = [(c.group, w) for c in self._courses.values() for w in c.wanted if w.run.phase == "tune"]
         states = {self._known.result(*each).state for each in tuning if not self._known.duty(*each)} - {"failed"}
         return bool(states) and all(self._known.result(*each).state != "pending" for each in tuning)
@@ -85,11 +85,9 @@ class Schedule:
         return len(self.tasks) + sum(to_come)
 
     def advance(self) -> list[Task]:
-        """The new tasks of each group whose awaited runs have ended. Runs that failed before come last."""
+        """Logs the decisions of the groups that can decide now, and returns their tasks, with retries last."""
         tasks = [task for group, keys in list(self._awaited.items()) if not keys for task in self._decide(group)]
-        return sorted(
-            tasks, key=lambda task: (known := self._known.outcome(task.run)) is not None and known.end == "failed"
-        )
+        return sorted(tasks, key=lambda t: (old := self._known.outcome(t.run)) is not None and old.end == "failed")
 
     def record(self, key: str, outcome: Outcome | None) -> Failure | None:
         """Records a run's outcome, or None if it was withdrawn. Returns the failure, if it failed or has no score."""
@@ -101,14 +99,15 @@ class Schedule:
         for group, wanted in self._users.pop(key).items():
             self._awaited.get(group, set()).discard(key)
             if outcome is None or (wanted.run.key != key and outcome.end == "finished"):
-                self._awaited[group] = set()  # decide again: the stop may be undone, or this was only a parent
+                self._awaited[group] = set()  # ask the strategy again: it was withdrawn, or was only a parent
                 continue
-            self._known.tried[wanted.run.key] = (outcome.end == "stopped" and task.stop_at) or math.inf
+            self._known.tried[wanted.run.key] = task.stop_at if task.stop_at and outcome.end == "stopped" else math.inf
             read = outcome if outcome.end == "failed" else self._known.outcome(task.run, group.source)
             if (result := result_of(replace(wanted, run=task.run), read, group.scoring)).failure:
                 self.failures[wanted.run.key], self._known.tried[wanted.run.key] = result, math.inf
                 failure = result.failure
-        self.trained |= {key} if outcome and not failure else set()
+        if outcome and not failure:
+            self.trained.add(key)
         return failure
 
     def read_stops(self) -> set[str]:
@@ -125,19 +124,19 @@ class Schedule:
             self._joined = {}
 
     def results(self, running: frozenset[str] = frozenset()) -> SweepResults:
-        return gather(
-            self._plan, [course.results(self._known, running) for course in self._courses.values()], self.notices
-        )
+        groups = [course.results(self._known, running) for course in self._courses.values()]
+        return gather(self._plan, groups, self.notices)
 
-    def _chart(self, group: GroupPlan, may_propose: bool) -> Course:
+    def _course_of(self, group: GroupPlan, may_propose: bool) -> Course:
         log, known = self._logs.get(group.scope, ()), self._known
-        chart = courses.as_logged if self._confirming else partial(courses.decided, may_propose=may_propose)
-        course = courses.with_settling(chart(group, log, known), self._logs, known)
-        seeds = group.group.confirm or CONFIRM_SEEDS * (self._confirming and not self._leader_seeds)
+        tune = courses.as_logged if self._confirming else partial(courses.decided, may_propose=may_propose)
+        course = courses.with_settling(tune(group, log, known), self._logs, known)
+        seeds = group.group.confirm or (CONFIRM_SEEDS if self._confirming and not self._leader_seeds else 0)
         return courses.with_fresh_seeds(course, known, seeds, leader_seeds=self._leader_seeds.get(group.name, 0))
 
     def _decide(self, group: GroupPlan) -> Iterator[Task]:
-        course = self._courses[group] = self._chart(group, may_propose=True)
+        """Asks the group's strategy, writes its decisions to the log, and then yields the new tasks."""
+        course = self._courses[group] = self._course_of(group, may_propose=True)
         for scope, log in ((group.scope, course.log), (group.settling_scope, course.settling_log)):
             if log and not self._confirming:
                 self._plan.store.save_log(self._plan.name, scope, log)
@@ -160,6 +159,7 @@ class Schedule:
         return [wanted for wanted in course.wanted if self._known.duty(course.group, wanted)]
 
     def _task(self, group: GroupPlan, wanted: WantedRun) -> Task:
+        """Returns the task that trains the run, or its parent if that must finish first."""
         run, duty = self._known.next_part(wanted.run), self._known.duty(group, wanted)
         task, known = replace(base_task(self._plan, group, run), checkout=self._checkout()), self._known.outcome(run)
         if run is not wanted.run or duty is None:

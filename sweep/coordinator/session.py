@@ -59,7 +59,7 @@ def train_sweep(plan: Plan, options: RunOptions, display: ProgressDisplay) -> Co
     options.placement.check(plan)
     store, findings, remote = plan.store, None, options.placement.is_remote(plan)
     if not store.database.has_tables():  # so that a refusal leaves no folder behind
-        Schedule(plan, None, options.confirming)
+        Schedule(plan, None, options.confirming)  # only to raise `Refused`
         findings = probe(plan, remote)
     with writing(store, plan.name):
         display.say(f"Results folder: {store.results}")
@@ -80,7 +80,7 @@ def train_sweep(plan: Plan, options: RunOptions, display: ProgressDisplay) -> Co
         schedule.save()  # before `mark`: an unfinished rerun's results can be found only while its token is stored
         store.mark(plan.name, generation=rerun and rerun.token)
         view = StudyView(plan, display.say)
-        if findings is None:
+        if findings is None:  # there is nothing to train
             schedule.advance()  # it trains nothing, but logs the decisions
             return _conclude(plan, schedule, view, display, None)
         outdate_page(store, plan.name, plan.reference)

@@ -64,14 +64,14 @@ def as_of_now(result: RunResult, running: bool, stopped: bool) -> RunResult:
 
 
 def duty_of(result: RunResult, rerun: Rerun | None, fingerprint: str | None, code_changed: bool) -> Duty | None:
-    """Whether a run that this command has not tried yet must train. `fingerprint` is of its code as it is now."""
+    """Whether a run that this command has not tried yet must train. `fingerprint` is its current code's hash."""
     known = result.outcome
     if rerun and rerun.scope == "all":
         # An edit in the middle of a rerun changes the generation, so that the first runs are trained once more.
         generation = digest([rerun.token, fingerprint])[:8]
         return Duty(generation) if _is_unfinished(result) or (known and known.generation != generation) else None
     if known is not None and known.end != "failed":
-        # Outside a rerun, `code_changed` is true only of a run that lacks its metric and may now record it.
+        # Without a rerun, the caller sets `code_changed` only if the run lacks its metric, and an edit may add it.
         never_scored = result.failure is not None and result.failure.unwritten
         if code_changed or (rerun and (never_scored or known.provenance.mixed)):
             return Duty(digest([known.generation, known.seconds])[:8])

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple, Protocol
 
 from sweep.model import ModelSearchStatus, Params, Round, Settling
 
-Reading = float | Literal["diverged", "failed", "stopped"]  # a run's score as it is, or why it has none
+Reading = float | Literal["diverged", "failed", "stopped"]  # a run's raw score, or the reason that it has none
 
 
 class Request(NamedTuple):
@@ -27,7 +27,7 @@ class SeedScore(NamedTuple):
 
 @dataclass(frozen=True)
 class Decision:
-    """The next requests, with all that is needed to replay the decision without making it again."""
+    """The next requests, and what is needed to replay them. Most strategies set only `requests` and `saw`."""
 
     requests: tuple[Request, ...] = ()
     saw: tuple[tuple[Request, SeedScore], ...] = ()  # the results that it read, and that no earlier decision read
@@ -35,8 +35,8 @@ class Decision:
     proposals: tuple[Params, ...] = ()  # the entrants that a sampler has just proposed
     round: Round | None = None  # the round of a race that the requests are for
     exhausted: bool = False  # the search space has no new configuration left
-    parallel: int | None = None  # a model's limit on the runs in flight, when it decided
-    fits: Mapping[str, tuple[float, ...]] = field(default_factory=dict)  # the settings of the models that it fitted
+    parallel: int | None = None  # `gp` only: the value of `parallel` at this decision
+    fits: Mapping[str, tuple[float, ...]] = field(default_factory=dict)  # `gp` only: each model's fitted settings
     favourites: tuple[str, ...] = ()  # a model's best configurations, if they have changed
     headroom: float | None = None  # in a model's last decision; `ModelSearchStatus` says what it is
     settling: Settling | None = None  # where settling stands after this decision
@@ -51,7 +51,7 @@ class Wait:
 
 @dataclass(frozen=True)
 class Outlook:
-    """What the report shows of a strategy's progress."""
+    """What the report shows of a strategy's progress. The numbers to come count what is not in the log yet."""
 
     rounds: tuple[Round, ...] = ()
     eliminated: Mapping[str, int] = field(default_factory=dict)  # each configuration's last round, counted from 0
@@ -69,8 +69,8 @@ class Strategy(Protocol):
     def decide(self, log: Sequence[Decision], results: Mapping[Request, SeedScore]) -> Decision | Wait | None:
         """The decision that follows those in `log`, or the results to wait for, or None if it will ask for no more.
 
-        `results` has the logged requests that have ended. Which those are depends on timing, so a decision must wait
-        for every result that it reads, and list it in `saw`.
+        `results` holds the scores of the requests that have ended so far. That set depends on timing, so a decision
+        must wait for every result that it reads. It lists them in `saw`, unless an earlier decision has.
         """
 
     def outlook(self, log: Sequence[Decision]) -> Outlook:

@@ -2,6 +2,7 @@
 
 import json
 import random
+from collections import UserDict
 from dataclasses import dataclass, replace
 
 import pytest
@@ -50,13 +51,30 @@ def through_storage(log):
     return list(decode_log(encode_log((Epoch("", Scoring(), 2, (), tuple(log)),)))[0].decisions)
 
 
+class WatchedResults(UserDict):
+    """Notes the requests whose scores are read."""
+
+    def __init__(self, results):
+        self.data, self.read = dict(results), set()
+
+    def __getitem__(self, request):
+        score = self.data[request]
+        self.read.add(request)
+        return score
+
+
+def listed_in(log):
+    return {request for decision in log for request, _ in decision.saw}
+
+
 def play(make, chance=None):
     """The log at the end. With `chance`, runs end in any order, and the strategy is made anew before each answer."""
     strategy, log, results = make(), [], {}
-    while (answer := strategy.decide(tuple(log), dict(results))) is not None:
+    while (answer := strategy.decide(tuple(log), shown := WatchedResults(results))) is not None:
         if isinstance(answer, Decision):
             assert all(results[request] == score for request, score in answer.saw), "it saw what it was not shown"
             log.append(answer)
+            assert shown.read <= listed_in(log), "it read a result that no decision lists in `saw`"
         flying = [request for decision in log for request in decision.requests if request not in results]
         if isinstance(answer, Wait):
             assert answer.requests and set(answer.requests) <= set(flying), "it waits for what will never come"
@@ -64,13 +82,14 @@ def play(make, chance=None):
         results |= {request: result_of(request) for request in ending}
         if chance:
             strategy, log = make(), through_storage(log)
+    assert shown.read <= listed_in(log), "it ended on a result that no decision lists in `saw`"
     return log, strategy.outlook(log)
 
 
 def check_contract(make, budget):
     log, outlook = play(make)
     assert 0 < sum(request.fraction for request in furthest(log)) <= budget + 1e-9, "it overspends"
-    assert (outlook.configs_to_come, outlook.requests_to_come) == (0, 0)
+    assert (outlook.configs_to_come, outlook.requests_to_come) == (0, 0), "its outlook expects more after it has ended"
     assert make().learns or not any(decision.saw for decision in log)
     for seed in range(4):
         assert play(make, random.Random(seed)) == (log, outlook), "its decisions depend on order or on restarts"
@@ -92,10 +111,23 @@ class Hasty:
             return Decision(tuple(Request(config, 0) for config in CONFIGS))
         if not results:
             return Wait(log[0].requests)
-        return None if log[1:] else Decision((max(results, key=results.get)._replace(seed=1),))
+        return None if log[1:] else Decision((max(results, key=results.get)._replace(seed=1),), self.saw(results))
+
+    def saw(self, results):
+        return tuple(results.items())
 
     def outlook(self, log):
         return Outlook()
+
+
+class Secretive(Hasty):
+    def saw(self, results):
+        return ()
+
+
+def test_a_strategy_that_does_not_list_what_it_read_fails():
+    with pytest.raises(AssertionError, match="no decision lists"):
+        check_contract(Secretive, 10)
 
 
 def test_a_strategy_that_depends_on_the_order_of_results_fails():
