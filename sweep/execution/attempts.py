@@ -1,5 +1,6 @@
 """What a slot does with a task: it claims the runs, and trains those that need it."""
 
+import contextlib
 from collections.abc import Iterator, Sequence
 
 from sweep.execution.child import Send, describe
@@ -14,6 +15,7 @@ from sweep.trainers.kinds import backend
 from sweep.trainers.task import Task
 
 SHORTEST_TICK = 0.1
+RETRY = "\n--- The run failed, so rl-sweep tries it again. ---\n"
 
 
 def carry_out(tasks: Sequence[Task], supervisor: Supervisor, emit: Emit) -> None:
@@ -48,9 +50,12 @@ def _train_alone(run: ClaimedRun, supervisor: Supervisor) -> Outcome | None:
         code_journal.watch_imports(run.task, [run.journal])
         return run.backend.train(run.task, run.folder.path, send)
 
-    for _ in range(run.task.retries + 1):
+    for attempt in range(run.task.retries + 1):
         if supervisor.interrupts(run.key):
             return None
+        if attempt and run.task.source is None:  # a command's earlier output is moved aside instead
+            with contextlib.suppress(OSError), run.folder.log.open("a") as log:
+                log.write(RETRY)
         run.begin_attempt()
         ending = supervisor.call(train, run.folder.log, _RunWatch(run))
         outcome = run.end_attempt(ending, supervisor.interrupts(run.key))
@@ -71,7 +76,7 @@ class _RunWatch(Watch):
         self.given_up |= key == self._run.key
 
     def interval(self, elapsed: float) -> float:
-        """A short script is followed more closely, so that it overruns its early look by only about a twentieth."""
+        """Checks a short script more often, so that it runs past its early look by only about a twentieth."""
         return TICK if self._run.lookout.step is None else min(TICK, max(SHORTEST_TICK, elapsed / 20))
 
     def report(self) -> None:

@@ -1,4 +1,4 @@
-"""The life of a forked child: it calls one function and ends as a script does, but without unloading libraries."""
+"""A forked child calls one function, and then exits as a script would, but without unloading libraries."""
 
 import _io
 import atexit
@@ -85,7 +85,10 @@ def describe(error: BaseException) -> str:
 
 
 def _disown_finalizers() -> None:
-    """Those of the slot's libraries are not a run's to call: torch's take 50 ms, and others delete shared folders."""
+    """Keeps the run from calling the finalizers of the slot's libraries.
+
+    Torch's take 50 ms; others delete shared folders.
+    """
     for finalizer in list(weakref.finalize._registry):  # type: ignore[attr-defined]
         finalizer.atexit = False
 
@@ -103,7 +106,7 @@ def _call(target: Callable[[], object]) -> Reply:
 
 
 def _shut_down(last_preloaded: str) -> None:
-    """The interpreter's own exit would spend a third of a second on unloading torch."""
+    """Shuts the run down by hand, since the interpreter's own exit spends a third of a second on unloading torch."""
     threading._shutdown()  # type: ignore[attr-defined]
     atexit._run_exitfuncs()
     _flush()

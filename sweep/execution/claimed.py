@@ -1,4 +1,4 @@
-"""One run in a slot, from its claim to its outcome file. It is the same whether the run trains alone or in a stack."""
+"""Handles one run in a slot, from its claim to its outcome file, whether it trains alone or in a stack."""
 
 import errno
 import os
@@ -42,7 +42,10 @@ class ClaimedRun:
         self._unsent: str
 
     def open(self) -> bool:
-        """Whether the run must train. If not, because it is finished or another sweep has it, its event is sent."""
+        """Claims the run, and returns whether it must train.
+
+        If it is finished or another sweep has it, an event says so.
+        """
         try:
             self._claims.take(self.key)
         except Claimed:
@@ -92,9 +95,9 @@ class ClaimedRun:
         return self.lookout.ends_at(self.follower.looked_at)
 
     def end_attempt(self, ending: Ending, interrupted: bool) -> Outcome | None:
-        """Records the attempt. Returns None if it came to nothing because the run was `interrupted`.
+        """Records the attempt and returns its outcome, or None if the run was `interrupted` before it had one.
 
-        Raises `FolderGone` if the results folder left meanwhile, since the attempt then says nothing about the run.
+        Raises `FolderGone` if the results folder was moved or deleted meanwhile. The run is then not to blame.
         """
         try:
             self._check_in_place()
@@ -122,7 +125,7 @@ class ClaimedRun:
             self.release(Finished(self.key, self._tidy(outcome)))
 
     def release(self, event: SlotEvent) -> None:
-        """The claim goes first, since the event may bring the run to another slot at once."""
+        """Releases the claim before it sends the event, since the event may bring the run to another slot at once."""
         self._claims.release(self.key)
         self._emit(event)
 
@@ -203,5 +206,5 @@ class ClaimedRun:
 
 
 def deserves_retry(outcome: Outcome | None) -> bool:
-    """A run that ended well without a score would only do so again."""
+    """Whether to try again. A run that ended normally without a score would only do the same again."""
     return outcome is not None and outcome.failure is not None and outcome.failure.reason != "no score"

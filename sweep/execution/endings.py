@@ -28,7 +28,8 @@ def explain(ending: Ending, timeout: float | None, tail: str) -> Failure:
     if ending.reply:  # an agent that saved itself and left
         return killed_by(signal.SIGTERM)
     lines = re.sub(r"\x1b\[[0-9;]*m", "", tail).strip().splitlines()
-    last_line = next((line for line in reversed(lines) if not line.startswith("wandb:")), "")[:300]  # its farewell
+    others = ("wandb:", "--- The run failed")  # W&B's last words, and our own line between two attempts
+    last_line = next((line for line in reversed(lines) if line and not line.startswith(others)), "")[:300]
     return Failure("exit", f"Exited with code {ending.code}: {last_line}".removesuffix(": "))
 
 

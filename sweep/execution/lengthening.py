@@ -1,4 +1,4 @@
-"""Starts a run from its parent's end, and finds out afterwards whether it really went on from there."""
+"""Starts a run from its parent's end state, and checks afterwards whether it really resumed from there."""
 
 import contextlib
 import shutil
@@ -27,7 +27,7 @@ class NotCopied(Exception):
 
 
 class Lineage:
-    """For a run without a parent, every method does nothing."""
+    """Handles a run's parent. For a run without a parent, every method does nothing."""
 
     def __init__(self, task: Task, folder: RunFolder, notify: Notify) -> None:
         self._task = task
@@ -70,7 +70,10 @@ class Lineage:
         return replace(provenance, mixed=provenance.mixed or _differ(parent.provenance, provenance))
 
     def _went_on(self) -> bool:
-        """The steps that the run logged tell. Failing those, it went on if it was given something to go on from."""
+        """Whether the run resumed from its parent.
+
+        We judge by its logged steps, or else by whether it got any state.
+        """
         task, had_state = self._task, not parents.is_unused(self._folder.path)
         curve = parents.curves_of(task.run, self._folder.path).get(task.metric)
         if curve is None:

@@ -24,7 +24,7 @@ from sweep.execution.slot import Slot
 from sweep.execution.stacking import requeued
 from sweep.trainers.task import Task
 
-PAUSE = 0.2  # that a worker waits after it found a run in the hands of another sweep
+PAUSE = 0.2  # seconds that a worker waits after it finds that another sweep is training its run
 
 
 class LocalExecutor:

@@ -18,7 +18,7 @@ WHOLE = "whole"  # in the file LOOKED: the command had finished before it could 
 
 
 class Lookout:
-    """A trainer that resumes stops by itself, so for its runs every method does nothing."""
+    """Stops a command at its early look. Other trainers stop by themselves, and for them every method does nothing."""
 
     def __init__(self, task: Task, folder: RunFolder, notify: Notify) -> None:
         self.step = None if task.run.trainer.traits.resumes else task.stop_at  # at which the slot must end the run
@@ -31,9 +31,9 @@ class Lookout:
         return looked_at is not None and looked_at < (self._task.run.steps or math.inf)
 
     def conclude(self, asked: bool, exited_well: bool) -> bool:
-        """Whether the attempt counts as stopped: it does if it passed the look, however it ended afterwards.
+        """Whether the attempt counts as stopped. It does if it passed the look, however it ended afterwards.
 
-        `asked` says that the slot saw it pass, and ended it.
+        `asked` says that the slot saw it pass the look, and ended it.
         """
         if not asked and not self._has_passed(exited_well):
             return False
@@ -50,7 +50,10 @@ class Lookout:
         return None
 
     def clear(self) -> None:
-        """Puts a clean folder in the place of one that a look has left. Raises `NotCopied`, as `Lineage` does."""
+        """Replaces the folder of a run that was stopped at a look by a clean one.
+
+        Raises `NotCopied`, as `Lineage` does.
+        """
         if not (self._folder.path / LOOKED).exists():
             return
         clean = RunFolder.of(self._task.results, self._task.run.key).replacement("clean")

@@ -42,7 +42,7 @@ class Slot:
         self._starting = threading.Lock()
         self._not_preloaded: set[str] = set()  # the packages that start CUDA as they are imported
         self._withdrawn: set[str] = set()
-        self._listening = False  # the process has its request, so a key that is sent now comes after it
+        self._listening = False  # true once the process has its request, so that a withdrawal can't overtake it
 
     def run(self, tasks: Sequence[Task], emit: Emit) -> None:
         """Trains one run or one stack, and passes its events on. Each run ends in a `Departure`, or all in `Broken`."""
@@ -172,7 +172,10 @@ def failed(task: Task, failure: Failure, attempts: int) -> Outcome:
 
 
 def _kill_marked(mark: str) -> None:
-    """A slot that died on duty takes its run's process group with it, but not descendants that left the group."""
+    """Kills the leftovers of a slot that died.
+
+    The kernel killed its run's group, but not processes that left the group.
+    """
     for process in psutil.process_iter():
         with contextlib.suppress(psutil.Error):
             if process.environ().get(MARK) == mark:

@@ -36,13 +36,13 @@ class _Left(NamedTuple):
 @dataclass
 class _Member:
     run: ClaimedRun
-    seconds: float = 0.0  # its share: each moment is divided among the runs that were training then
+    seconds: float = 0.0  # its share of the time, which is divided among the runs that are training
     cpu_seconds: float = 0.0
     timed_out: bool = False
 
 
 class StackWatch(Watch):
-    """One attempt for each run. A run that needs another gets it alone, from the executor."""
+    """Supervises a stack, in which each run gets one attempt. The executor retries a failed run outside the stack."""
 
     def __init__(self, runs: Sequence[ClaimedRun], supervisor: Supervisor) -> None:
         super().__init__()
@@ -151,7 +151,7 @@ class StackWatch(Watch):
             self._let_go(member, STOOD_STILL if self.given_up else explain(ending, None, self._output.tail()).message)
 
     def _let_go(self, member: _Member, why: str) -> None:
-        """The run has no outcome. It is not known to be at fault, so it uses up no retry."""
+        """Releases a run that has no outcome. It may not be at fault, so it uses up no retry."""
         run = member.run
         run.end_attempt(Ending(0, None, False, member.seconds, member.cpu_seconds), interrupted=True)
         if self._supervisor.interrupts(run.key):

@@ -11,8 +11,8 @@ from sweep.trainers.task import Task
 def stacked(tasks: Sequence[Task], devices: int) -> list[tuple[Task, ...]]:
     """Groups tasks with equal `stack_key` into stacks of even sizes, none larger than its `stack_size`.
 
-    Each stack stands where its first task stood. Stacks are split further until each of the `devices` has one:
-    ten runs that could form one stack become two stacks of five on two cards, or on a CPU's two workers.
+    The stacks come in the order of their first tasks. They are split further until each of the `devices` has one. So on
+    two cards, or on two workers of a CPU, ten runs that could form one stack become two stacks of five.
     """
     groups: dict[Hashable, list[int]] = {}
     for place, task in enumerate(tasks):

@@ -58,7 +58,7 @@ class Watch:
 
 
 class Supervisor:
-    """One to a slot process. During a call, `coordinator` sends only the keys of runs that it withdraws."""
+    """Supervises a slot's children. During a call, `coordinator` sends only the keys of runs that it withdraws."""
 
     def __init__(self, coordinator: Connection) -> None:
         self._coordinator = coordinator
@@ -93,7 +93,7 @@ class Supervisor:
 
     @contextlib.contextmanager
     def on_duty(self) -> Iterator[None]:
-        """Signals end an idle slot at once. Inside this, they are only noted, so that no result is lost."""
+        """Delays signals, so that no result is lost. Outside this block, a signal ends the slot at once."""
         for number in HANDLED:
             _set_handler(number, lambda number, _: self._signals.add(number))
         try:
@@ -103,12 +103,12 @@ class Supervisor:
                 _set_handler(number, _DEFAULT)
 
     def call(self, target: Callable[[Send], object], log: Path, watch: Watch) -> Ending:
-        """Calls `target` in a child, with its output appended to `log`. What it sends, `watch` hears."""
+        """Calls `target` in a child, with its output appended to `log`. The child's messages go to `watch`."""
         with log.open("a+b") as output, linux.nameless_file(log.parent) as messages:
             channel, self._reply = Channel(messages), None
             lifeline, held = os.pipe()
             started, cpu = time.monotonic(), _children_cpu()
-            gc.freeze()  # or each child's first collection would copy every page
+            gc.freeze()  # otherwise each child's first collection would copy every page
             _set_mask(signal.SIG_BLOCK, HANDLED)
             if (pid := os.fork()) == 0:
                 os.close(held)
@@ -221,7 +221,7 @@ def _kill_tree(pid: int, patience: float = 10.0) -> None:
 
 
 def _restore(log: Path, output: IO[bytes]) -> None:
-    """Many scripts begin by deleting their output folder, and the log with it."""
+    """Puts the log back if the run deleted it. Many scripts begin by deleting their output folder."""
     if not log.exists():
         RunFolder(log.parent).create()
         output.seek(0)

@@ -63,7 +63,10 @@ def _on(groups: Sequence[GroupResults], env: str | None) -> Sequence[GroupResult
 
 
 def _among(choices: Sequence[BestChoice]) -> BestChoice:
-    """Only scores of one kind can be compared, so the choice is made among the most groups that share one."""
+    """Chooses among several groups' leaders.
+
+    Only like scores can be compared, so it takes the largest set of like groups.
+    """
     alike = max(([other for other in choices if _kind(other) == _kind(choice)] for choice in choices), key=len)
     if len({choice.standing.key for choice in choices}) == 1:
         chosen = max(alike, key=lambda choice: (choice.standing.key in choice.analysis.fresh, choice.standing.sample.n))
@@ -97,7 +100,10 @@ def _soundness(choice: BestChoice) -> tuple[bool, ...]:
 
 
 def _merit(choice: BestChoice, reference: GroupResults) -> float:
-    """The leader's mean, larger being better. Each group scales environments its own way, so all take one's scales."""
+    """Returns the leader's mean, with larger being better.
+
+    All groups use one group's scales, so that they are comparable.
+    """
     mean = choice.standing.sample.mean
     if choice.analysis.env == OVERALL:
         scoring = replace(choice.group.scoring, normalize={str(env): pair for env, pair in scales(reference).items()})

@@ -42,7 +42,7 @@ def cautions(group: GroupResults, labels: Labels) -> list[str]:
 
 def _flattery(group: GroupResults, labels: Labels) -> Iterator[str]:
     if group.scoring.reduce == "best":
-        yield "A run's best value flatters it, and a noisy run most. The default, reduce: mean, does not."
+        yield "A run's best value overstates it, most of all if it is noisy. The default, reduce: mean, does not."
     if censored := sum(r.censored for r in group.runs if r.state == "done" and r.phase == "tune"):
         yield (
             f"{count(censored, 'run')} never reached {group.scoring.threshold:g}. "
@@ -89,7 +89,7 @@ def _likely_cause(config: Config, values: Mapping[str, Sequence[object]]) -> str
         return "Their rows may be copies, or what sets them apart may never have reached the code that trained them."
     if kind == "agent":
         return (
-            f"So {names} changed nothing here. The value may be past its limit, as a buffer larger than the run is, "
+            f"So changing {names} had no effect. A value may be too large to matter, as a huge buffer is, "
             "or your environment may ignore it. `sweep plan` lists the settings that can have no effect."
         )
     if values.keys() & {"function", "command"}:
@@ -143,7 +143,7 @@ def _steps_that_went_back(group: GroupResults, labels: Labels) -> Iterator[str]:
 
 
 def _lost_runs(group: GroupResults, labels: Labels) -> Iterator[str]:
-    """Their configurations rank last, and so are the first that a short table leaves out."""
+    """Warns of runs that diverged or failed. Their configurations rank last, so a short table may not show them."""
     runs = [result for result in group.runs if result.phase == "tune"]
     if any(result.state == "done" for result in runs) and (diverged := sum(r.state == "diverged" for r in runs)):
         yield f"Diverged runs ({diverged:,}) count at the group's worst score, which flatters them."
@@ -160,7 +160,7 @@ def _stops(group: GroupResults, labels: Labels) -> Iterator[str]:
     if stopped := [result for result in group.runs if result.by_hand]:
         text = f"Runs stopped by hand ({len(stopped):,}) are left out: {listed([_name(r, labels) for r in stopped])}."
         if len(group.configs) > 1 and any(result.phase == "tune" for result in stopped):
-            text += " A configuration with such a tuning run ranks below the complete ones, and can't win."
+            text += " A configuration with a stopped run ranks below those that finished, and can't win."
         yield f"{text} `sweep stop RUN --undo` lets a run train again."
 
 

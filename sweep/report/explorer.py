@@ -35,7 +35,7 @@ def _id(group: int, result: RunResult) -> str:
 
 
 def run_table(results: SweepResults) -> Json:
-    """A row for each run of each group. What rows share stands once, and they refer to it by its place."""
+    """Returns a row for each run of each group. Values that rows share are listed once, and referred to by index."""
     metrics = {name: place for place, name in enumerate(_metrics(results.groups))}
     setups: list[Json] = []
     failures: dict[tuple[str, str], int] = {}
@@ -98,7 +98,7 @@ def _group(group: GroupResults, metrics: dict[str, int]) -> Json:
 
 
 def curve_table(curves: Iterable[tuple[str, Curve]], limit: int = MOST_POINTS) -> Json:
-    """Each curve that has points, under its name, as the place of its steps in `steps` and its values.
+    """Returns each curve that has points, by name, as the index of its steps in `steps`, and its values.
 
     A curve is averaged down to `limit` points. A value that is not finite becomes null.
     """
@@ -116,9 +116,9 @@ def curve_table(curves: Iterable[tuple[str, Curve]], limit: int = MOST_POINTS) -
 
 
 def filed_curves(results: SweepResults, leading: Sequence[Sequence[str]]) -> FiledCurves:
-    """Every run's scored curve, and the other curves of as many runs as a file has room for.
+    """Returns every run's scored curve, and the other curves of as many runs as a file has room for.
 
-    `leading` has each group's configurations, those first whose curves are wanted most.
+    `leading` lists each group's configurations, in the order in which their curves should be included.
     """
     runs = [(_id(index, r), group.scoring.metric, r) for index, group in enumerate(results.groups) for r in group.runs]
     scored: defaultdict[str, dict[str, RunResult]] = defaultdict(dict)

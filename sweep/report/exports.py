@@ -56,7 +56,10 @@ def records(results: SweepResults, *, curves: bool = False, metric: str | None =
 def _list(
     results: SweepResults, curves: bool, metric: str | None, left_behind: Iterable[RunResult] = ()
 ) -> list[_Listed]:
-    """Every run once. One that several groups share has the first's score; one left behind by an edit has no groups."""
+    """Lists each run once.
+
+    A run in several groups has the first group's score, and one that an edit dropped has no groups.
+    """
 
     def wanted(group: GroupResults) -> str | None:
         return group.scoring.metric if curves and metric is None else metric
@@ -161,7 +164,7 @@ def _cell(value: Any) -> Any:
     if isinstance(value, bool | list | dict):
         return json.dumps(value, ensure_ascii=False)
     if isinstance(value, str) and (value.startswith(("\t", "\r")) or value.lstrip().startswith(("=", "+", "-", "@"))):
-        return f"'{value}"  # or a spreadsheet would run it as a formula
+        return f"'{value}"  # otherwise a spreadsheet would run it as a formula
     return value
 
 

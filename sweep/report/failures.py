@@ -38,7 +38,7 @@ def _block(first: RunResult, failure: Failure, alike: int, total: int, results: 
     elif failure.reason == "no score" and "--rerun" in failure.message:  # its files are gone, and it names the cure
         advice = ""
     elif first.outcome and first.outcome.end == "finished":
-        advice = "Mend `score`, which trains nothing. If the code is at fault, mend that and add --rerun-stale."
+        advice = "Fix `score`, which trains nothing. If the code is at fault, fix that and add --rerun-stale."
     lines = [title, f"  {failure.message}", *tail, f"  Full output: sweep logs {key}{flags}"]
     lines += [f"  {advice}"] * bool(advice)
     return "\n".join(map(printable, lines))

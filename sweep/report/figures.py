@@ -87,7 +87,10 @@ def _job(plot: Plot, path: Path, format: str, widths: tuple[int, int]) -> Any:
 
 
 def _with_blank_foot(figure: Json) -> Json:
-    """Kaleido prints with margins on a page of the figure's own size, which pushes a wide figure's foot off it."""
+    """Adds blank space below a figure.
+
+    Kaleido prints with margins, which would push a wide figure's foot off the page.
+    """
     layout = figure["layout"]
     height = layout["height"] + PDF_FOOT
     above_foot = {"y": PDF_FOOT / height, "yref": "container", "yanchor": "bottom"}

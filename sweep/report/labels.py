@@ -128,7 +128,10 @@ def _flatten(params: Params, whole: Mapping[str, Any], prefix: str = "") -> dict
 
 
 def _varying(configs: Mapping[str, Config], values: Mapping[str, Params]) -> list[str]:
-    """Two agents' differing defaults, or a name that only one of them has, are not a choice that anyone made."""
+    """Finds the names that vary.
+
+    It ignores differences that come only from two agents' defaults or their different names.
+    """
     chosen = {name for config in configs.values() for name in _flatten(config.identity, {})} | {"agent", "trainer"}
 
     def varies(name: str) -> bool:

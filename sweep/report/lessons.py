@@ -65,7 +65,7 @@ class _Layout:
 
 
 def _is_taught(group: GroupResults, analysis: Analysis) -> bool:
-    """Only a search, or a grid on a budget, has lessons, and only over all its environments."""
+    """Whether the group can have lessons. It must be a search or a grid on a budget, over all its environments."""
     return bool(group.space or group.model) and (analysis.env == OVERALL or len(group.envs) == 1)
 
 
@@ -118,7 +118,10 @@ def _domain(group: GroupResults) -> Domain:
 
 
 def _of_space(group: GroupResults) -> _Layout:
-    """It leaves out a baseline or a start from outside the space, whose score would be put down to its other values."""
+    """Lays out a search.
+
+    A baseline or a start from outside the space is left out, since it would distort the effects.
+    """
     domain = _domain(group)
     space, points = domain.space, {}
     for config in group.configs:
@@ -158,9 +161,7 @@ def _what_mattered(group: GroupResults, analysis: Analysis) -> list[str]:
         return []
     if not (found := lessons(group, analysis)):
         whole = " trained in full" if any(result.state == "stopped" for result in group.runs) else ""
-        return [
-            f"What matters is not established: that takes 10 configurations or more{whole}, with scores that differ."
-        ]
+        return [f"To say which hyperparameters matter, a search needs 10 configurations{whole}, with varied scores."]
     digits, said = precision(analysis), []
     for lesson in (lesson for lesson in found if lesson.effect.established):
         best = f"{'near' if lesson.ordered else 'at'} {lesson.best_text}"
@@ -181,8 +182,8 @@ def more_budget_helps(group: GroupResults) -> bool | None:
 def _about_the_budget(group: GroupResults) -> list[str]:
     if not group.model or (headroom := group.model.headroom) is None:
         return []
-    gap = "more than" if headroom > 1 else f"about {headroom:.0%} of" if headroom >= 0.01 else "under 1% of"
-    reason = f"the model expects that {gap} the leader's margin over a typical configuration is still to be gained"
+    gain = "over 100%" if headroom > 1 else f"about {headroom:.0%}" if headroom >= 0.01 else "under 1%"
+    reason = f"more runs may widen the leader's margin over a typical configuration by {gain}"
     if not more_budget_helps(group):
         return [f"More budget is unlikely to help much: {reason}."]
     key = "search.budget" if group.space else "race.budget"

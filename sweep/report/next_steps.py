@@ -36,14 +36,14 @@ def advice(results: SweepResults, group: GroupResults, analysis: Analysis) -> li
         return []  # the same command would fail alike, and a caution has the cure
     if failed := sum(standing.sample.failed for standing in analysis.finalists):
         if all(result.outcome and result.outcome.end == "finished" for result in group.runs if result.failure):
-            return []  # they finished with no score, and the same command would not train them again
-        return [Advice(f"{count(failed, 'run')} failed. With the cause mended, try again:", f"sweep run {sweep}")]
+            return []  # they finished without a score, and the same command would not train them again
+        return [Advice(f"{count(failed, 'run')} failed. Fix the cause, and then run:", f"sweep run {sweep}")]
     if analysis.leader is None:
         return []
     if any(analysis.leader.key in keys for keys in equal_configs(group)):
         return []  # more seeds would be equal too, and a warning has the cure
     fresh = analysis.fresh.get(analysis.leader.key)
-    confirm = Advice("The best of several means flatters itself. Check it on fresh seeds:", f"sweep confirm {sweep}")
+    confirm = Advice("Part of the leader's score may be luck. Check it on fresh seeds:", f"sweep confirm {sweep}")
     steps = [confirm] if len(samples) > 1 and (fresh is None or fresh.missing) else []
     if len(samples) == 1 and samples[0].n == 1:
         command = f"sweep run {_with_flag(sweep, '--min-seeds', '', SEEDS_FOR_A_VERDICT)}"
@@ -58,7 +58,10 @@ def advice(results: SweepResults, group: GroupResults, analysis: Analysis) -> li
 
 
 def _can_be_settled(analysis: Analysis) -> bool:
-    """After stops by hand there may be nothing to compare. And one that often diverges ranks lower in any case."""
+    """Whether settling could help.
+
+    It can't if stops left nothing to compare, or if the rivals rank lower for diverging.
+    """
     rivals = [each.sample for each in analysis.compared if each.contender and each is not analysis.leader]
     hopeless = bool(rivals) and all(sample.unstable and sample.n >= SEEDS_FOR_A_VERDICT for sample in rivals)
     return analysis.leader in analysis.compared and len(analysis.compared) > 1 and not hopeless
@@ -68,7 +71,7 @@ def _cost_of_settling(group: GroupResults, analysis: Analysis) -> str:
     entrants, envs = analysis.compared, len(group.envs)
     limit = max(SettleKeys.seeds, *(each.sample.n for each in entrants))
     most = sum(limit - each.sample.n for each in entrants) * envs
-    what = "Settling adds seeds only where they can change the verdict."
+    what = "To find a winner, --settle adds seeds to the best few."
     difference = "a difference in scaled score that is" if envs > 1 else "a difference"
     if not most:
         return "Settling gives a verdict that holds however often you look. A higher settle.seeds adds more seeds:"
@@ -79,7 +82,7 @@ def _cost_of_settling(group: GroupResults, analysis: Analysis) -> str:
     if likely.settles:
         return f"{what} If the differences are as they look, that takes about {runs}, and at most {most:,}:"
     return (
-        f"{what} These are so close that it may reach its limit of {limit} seeds, after about {runs}. "
+        f"{what} They are close, so it may take about {runs}, which brings them to its limit of {limit} seeds. "
         f"To stop sooner, add --set settle.within=X, where X is {difference} too small to matter:"
     )
 

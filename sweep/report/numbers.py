@@ -55,7 +55,7 @@ def precision(analysis: Analysis) -> Precision:
 
 
 def precision_of(means: Sequence[float], error: float | None) -> Precision:
-    """Three digits of the means, and two of the first one's lead or of its standard `error`, up to six in all."""
+    """Shows three digits of the means, and two of the leader's margin or standard `error`, but six at most."""
     if not any(means):
         return Precision(2)
     typical = _exponent(statistics.median_low(abs(mean) for mean in means if mean))

@@ -68,7 +68,7 @@ class _Section:
 
     @property
     def most_wanted(self) -> list[str]:
-        """Its configurations by rank, but with those first whose curves are drawn at first."""
+        """Its configurations in the order that their curves are needed: the ticked ones, then the rest by rank."""
         first = self.parts[0]
         return sorted((row.key for row in first.view.analysis.ranked), key=lambda key: key not in first.ticked)
 
@@ -223,7 +223,7 @@ def _part(view: View, index: int, place: int, live: bool) -> _Part:
 
 
 def _packed(value: Json) -> str:
-    """Compressed, curves take a fifth of the room; in Base64, no text of a user's can end the script element."""
+    """Compresses and encodes data for the page. Base64 also keeps a user's text from closing the script element."""
     return _compressed(json.dumps(value, separators=(",", ":"), allow_nan=False), level=4)
 
 

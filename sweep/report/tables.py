@@ -175,7 +175,9 @@ class Ranking:
             value = difference.contrast.difference
             return Cell(self._digits.number(value, "+") + ("*" if difference.real else ""), value)
 
-        return self._column("vs baseline", cell, "Less the baseline's mean; * if significant after Holm's correction")
+        return self._column(
+            "vs baseline", cell, "Its mean minus the baseline's; * if significant after Holm's correction"
+        )
 
     def against_baseline(self) -> list[Column]:
         found = [self._analysis.differences.get(row.key) for row in self._rows]

@@ -78,7 +78,10 @@ def _claim(group: GroupResults, analysis: Analysis, leader: Standing, labels: La
     if not analysis.finished:
         return f"{leads}; there is no verdict until every run has finished."
     if analysis.rivals:
-        return f"{leads}, but {listed([_called(r, labels) for r in analysis.rivals])} had too few results to test."
+        rivals = listed([_called(rival, labels) for rival in analysis.rivals])
+        if all(rival.sample.failed and not rival.sample.n for rival in analysis.rivals):
+            return f"{leads}, but is no winner yet, because the runs of {rivals} failed."
+        return f"{leads}, but {rivals} had too few results to test."
     if analysis.passed_over:
         return f"{leads}, but is no winner."
     if leader.sample.n > (fewest := _fewest_seeds(analysis)):
@@ -87,7 +90,7 @@ def _claim(group: GroupResults, analysis: Analysis, leader: Standing, labels: La
 
 
 def _without_a_winner(settling: Settling, analysis: Analysis, labels: Labels, leads: str) -> str:
-    """How settling has ended."""
+    """Returns the sentence for settling that has ended without a winner."""
     if analysis.settled is None:
         return f"{leads} on this environment. Settling judges only the average over all of them."
     rivals = [each for each in analysis.compared if each.contender and each is not analysis.leader]
@@ -141,7 +144,7 @@ def _passed_over(group: GroupResults, best: Standing, labels: Labels) -> str:
     elif group.settling and not sample.missing:
         why = "is behind on the seeds that it has on every environment"
     elif group.model and not sample.missing:
-        why = "the model expects less of it, given its seeds, its curves and the configurations like it"
+        why = "the model predicts a lower score for it, from its seeds, its curves and similar configurations"
     else:
         why = f"lacks {count(sample.missing, 'run')}" if sample.missing else "has not come as far in the race"
     return f"{_called(best, labels, 'The')} has a better mean, but {why}."
@@ -161,8 +164,11 @@ def _fresh(group: GroupResults, analysis: Analysis, leader: Standing) -> str:
     text = f"On {count(fresh.n, 'fresh seed')} it scores {digits.number(fresh.mean)}{aside}"
     text += "." if fresh.pending else ": quote this figure."
     contrast = fresh_contrast(analysis, group.baseline)
-    if contrast is None:
-        return text
+    if contrast is None:  # too few seeds for a test
+        baseline = analysis.fresh.get(group.baseline) if group.baseline and group.baseline != leader.key else None
+        if baseline is None or baseline.estimate is None or baseline.unstable:
+            return text
+        return f"{text} The baseline scores {digits.number(baseline.mean)} on {count(baseline.n, 'fresh seed')}."
     gap = f"{digits.number(contrast.difference, '+')}, 95% interval {digits.interval(contrast.ci, '+')}"
     if contrast.p >= ALPHA:
         return f"{text} There it can't be told from the baseline ({gap})."
@@ -200,12 +206,12 @@ def score_meaning(group: GroupResults, env: str | None) -> str:
 
 
 def interval_note(group: GroupResults, analysis: Analysis) -> str:
-    """An interval learns from the group how far a seed can fall, which takes several configurations."""
+    """Warns that intervals may be too narrow, if too few configurations show how far a seed can fall."""
     sampled = sum(standing.sample.n > 1 for standing in analysis.ranked)
     if group.t_intervals:
         return "Intervals are Student's t." if sampled else ""
-    few = {1: "one configuration", 2: "two configurations"}.get(sampled)
-    return f"With the seeds of only {few} to go by, an interval may miss a rare failure." if few else ""
+    few = {1: "one configuration has", 2: "two configurations have"}.get(sampled)
+    return f"Only {few} several seeds, so an interval may miss a rare failure." if few else ""
 
 
 def race_plan(group: GroupResults) -> str:
@@ -224,10 +230,11 @@ def _model_plan(group: GroupResults, model: ModelSearchStatus) -> str:
     seeds = Counter(r.config for r in group.runs if r.phase == "tune" and r.run.env == group.envs[0])
     tried = f"{len(seeds)} of {count(model.candidates, 'configuration')}" if model.candidates else ""
     stopped = len({r.config for r in group.runs if r.state == "stopped" and not r.by_hand})
+    why = " An eliminated one can't lead, since a good mean on few seeds is often luck." if group.eliminated else ""
     return (
         f"Search: on a budget of {count(model.budget, 'run')}, the model has tried "
-        f"{tried or count(len(seeds), 'configuration')}{f', stopped {stopped} early,' * bool(stopped)} "
-        f"and given {sum(number > 1 for number in seeds.values())} more than one seed."
+        f"{tried or count(len(seeds), 'configuration')}{f' and stopped {stopped} early' * bool(stopped)}. "
+        f"It gave extra seeds to {sum(number > 1 for number in seeds.values())} of them.{why}"
     )
 
 

@@ -33,7 +33,7 @@ class CurveEntry(NamedTuple):
 class CurveFile:
     """The file in a run's folder that holds all its columns.
 
-    Its name is a digest of them. So a new file never replaces the one that the standing outcome file refers to.
+    Its name is a digest of them. So a new file never replaces the one that the current outcome file refers to.
     """
 
     path: Path
@@ -44,7 +44,10 @@ class CurveFile:
                 archive.writestr(zipfile.ZipInfo(name), column)
 
     def read(self, names: Collection[str]) -> Columns:
-        """Those of the columns that it has whole. A rerun's folder may have taken the run's own place meanwhile."""
+        """Returns those of the columns that are undamaged.
+
+        It allows for a rerun's folder having been renamed meanwhile.
+        """
         folder, found = self.path.parent, {}
         path = self.path if self.path.exists() else folder.with_suffix("") / self.path.name
         with contextlib.suppress(*_UNREADABLE_FILE), zipfile.ZipFile(path) as archive:

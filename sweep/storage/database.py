@@ -1,4 +1,4 @@
-"""What a database must do for us, whichever kind it is, and the migration of our tables in it."""
+"""The interface that SQLite and PostgreSQL both implement, and the migration of our tables."""
 
 import fcntl
 import re
@@ -32,7 +32,7 @@ class DatabaseDamaged(Refused):
 
 
 class Database(ABC):
-    """Its text is safe to show."""
+    """A database. Its `str` holds no password, so it is safe to show."""
 
     def __init__(self, results: Path, url: URL, engine: Engine) -> None:
         self.results = results
@@ -145,7 +145,10 @@ class Database(ABC):
             lock.release()
 
     def is_locked(self, name: str) -> bool:
-        """Asked with a shared lock, which needs no right to write, and which another asker doesn't see."""
+        """Whether anyone holds the lock.
+
+        It asks with a shared lock, which needs no write access and blocks no other asker.
+        """
         try:
             with self.lock_file(name).open("rb") as file:
                 fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)

@@ -36,7 +36,7 @@ def proposals_in(log: Log) -> tuple[Params, ...]:
 
 
 def length(log: Log) -> int:
-    """A log only grows, so of two copies the longer is the later."""
+    """Measures a log. A log only grows, so the longer of two copies is the newer."""
     return sum(1 + len(epoch.decisions) for epoch in log)
 
 
@@ -48,13 +48,16 @@ def decode_log(text: str) -> Log:
     data = json.loads(text)
     if "epochs" in data:
         return tuple(map(_epoch, data["epochs"]))
-    # Format 1 kept only the proposals. No group has empty settings, so `run` opens an epoch that takes them up.
+    # Format 1 kept only the proposals. Its empty settings match no group, so `run` opens a new epoch that reuses them.
     decisions = (Decision(proposals=tuple(data["proposals"])),)
     return (Epoch("", _scoring(data["scoring"]), 1, tuple(data.get("budgets", ())), decisions),)
 
 
 def read_files(results: Path, sweep: str, spare: Collection[str]) -> dict[str, Log]:
-    """The sweep's logs by their scopes. Raises `Refused` for a damaged one, unless the database has it `spare`."""
+    """Returns the sweep's logs by scope.
+
+    Raises `Refused` for a damaged file, unless the database has a `spare` copy.
+    """
     logs = {}
     for path in (results / FOLDER / sweep).glob("*.json"):
         try:

@@ -1,4 +1,4 @@
-"""A run's folder. The run is finished once its outcome file stands there."""
+"""A run's folder. The run is finished once its outcome file exists."""
 
 import contextlib
 import json
@@ -83,7 +83,7 @@ class RunFolder:
         return self._read(SPENT, _decode_spent) or Spent()
 
     def damaged_files(self) -> list[Path]:
-        """Our own files here that can't be read. The other methods take them for absent."""
+        """Lists our own files here that can't be read. The other methods treat such a file as absent."""
         decoders: dict[str, Callable[[str], object]] = {
             OUTCOME: decode_outcome,
             STOPPED: decode_outcome,
@@ -117,9 +117,9 @@ class RunFolder:
         shutil.rmtree(old, ignore_errors=True)
 
     def follow(self, moved_to: Path | None) -> None:
-        """Clear away what a script wrote at this path after the results folder had left it.
+        """Clears away what a script wrote at this path after the results folder was moved or deleted.
 
-        The files go to `runs/KEY.moved` in the folder's new place. If the folder was deleted, so are they.
+        If the folder was moved, the files go to `runs/KEY.moved` in its new place. If it was deleted, so are they.
         """
         results = self.path.parents[1]
         if (results / "locks").exists() or not self.path.exists():  # the former is a results folder in its own right

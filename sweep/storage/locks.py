@@ -18,7 +18,7 @@ def sweep_lock_name(sweep: str) -> str:
 
 
 def repair_lock_name(sweep: str) -> str:
-    """Held by a command that puts an idle sweep's studies right. It gives way once it sees a writer."""
+    """The lock of a command that repairs an idle sweep's studies. That command stops once a coordinator starts."""
     return f"repair {sweep}"
 
 

@@ -77,7 +77,7 @@ class PostgreSQL(Database):
 
     @contextmanager
     def lock(self, name: str, wait: float) -> Iterator[None]:
-        """The folder's lock too, since a restart of the server frees its own for a moment."""
+        """Also takes the results folder's lock, since a restart of the server releases its lock for a moment."""
         with super().lock(name, wait), _AdvisoryLock(self, name, wait):
             yield
 

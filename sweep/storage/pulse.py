@@ -13,7 +13,10 @@ from sweep.storage.store import Store
 
 @dataclass(frozen=True)
 class Pulse:
-    """It holds only while the sweep's lock is held, since a killed coordinator leaves its last one behind."""
+    """A coordinator's pace.
+
+    Trust it only while the sweep's lock is held, since a killed one leaves its last pulse behind.
+    """
 
     workers: int
     busy: int

@@ -30,7 +30,7 @@ def learn_scores(outcome: Outcome, scorings: Iterable[Scoring]) -> bool:
     scores = outcome.metrics.scores
     before = len(scores), sum(map(len, scores.values()))
     for scoring in scorings:
-        scores.setdefault(scoring.metric, {})  # it counts as scored even if a returned number stands for it
+        scores.setdefault(scoring.metric, {})  # mark the metric as scored, even if the score is a returned number
         judge(outcome, scoring)
     return before != (len(scores), sum(map(len, scores.values())))
 

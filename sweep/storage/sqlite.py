@@ -111,7 +111,7 @@ class SQLite(Database):
         return connection
 
     def _choose_journal(self, connection: sqlite3.Connection, _: object) -> None:
-        """A write-ahead log needs shared memory, which hosts lack. Chosen on every connection, as folders move."""
+        """Chooses the journal on each connection, since folders move. A write-ahead log can't work over a network."""
         wanted = "delete" if file_system(self._file).startswith(NETWORK_FILE_SYSTEMS) else "wal"
         if connection.execute("PRAGMA journal_mode").fetchone() != (wanted,):
             with filelock.FileLock(self.lock_file("journal")):  # SQLite doesn't wait its turn for this change

@@ -29,7 +29,10 @@ Change = tuple[Executable, Sequence[Mapping[str, Any]] | None]  # a statement, a
 
 @dataclass(frozen=True)
 class StoredSweep:
-    """A sweep's definition as last run. Its folder is kept in two ways, since either it or the results may move."""
+    """A sweep's definition as last run.
+
+    Its folder is stored as an absolute and a relative path, since either may move.
+    """
 
     name: str
     document: Mapping[str, Any]
@@ -117,10 +120,11 @@ class Store:
         members: Mapping[str, str],
         scorings: Collection[Scoring] = (Scoring(),),
     ) -> dict[str, Outcome]:
-        """Store the `finished` runs, and note that the sweep uses `members`, a configuration's key by run.
+        """Stores the `finished` runs, and notes that the sweep uses `members`, which maps runs' keys to configurations'
+        keys.
 
-        The database keeps each run's score under `scorings`, and the curves that those need. Returns the outcomes by
-        key, as `outcomes` would: hold these in place of those given, and the curves take no memory.
+        The database keeps each run's score under each of `scorings`, and the curves that those need. Returns the stored
+        outcomes by key. Keep these in place of the ones that you passed, since their curves stay on disk.
         """
         rows: list[dict[str, str]] = []
         columns: list[dict[str, Any]] = []
@@ -138,7 +142,7 @@ class Store:
         return {row["key"]: self._outcome(row["key"], row["outcome"]) for row in rows}
 
     def keep_scores(self, sweep: str, scorings: Collection[Scoring]) -> None:
-        """Have the database keep what `record` would under `scorings`, for runs recorded before `score` was edited."""
+        """Stores the scores and curves that `scorings` need, for runs recorded before `score` was edited."""
         runs = tables.runs.c
         for stored in self._runs(self.members(sweep), runs.outcome):
             [(key, outcome)] = self._decoded(tables.runs, [stored], self._decode_outcome).items()
@@ -152,7 +156,10 @@ class Store:
                 )
 
     def drop_replaced_curves(self) -> None:
-        """Delete the curves of outcomes that `record` replaced. It leaves them, since a reader may be using them."""
+        """Deletes the curves of outcomes that `record` replaced.
+
+        `record` leaves them, since a reader may be using them.
+        """
         runs, curves = tables.runs.c, tables.curves.c
         unused = delete(tables.curves).where(
             ~exists().where(runs.key == curves.key, runs.outcome.contains(curves.name))

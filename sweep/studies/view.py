@@ -152,8 +152,8 @@ class Studies:
             tables.delete_study(study_id)
             study_id, stored = self._find_or_create(address, wanted.subject), []
             self._say(
-                f"An Optuna study of {address.sweep} has changed too much to amend, so it was rebuilt. "
-                "If the dashboard has it open, go back to the list of studies and reload."
+                f"The dashboard's study of {address.sweep} was rebuilt, and no result was lost. "
+                "If you have it open, go back to the list of studies and reload."
             )
         with tables.changing(study_id) as study:
             study.system_attributes.write({SETTING: wanted.setting})

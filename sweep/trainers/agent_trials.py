@@ -1,4 +1,4 @@
-"""Which runs of an agent to try before training, and what the trials mean for the engine, the stacks and the cards."""
+"""Chooses which runs of an agent to try before training, and picks engines, stacks and cards from the results."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
@@ -13,7 +13,7 @@ UNSEEN_CARD_STACK = 16  # for a cluster's cards, whose memory the coordinator ca
 
 
 def representatives(tasks: Iterable[Task]) -> dict[str, Task]:
-    """One task for each way in which an agent meets an environment, and each stack: that with the largest replay."""
+    """Returns the tasks to try. For each kind of run and each stack, it takes the task with the largest replay."""
     ordered = sorted(tasks, key=_replay_size)
     largest = {(_kind(task), stack_key(task) if task.stack_size > 1 else None): task for task in ordered}
     return {digest([*key, _replay_size(task)]): task for key, task in largest.items()}
@@ -42,7 +42,7 @@ class AgentTrials:
         return key.reason if isinstance(key, Alone) else self.alone.get(_kind(task))
 
     def inform(self, task: Task) -> Task:
-        """The task with the engine that its slot can load ahead of it, and with the stack that it may join."""
+        """Returns the task with the engine that its slot can preload, and the kind of stack that it may join."""
         task = replace(task, likely_engine=self.engines.get(kind := _kind(task)))
         if task.stack_size == 1 or self.why_alone(task):
             return task

@@ -19,8 +19,8 @@ class Backend(Protocol):
     The methods are listed in the order in which the slot calls them.
     """
 
-    # Whether it tells an interrupted run from a finished one. The user's code may answer SIGTERM by ending normally
-    # with half of its work done, so its result counts only if nobody asked it to end.
+    # Whether the trainer can tell an interrupted run from a finished one. The user's code can't: it may answer SIGTERM
+    # by ending normally with half of its work done. So its result counts only if nobody asked it to end.
     REPORTS_INTERRUPTION: bool
 
     def files(self, run: Run, here: Path) -> list[Path]:
@@ -42,10 +42,10 @@ class Backend(Protocol):
         """The seconds that the run has to end, once it has been asked to."""
 
     def outcome_of_exit(self) -> Outcome | None:
-        """What it means if the process exits with 0 and `train` has not returned. None makes that a failure."""
+        """Returns the outcome if the process exits with 0 before `train` has returned. None makes that a failure."""
 
     def logged_steps(self, task: Task, dir: Path) -> Sequence[LoggedSteps | None]:
         """What each attempt so far logged of the scored metric, latest first. That tells whether one resumed."""
 
     def tidy(self, task: Task, folder: RunFolder, outcome: Outcome) -> Outcome:
-        """Does what can wait until the outcome file stands. It is safe to repeat, and returns the final outcome."""
+        """Does the work that can wait until the outcome file is written. Returns the final outcome; safe to repeat."""

@@ -65,7 +65,7 @@ def prepare(task: Task, notify: Notify) -> Provenance:
 
 
 def inherit(task: Task, parent: RunFolder, dir: Path) -> bool:
-    """An agent reads its parent's end state where it lies."""
+    """Copies nothing, since an agent reads the end state straight from its parent's folder."""
     from sweep.agents import end_states
 
     return (parent.path / end_states.NAME).exists()
@@ -118,7 +118,7 @@ def train_stack(
 
 
 def grace(dir: Path) -> float:
-    """A replay may take gigabytes to save. But an agent that is stuck in its environment never begins to save."""
+    """Allows time to save a large replay, but only to an agent that has begun to save. A stuck one never does."""
     return 30.0 if any(dir.glob(f"*{DRAFT_SUFFIX}")) else 5.0
 
 
@@ -127,7 +127,7 @@ def outcome_of_exit() -> None:
 
 
 def logged_steps(task: Task, dir: Path) -> list[LoggedSteps | None]:
-    """An agent says by itself when it has started again."""
+    """Returns nothing, since an agent reports by itself when it has started again."""
     return []
 
 
@@ -159,7 +159,7 @@ def stack_key(task: Task) -> str | sharing.Alone:
 
 
 class _AgentRecorder:
-    """Writes what one agent tells of itself into its folder. A stack has too many runs to keep their files open."""
+    """Writes one agent's reports into its folder. It keeps no file open, since a stack has too many runs for that."""
 
     def __init__(self, task: Task, dir: Path, notify: Notify) -> None:
         self._task = task
@@ -212,7 +212,10 @@ def _enter(task: Task) -> list[int]:
 
 
 def _curve(points: "Points") -> Curve:
-    """Counts are kept even if all are 1, since a training curve without them is known as an older release's."""
+    """Builds a curve.
+
+    It keeps the counts even if all are 1, since curves without counts are taken for an older release's.
+    """
     steps, values, *counts = zip(*points, strict=True)
     return Curve(steps, values, counts[0] if counts else ())
 

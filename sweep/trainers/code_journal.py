@@ -24,8 +24,8 @@ _NOT_STATE = {*RECORDS, JOURNAL, ".earlier", "args.json", "wandb", "wandb-config
 
 @dataclass
 class _Attempt:
-    found_state: bool  # earlier attempts had left files in the folder
-    read_state: bool = False  # it opened one of them to read it
+    found_state: bool  # whether earlier attempts had left files in the folder
+    read_state: bool = False  # whether it opened one of those files to read it
     code: dict[str, str] = field(default_factory=dict)
 
 
@@ -70,7 +70,10 @@ class CodeJournal:
         return code, _differ(attempts)
 
     def _contributing(self) -> list[_Attempt]:
-        """The attempts so far. If the code changed and the latest started again from nothing, only that one."""
+        """Returns the attempts that shaped the run.
+
+        If the code changed and the run started afresh, that is only the last.
+        """
         attempts: list[_Attempt] = []
         self._file.seek(0)
         for line in filter(None, self._file.read().splitlines()):
@@ -130,7 +133,7 @@ def has_state(dir: Path) -> bool:
 
 
 def resumed(logged: Sequence[LoggedSteps | None], found_state: bool) -> bool:
-    """Whether the latest attempt went on from an earlier one. Its steps tell, and failing those, the files it found."""
+    """Whether the latest attempt resumed an earlier one. We judge by its steps, or else by the files that it found."""
     latest, earlier = logged[0] if logged else None, [steps.first for steps in logged[1:] if steps]
     if latest is None or (latest.values == 1 and not earlier):
         return found_state

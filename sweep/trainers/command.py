@@ -158,7 +158,7 @@ def _fixed_parts(trainer: Trainer, here: Path) -> tuple[list[str], Path]:
 
 
 def _search_path() -> str:
-    """Our own interpreter's folder comes last, so it matters only where the user's PATH has no `python`."""
+    """Returns the PATH for a command. Our own Python's folder comes last, in case the user's PATH has no `python`."""
     return os.pathsep.join([*os.get_exec_path(), str(Path(sys.executable).parent)])
 
 
@@ -174,7 +174,7 @@ def check(
     source: Source,
     optional: Collection[str] = (),
 ) -> list[Fault]:
-    """All that is wrong with a command whose hyperparameters are `names`. It need not take the `optional` ones."""
+    """Lists the faults of a command whose hyperparameters are `names`. It need not take the `optional` ones."""
     faults = source_problems(source)
     if problems := style_problems(args):
         return faults + problems
@@ -209,9 +209,9 @@ def check(
 
 def _shell_problems(command: str, words: Sequence[str]) -> Iterator[str]:
     for operator in sorted(_SHELL_OPERATORS.intersection(words, command.split())):
-        yield f"command has {operator}, but it never meets a shell. Put that part in a script, and run the script."
+        yield f"command has {operator}, but no shell runs it. Put that part in a script, and run the script."
     if re.match(r"\w+=", words[0]):
-        yield f"command begins with {words[0]}, but it never meets a shell. Begin it with: env {words[0]}"
+        yield f"command begins with {words[0]}, but no shell runs it. Begin it with: env {words[0]}"
 
 
 def _brace_problems(key: str, words: Sequence[str], known: Sequence[str]) -> Iterator[str]:

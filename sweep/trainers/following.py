@@ -11,7 +11,7 @@ from sweep.trainers import lines
 
 Reading = tuple[str, float | None, float]  # metric, step if known, value
 
-MOST_BYTES = 1 << 20  # of one file at one look; the rest waits for the next look
+MOST_BYTES = 1 << 20  # read from one file at a time; the rest waits for the next read
 
 
 class Gained(NamedTuple):

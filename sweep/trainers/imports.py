@@ -49,14 +49,14 @@ def discover(reference: str, here: Path, shipped: Shipped | None) -> Imports:
         if "." not in name and name not in sys.stdlib_module_names and "__version__" in loaded[name]
     }
     if "torch" in modules:
-        modules.append("torch._dynamo")  # or the first optimizer of every run imports it
+        modules.append("torch._dynamo")  # otherwise each run's first optimizer would import it
     return Imports(tuple(modules), {name: os.environ[name] for name in assigned if name in os.environ}, versions)
 
 
 def preload(imports: Imports) -> None:
-    """Import the libraries under the variables that the user's code will set, then leave the setting to it.
+    """Imports the libraries with the environment variables that the user's code will set, and then restores those.
 
-    Raises StartedCuda, after which this process is of no use as a slot.
+    Raises StartedCuda if a library starts CUDA. This process can then no longer serve as a slot.
     """
     variables = {**ASK_WITHOUT_STARTING, **imports.environment}
     before = {name: os.environ.get(name) for name in variables}
@@ -75,7 +75,7 @@ def preload(imports: Imports) -> None:
 
 
 def _cuda_has_started() -> bool:
-    """Asks the driver, so it holds for torch, JAX and any other library. Until it is started, every call fails."""
+    """Asks the CUDA driver itself, so this works for any library. The driver fails every call until it is started."""
     try:
         driver = ctypes.CDLL("libcuda.so.1", os.RTLD_NOLOAD)
     except OSError:

@@ -1,4 +1,4 @@
-"""A run's metrics before it has an outcome: followed by its slot, and read by any other process."""
+"""Reads the metrics of a run that has no outcome yet. Its slot follows them, and any other process may read them."""
 
 from collections import deque
 from itertools import pairwise

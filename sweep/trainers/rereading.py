@@ -1,4 +1,4 @@
-"""Reads a run's folder again, for a score that is asked for in a new way or for curves that have no outcome yet."""
+"""Reads a run's folder again: for a command after `score` has changed, or for the curves of an unfinished run."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace

@@ -60,7 +60,7 @@ def grace(dir: Path) -> float:
 
 
 def outcome_of_exit() -> Outcome:
-    """Its scores are read in `tidy`, so that a fault in the reading can't cost the training."""
+    """Counts the run as finished. Its scores are read later, in `tidy`, so a fault in reading can't lose the run."""
     return Outcome("finished")
 
 
@@ -87,6 +87,7 @@ def needs_reading(outcome: Outcome, source: Source) -> bool:
 def read_scores(outcome: Outcome, source: Source, folder: RunFolder) -> Outcome:
     metrics, failure = sources.read(source, folder.path, outcome.stopped_at)
     if failure and outcome.source == source.digest and outcome.failure is None:
-        return replace(outcome, reader=sources.READER)  # an older reader's scores stand where the output is gone
+        # If the output is gone, the scores that an older reader stored are kept.
+        return replace(outcome, reader=sources.READER)
     looks = tuple(look for look in outcome.looks if look.source == source.digest)
     return replace(outcome, metrics=metrics, failure=failure, source=source.digest, reader=sources.READER, looks=looks)

@@ -71,7 +71,7 @@ def _locate(module: str, importer: Path, roots: Iterable[Path]) -> list[Path]:
 
 @cache
 def _search(module: str, here: Path) -> list[Path]:
-    """A script or a shell may extend the search path in ways that can't be read, often by a folder such as src/."""
+    """Looks for a module in the folders nearby, such as src/. A script may add those in ways that we can't read."""
     package = module.partition(".")[0]
     if not package.isidentifier() or package in sys.modules or find_spec(package):
         return []

@@ -65,7 +65,7 @@ class _LogFile:
 
 
 class _History:
-    """A W&B run. Its reader can only begin at the start, so it is asked rarely, and only if the file has grown."""
+    """Follows a W&B run. Its file can only be read from the start, so we read it rarely, and only if it has grown."""
 
     def __init__(self, source: Source, path: Path) -> None:
         self._path = path

@@ -130,7 +130,7 @@ def first_step_from(readings: Iterable[Reading], metric: str, step: int) -> floa
 
 
 def whole_readings(source: Source, dir: Path) -> Generator[Reading, None, None]:
-    """What a follower of the latest attempt in `dir` would have read in the end."""
+    """Returns all the readings of the latest attempt in `dir`, as a follower of its files would have got them."""
     for path in score_files(source, dir):
         with contextlib.suppress(*UNREADABLE):
             yield from _readings(source, path, {}, whole=False)
@@ -161,7 +161,7 @@ def logged_steps(source: Source, dir: Path) -> list[LoggedSteps | None]:
 
 
 def clear(source: Source, dir: Path) -> None:
-    """Sets an earlier attempt's output aside, where it supplies only the steps before the next attempt's first."""
+    """Moves an earlier attempt's output aside. It then supplies the curve only up to where the next attempt begins."""
     _move({*score_files(source, dir), *dir.glob(LOG)}, dir, dir / _EARLIER / str(len(_earlier_attempts(dir))))
 
 
@@ -230,7 +230,7 @@ class _Metrics:
                 raise NoScore(f"Both {one} and {other} hold {self._source.metric}. Choose one with score.path.")
 
     def take_earlier_attempt(self, dir: Path) -> None:
-        """Takes the steps before the first of the attempt that resumed this one."""
+        """Adds an earlier attempt's readings, up to the step at which the attempt that resumed it began."""
         resumed_at = {name: -math.inf if name in self._numbered else step for name, step in self._first_steps.items()}
         unseen = -math.inf if self._finished else math.inf  # an attempt that has just begun has logged nothing yet
         for path in score_files(self._source, dir):
@@ -271,7 +271,7 @@ class _Metrics:
 
 
 def _cut(readings: Iterable[Reading], metric: str, until: int) -> Iterator[Reading]:
-    """Ends the metric with its first value at or after `until`. Even a second value at that step may come too late."""
+    """Cuts the metric after its first value at or after `until`. A second value at that step is cut too."""
     reached = False
     try:
         for name, step, value in readings:

@@ -11,7 +11,10 @@ from sweep.trainers.sources import Source
 
 @dataclass(frozen=True)
 class Imports:
-    """What importing the user's function does that a slot can do once, ahead of every run."""
+    """The libraries and variables that the user's function sets up on import.
+
+    A slot sets those up once for all runs.
+    """
 
     modules: tuple[str, ...] = ()  # installed ones only
     environment: Mapping[str, str] = field(default_factory=dict)  # the variables that the user's code set
@@ -49,10 +52,10 @@ class Task:
     retries: int = 1
     device: str = "cpu"
     engine: str = "auto"
-    likely_engine: str | None = None  # what a probe found that `engine` comes to, so that the slot can load it
+    likely_engine: str | None = None  # the engine that a probe found `engine` to mean, so that the slot can preload it
     stop_at: int | None = None  # a race's early look
     looks: tuple[Outcome, ...] = ()  # the run's earlier ones; its code may have deleted the folder's copy
-    generation: str | None = None  # set to replace any result that another generation made
+    generation: str | None = None  # for a rerun: it replaces any result that has another generation
     source: Source | None = None  # where a command's scores are
     metric: str = "return"
     imports: Imports = Imports()

@@ -1,4 +1,4 @@
-"""Curves of any length, gathered in bounded memory, that still give the score of the whole log."""
+"""Gathers curves of any length in bounded memory, and thins them in a way that keeps their scores."""
 
 import math
 import sqlite3
@@ -58,9 +58,9 @@ class Gathered:
 def thin(points: Iterable[Point], start: float, end: float) -> Iterator[Point]:
     """Replaces each of `PARTS` equal parts of the steps by the mean and the count of its episodes.
 
-    Some points stay as they are. A part's highest and lowest do if they set a record, so that the best value is exact
-    and a threshold is reached within the right part. The first of each hundredth does, since an evenly spaced curve
-    counts the value at the window's start in part.
+    Some points are kept as they are. A part's highest and lowest points are kept if they set a record. So the best
+    value stays exact, and a threshold is reached in the right part. The first point of each hundredth of the steps is
+    kept too, because a window over an evenly spaced curve counts its first value only in part.
     """
     low, high, hundredth = math.inf, -math.inf, 0
     for part, members in groupby(points, lambda point: part_of(point.step, start, end, PARTS)):

@@ -100,7 +100,7 @@ def ship(function: Callable[..., Any]) -> tuple[str, Shipped]:
 
 
 def _fingerprint_object(function: Callable[..., Any]) -> str:
-    """Its module's file; but a notebook or script also holds the sweep itself, so there only the function counts."""
+    """Digests a function's file. For a notebook or the main script, which also defines the sweep, only the function."""
     if function.__module__ != "__main__" and (found := fingerprint([Path(inspect.getfile(function))])):
         return found
     try:

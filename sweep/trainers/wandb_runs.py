@@ -50,8 +50,8 @@ def rows(path: Path, wanted: str, summaries: dict[str, float]) -> Iterator[dict[
     for record in _records(path):
         if record["type"] == "history":
             row = dict(numbers_in(record["history"].get("item", {})))
-            # A later `log` replaces an assigned value. But W&B holds a row back if it was logged with `step`, so the
-            # first row after the assignment may have been logged before it.
+            # A later `log` replaces an assigned value. But W&B delays a row that was logged with `step`, so the first
+            # row after the assignment may have been logged before it.
             assigned = {n: value for n, value in assigned.items() if finishing or n not in row or n in spared}
             logged.update(row)
             spared.clear()

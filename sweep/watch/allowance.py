@@ -1,4 +1,4 @@
-"""Keeps a job that recurs to a share of one core."""
+"""Limits a recurring job to a share of one core."""
 
 import contextlib
 import time
@@ -8,7 +8,7 @@ MOST_SAVED = 0.5  # CPU seconds
 
 
 class Allowance:
-    """It earns `share` of a CPU second each second, and the job may run whenever it is not in debt.
+    """A budget of CPU time that grows by `share` of a second each second. The job may run while it is not overdrawn.
 
     So a small sweep shows every change at once, and a large one shows its changes less often.
     """

@@ -26,7 +26,7 @@ class WatchedFolder:
 
     def overviews(self) -> dict[str, Json]:
         """Each sweep's progress by its name. One that can't be read says why, and hides no other."""
-        if not self._names or not self._store.database.exists():  # a store reads as empty if it once was
+        if not self._names or not self._store.database.exists():  # a store that was opened while empty stays empty
             self._store = self._open_store()
         self._names, found = list(self._store.sweeps()), {}
         for name in self._names:

@@ -70,7 +70,10 @@ class _GuardedHandler(web.RequestHandler):
             self.set_header(name, value)
 
     def prepare(self) -> None:
-        """Another site can point a name of its own at this machine, or have the browser send a request here."""
+        """Refuses other sites.
+
+        One could point its own name at this machine, or have the browser send a request here.
+        """
         request, headers = self.request, self.request.headers
         origin = f"{request.protocol}://{request.host}"
         is_own = headers.get("Sec-Fetch-Site", "none") in ("same-origin", "none") and (
@@ -113,7 +116,7 @@ class _GuardedHandler(web.RequestHandler):
 
 
 def _explained(error: BaseException | None) -> str | None:
-    """None for a fault of ours."""
+    """Returns the message for an expected error, or None for a bug."""
     if isinstance(error, DBAPIError):
         return f"The results database can't be used: {reason(error)}."
     return str(error) if isinstance(error, Refused | OSError) else None

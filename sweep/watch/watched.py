@@ -130,7 +130,9 @@ class WatchedSweep:
         return plan
 
     def _origin_now(self) -> object:
-        """It changes when the sweep's file is edited, another definition is run, or the database is replaced."""
+        """Returns a value that changes when the sweep's file is edited, another definition is run, or the database is
+        replaced.
+        """
         plan, database = self._plan, self._plan.store.database
         files = [status and status.st_ino for status in map(_status, database.files())]
         stored = plan.store.sweeps().get(plan.name) if all(files) else None
@@ -208,7 +210,7 @@ class WatchedSweep:
         self._page_version = reading.version
 
     def _catch_up(self, results: Iterable[RunResult]) -> None:
-        """Those that have waited longest come first, since not all may get a turn."""
+        """Updates the runs' curves. Those that have waited longest come first, since there may not be time for all."""
         growing = [result.so_far for result in results if isinstance(result.so_far, GrowingCurves)]
         for curves in sorted(growing, key=lambda curves: curves.reread_at):
             curves.catch_up(next(self._turns))

@@ -137,8 +137,8 @@ def test_a_script_that_never_wrote_the_metric_is_not_told_to_mend_score(cli):
         "grid.yaml", "command: echo SPS 900\nseeds: 1\nscore: {from: stdout, pattern: 'episodic_return=(?P<value>.*)'}"
     )
     output = cli("run", "grid.yaml", code=1).output
-    assert ("never printed episodic_return" in output, "Mend `score`" in output) == (True, False)
-    assert "Mend `score`" in cli("run", "grid.yaml", "--set", "score.pattern='SPS=(?P<value>.*)'", code=1).output
+    assert ("never printed episodic_return" in output, "Fix `score`" in output) == (True, False)
+    assert "Fix `score`" in cli("run", "grid.yaml", "--set", "score.pattern='SPS=(?P<value>.*)'", code=1).output
 
 
 @pytest.mark.slow

@@ -46,7 +46,8 @@ def test_each_failure_has_its_reason_and_is_tried_again_next_time(cli):
         assert runs[name]["attempts"] == (1 if name == "silent" else 2)
     assert [runs[name]["state"] for name in ("fine", "flaky", "nan")] == ["done", "done", "diverged"]
     assert (cli.results / runs["fine"]["dir"] / "output.log").read_text() == "starting clean\n"
-    assert 'raise ValueError(f"bad value' in cli("logs", runs["raise"]["key"][:8]).stdout
+    first, second = cli("logs", runs["raise"]["key"][:8]).stdout.split("so rl-sweep tries it again")
+    assert 'raise ValueError(f"bad value' in first and 'raise ValueError(f"bad value' in second
 
     (cli.folder / "calls.jsonl").unlink()
     write_function(cli, "return 2.0", "seeds: 2\ngrid: {x: [fine, raise, segfault, killed, exit, silent, nan, flaky]}")

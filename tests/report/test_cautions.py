@@ -75,7 +75,7 @@ def compared(trainer, name, values, outcomes):
         (Trainer("command", "x"), [[8], [8, 8]], "{lists: commas}"),
         (Trainer("command", "x"), [None, 0.5], "args.nulls"),
         (Trainer("function", "x"), [1, 2], "run.params"),
-        (Trainer("agent", "dqn"), [1, 2], "changed nothing here"),
+        (Trainer("agent", "dqn"), [1, 2], "had no effect"),
         (Trainer("imported", "imported"), [1, 2], "copies"),
     ],
 )

@@ -44,13 +44,16 @@ def two_grids():
         (fixed("B", TEN), "A is better than B. A run of A beats one of B with probability 1.00 (95% interval 0.7"),
         (fixed("B", 7 + TEN), "As tuned here, A beats B, but luck in tuning could explain a gap of this size."),
         (fixed("B", 9.99 + TEN), "A can't be told from B."),
-        (fixed("B", [0, 0, 0, 0]), "There is no verdict between A and B: that takes 5 runs of each."),
+        (
+            fixed("B", [0, 0, 0, 0]),
+            "There is no verdict on A against B, because a verdict needs 5 runs of each method.",
+        ),
     ],
 )
 def test_the_verdict_claims_no_more_than_the_seeds_and_the_tuning_show(other, start):
     found = comparison(other, tuned("A", [10, 9, 8, 7, 6], 10 + TEN, space={}))
     assert found.verdict.startswith(start)
-    assert found.verdict.endswith("The verdict is about the configurations that tuning found on these budgets.")
+    assert found.verdict.endswith("This compares the best configurations found; more tuning could change it.")
     assert found.report()["winner"] == ("A" if "better" in start else None)
 
 

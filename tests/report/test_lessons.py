@@ -52,7 +52,7 @@ def test_nothing_is_established_from_noise():
 
 def test_too_few_configurations_establish_nothing():
     group = searched(hill, configs=9)
-    assert sentences(group, overall(group))[0].startswith("What matters is not established")
+    assert sentences(group, overall(group))[0].startswith("To say which hyperparameters matter")
 
 
 def test_when_lower_is_better_the_best_value_has_the_lowest_score():

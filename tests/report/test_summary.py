@@ -33,11 +33,11 @@ def test_an_open_question_is_a_sentence_a_table_and_what_to_do():
         "  fast           fast      5  1.60  -0.36 to 3.56  1.60  -0.40  1.58  leader",
         "  slow           slow      5  0.00  -1.96 to 1.96  0.00  -2.00  1.58  contender",
         "  Score: the number that each run gave; higher is better.",
-        "  With the seeds of only two configurations to go by, an interval may miss a",
-        "  rare failure.",
+        "  Only two configurations have several seeds, so an interval may miss a rare",
+        "  failure.",
         "",
-        "Settling adds seeds only where they can change the verdict. If the differences",
-        "are as they look, that takes about 20 more runs, and at most 70:",
+        "To find a winner, --settle adds seeds to the best few. If the differences are as",
+        "they look, that takes about 20 more runs, and at most 70:",
         "  sweep run demo.yaml --settle",
     ]
 
@@ -54,7 +54,7 @@ def test_an_open_question_is_a_sentence_a_table_and_what_to_do():
         ({"a": LOW[:3], "b": HIGH}, ["5 seeds), but another configuration has 3 seeds"], ["wins"]),
         ({"a": LOW, "b": HIGH}, ["b wins", "rough", "sweep confirm demo.yaml"], ["--settle"]),
         ({"a": LOW * 2, "b": HIGH * 2}, ["b wins"], ["rough"]),
-        ({"a": LOW, "b": LOW[::-1]}, ["may reach its limit of 40 seeds"], ["wins"]),
+        ({"a": LOW, "b": LOW[::-1]}, ["to its limit of 40 seeds"], ["wins"]),
         (
             {"a": LOW, "b": [NAN] * 3 + [90, 99]},
             ["a leads", "b has a better mean, but diverged in 3 of 5"],
@@ -63,7 +63,7 @@ def test_an_open_question_is_a_sentence_a_table_and_what_to_do():
         ({"a": [1] * 5, "b": [NAN] * 5}, ["from b (which diverged in 5 of 5 runs)"], ["--settle"]),
         ({"a": [NAN, 90, 91, 92, 93], "b": LOW}, ["a wins", "It diverged in 1 of 5 runs."], []),
         ({"a": HIGH, "b": [PENDING] * 5}, ["leads so far", "5 runs still to finish"], ["wins"]),
-        ({"a": HIGH, "b": [FAILED] * 5}, ["b had too few results", "5 runs failed"], ["wins"]),
+        ({"a": HIGH, "b": [FAILED] * 5}, ["the runs of b failed", "5 runs failed"], ["wins"]),
         ({"a": [NAN], "b": [NAN]}, ["No leader: every run diverged."], ["sweep"]),
         ({"a": [[1, 2]] * 2, "b": [[1, 2], [1, 3]]}, ["Every seed of a gave the same curve"], []),
     ],
@@ -75,7 +75,7 @@ def test_the_summary_claims_no_more_than_the_seeds_show(scores, present, absent)
 
 
 def test_flattering_scores_are_warned_of():
-    assert "best value flatters" in said(group({"a": [[1, 2]]}, scoring=Scoring(reduce="best")))
+    assert "best value overstates" in said(group({"a": [[1, 2]]}, scoring=Scoring(reduce="best")))
     assert "5 runs never reached 5." in said(GROUPS["speed"]())
     assert "leaves out y" in said(GROUPS["an environment to come"]())
 
@@ -221,3 +221,8 @@ terminal.summary(sweep(grid())), page.render(sweep(grid()))
 print(*{"optuna", "pandas", "plotly.basedatatypes", "scipy.stats", "torch"} & set(sys.modules))
 """
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout == "\n"
+
+
+def test_the_baselines_fresh_score_is_given_even_on_too_few_seeds_for_a_test():
+    text = said(group({"a": LOW, "b": HIGH}, fresh={"a": [1, 3], "b": [8, 10]}, baseline="a"))
+    assert "The baseline scores 2.0 on 2 fresh seeds." in text

@@ -173,7 +173,7 @@ def test_merging_a_database_alone_names_the_curves_that_its_folder_then_brings(r
     assert sweep.load(SWEEP, results=new).runs(curves=True) == sweep.load(SWEEP).runs(curves=True)
     upkeep.status("long", sets=["score.metric=m1"], results=new)
     printed = capsys.readouterr().out
-    assert ("'m1' can't be read" in printed, "Mend `score`" in printed) == (True, False)
+    assert ("'m1' can't be read" in printed, "Fix `score`" in printed) == (True, False)
     with pytest.raises(sweep.Refused, match="'m1' can't be read"):
         sweep.load(SWEEP, results=new).runs(metric="m1")
     assert merge(results, None) == ""

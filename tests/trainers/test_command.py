@@ -88,7 +88,7 @@ def test_the_files_that_a_command_names(tmp_path):
         ("t --x={args}", {}, "stand alone"),
         ("t 'a", {}, "no closing quotation"),
         (" ", {}, "empty"),
-        ("t | tee log", {}, "never meets a shell"),
+        ("t | tee log", {}, "no shell runs it"),
         ("A=1 t", {}, "env A=1"),
         ("t", {"cwd": "{folder}"}, "cwd has {folder}"),
         ("t", {"args": {"names": {"sead": "s"}}}, "args.names.sead"),

@@ -50,7 +50,7 @@ RELAYED: dict[str, Callable[..., Event]] = {kind.__name__: kind for kind in (Sta
 
 @dataclass
 class _Shipment:
-    """An order that Dask has and has not answered."""
+    """An order that has been submitted to Dask, and has no answer yet."""
 
     name: str
     future: "Future[Any]"
@@ -58,9 +58,10 @@ class _Shipment:
     tasks: dict[str, Task]  # those that have not come back, by key
     worker: str | None = None  # its address, once there is news from it
     began: float = 0.0  # on that worker
-    had_whole_job: bool = False  # its job is ending, and another would give it no more time
+    had_whole_job: bool = False  # it ran until its SLURM job ended, and another job would give it no more time
     shrunk: bool = False  # some runs have come back or are withdrawn, so Dask must not repeat the order as it is
-    receiving: asyncio.Lock = field(default_factory=asyncio.Lock)  # keeps the answer behind runs that are on their way
+    # Makes the order's answer wait for the runs that are still being fetched.
+    receiving: asyncio.Lock = field(default_factory=asyncio.Lock)
 
 
 class DaskExecutor:
@@ -161,7 +162,10 @@ class DaskExecutor:
         self._client.loop.add_callback(self._fetch, shipment)
 
     async def _fetch(self, shipment: _Shipment) -> None:
-        """In Dask's own thread, since an answer that is lost with its worker takes another whole run to come."""
+        """Fetches an answer at once, in Dask's own thread.
+
+        If it were lost with its worker, the run would be repeated.
+        """
         answer: Answer | str | Exception
         try:
             answer = await shipment.future
@@ -262,7 +266,7 @@ class DaskExecutor:
             self._losses.advance(task.run.key, fields.get("step", 0))
 
     def _note_loss(self, shipment: _Shipment) -> None:
-        """Its worker is gone. Dask queues the order again without a word, which would repeat runs that have ended."""
+        """Handles a lost worker. Dask would silently queue its order again, and so repeat the runs that have ended."""
         self._count_loss(shipment)
         if shipment.shrunk or any(map(self._losses.failure, shipment.tasks)):
             self._cancel(shipment)
@@ -314,7 +318,7 @@ class DaskExecutor:
 
 
 def _ask_workers(client: Client, *call: Any, workers: list[str] | None = None) -> dict[str, Any]:
-    """Each one's answer or error, or nothing if one hangs. The others have then still made the call."""
+    """Returns each worker's answer or error. If one hangs it returns nothing, though the others still made the call."""
     try:
         return dict(client.run(*call, workers=workers, on_error="return", callback_timeout=REPLY_PATIENCE))
     except TimeoutError:
@@ -322,7 +326,10 @@ def _ask_workers(client: Client, *call: Any, workers: list[str] | None = None) -
 
 
 def _refuse_other_versions(client: Client) -> None:
-    """A worker that has just died is no reason to refuse, and one that doesn't answer checks for itself later."""
+    """Refuses workers with another rl-sweep.
+
+    One that has just died is ignored, and a silent one checks itself later.
+    """
     ours = worker.installed_version()
     for address, answer in _ask_workers(client, version, "rl-sweep").items():
         theirs = "missing" if isinstance(answer, PackageNotFoundError) else answer

@@ -31,7 +31,10 @@ class _Job:
 
 
 class Jobs:
-    """dask-jobqueue submits and cancels the jobs, but learns of a job's end only from a worker that had connected."""
+    """Tracks the SLURM jobs.
+
+    dask-jobqueue submits and cancels them, but misses the end of a job whose worker never came.
+    """
 
     def __init__(self, cluster: Any, count: int, logs: Path) -> None:
         self._cluster = cluster

@@ -40,7 +40,7 @@ class Code:
 
 
 def mirrored(path: Path, root: Path) -> Path:
-    """Whole paths are kept, so that ../common/train.py stays where the sweep file says."""
+    """Maps a path into the worker's copy. The whole path is kept, so that ../common/train.py still resolves."""
     return root / path.relative_to(path.anchor)
 
 

@@ -25,8 +25,8 @@ from sweep.execution.events import Broken, Departure, SlotEvent
 from sweep.execution.slot import Slot
 from sweep.trainers.task import Task
 
-IDLE_SECONDS = 5.0  # then a slot closes, since a coordinator that was killed can't say goodbye
-CARD_PATIENCE = 5.0  # then an order that waits for a GPU goes back, since another host may have one free
+IDLE_SECONDS = 5.0  # an idle slot closes after this, since a coordinator that was killed never tells it to
+CARD_PATIENCE = 5.0  # an order that waits this long for a GPU is handed back, since another host may have one
 READY = "Ready"  # the news that a run of a stack has ended, and can be collected
 
 
@@ -127,7 +127,7 @@ def mismatch(worker: str, theirs: str, ours: str) -> str:
 
 
 def carry(coordinator_version: str, session: str, pickled_order: bytes, code: Code) -> Any:
-    """The Dask task. Another version might misread the order, so it stays pickled until that is ruled out."""
+    """The Dask task. The order stays pickled until the versions are checked, since another version might misread it."""
     worker = get_worker()
     if coordinator_version != installed_version():
         return mismatch(worker.address, installed_version(), coordinator_version)
@@ -243,7 +243,7 @@ def _run(order: str, tasks: Sequence[Task], session: str, slot: Slot) -> Answer:
             worker.log_event(session, {"order": order, "kind": kind, "fields": fields})
 
     def emit(event: SlotEvent) -> None:
-        # Dask leaves a started task alive when its client or scheduler has gone, so it looks for itself.
+        # Dask leaves a started task running when its client or scheduler has gone, so the task checks for that itself.
         state = worker.state.tasks.get(order)
         if state is None or state.state == "cancelled" or worker.status not in (Status.running, Status.paused):
             slot.interrupt()

@@ -32,7 +32,7 @@ def comparison_section(view: ComparisonView) -> ComparisonSection:
 
 
 def renewed_comparison(page: Path, results: SweepResults) -> ComparisonView | None:
-    """Once `sweep compare` has put a comparison on `page`, every later page has one, while the results allow it."""
+    """Returns a fresh comparison if `page` already has one and the results still allow it."""
     with suppress(OSError, Refused), page.open("rb") as file:
         if MARK in file.read(1024):
             return view_of(results)

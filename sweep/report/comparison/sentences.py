@@ -20,7 +20,7 @@ CLAIMS = {  # about the leading method, in the order in which they are made
     "lucky": "As tuned here, {name} beats {others}, but luck in tuning could explain a gap of this size.",
     "level": "{name} can't be told from {others}.",
     "behind": "{name} is behind {others}, and no method is ahead of all the rest.",
-    "untested": "There is no verdict between {name} and {others}: that takes {least} runs of each.",
+    "untested": "There is no verdict on {name} against {others}, because a verdict needs {least} runs of each method.",
 }
 
 
@@ -38,7 +38,7 @@ def verdict(view: ComparisonView) -> str:
         *_instability(view, closest),
     ]
     if view.any_tuned:
-        sentences.append("The verdict is about the configurations that tuning found on these budgets.")
+        sentences.append("This compares the best configurations found; more tuning could change it.")
     return " ".join(sentences)
 
 
@@ -80,7 +80,7 @@ def _disagreements(view: ComparisonView, first: ValuedMethod, second: ValuedMeth
 
 
 def _instability(view: ComparisonView, valued: ValuedMethod) -> Iterator[str]:
-    """The worst score, at which diverged runs count, may be a good one. The figures alone would then hide them."""
+    """Warns of diverged runs. They count at the worst score, which may be a good one and so hide them."""
     shared = view.compared.shared
     states = {env: Counter(run.state for run in valued.method.runs[env]) for env in shared}
     if unstable := [view.env_name(env) for env in shared if states[env]["diverged"] >= states[env]["done"]]:
@@ -100,7 +100,7 @@ def notes(view: ComparisonView) -> list[str]:
         scale_note(view),
     ]
     if view.any_tuned:
-        found.append("A tuned method is valued only on fresh seeds, which took no part in its tuning.")
+        found.append("A tuned method is scored only on fresh seeds, which took no part in its tuning.")
         found += ["Tuning runs are totals over all environments."] * (len(view.compared.scales) > 1)
     return found
 
@@ -119,7 +119,7 @@ def pairs_note(view: ComparisonView) -> str:
     if len(view.compared.pairs) > 1:
         text += " Each p has Holm's correction for the number of pairs, and the intervals do not."
     if view.any_tuned:
-        text += " The second p also allows for luck in tuning, and only that one can make a method better."
+        text += " The second p also allows for luck in tuning. The verdict uses that one."
     return text
 
 
@@ -216,7 +216,7 @@ def _reused_seeds(view: ComparisonView) -> Iterator[str]:
     if held_out := [view.name(valued) for valued in methods if valued.method.held_out]:
         yield (
             f"The imported results of {listed(held_out, 4)} have no fresh seeds. So the first half of the seeds chose "
-            "the configuration, and only the second half values it."
+            "the configuration, and only the second half gives its score."
         )
     tuning_runs = {sum(run.phase == "tune" for runs in each.method.runs.values() for run in runs) for each in methods}
     if len({valued.method.group.name for valued in methods}) > 1:

@@ -150,7 +150,7 @@ def sensitivity(view: ComparisonView) -> TextTable:
             expected = [f"{view.scaled_digits.number(own.expected[at])} ({own.budgets[at]:,.0f})" for at in places]
             texts = [view.name(valued), f"{valued.configs_tried:,}", f"{own.near:.0%}", *expected]
             rows.append([TableCell(text) for text in texts])
-    head = ["method", "tried", "near its best", "best of one", "of half", "of all"]
+    head = ["method", "tried", "near its best", "after 1 try", "after half", "after all"]
     meaning = (
         f"The last columns give the best {view.scaled_name} to expect from trying one, half or all of the "
         "configurations, with the runs that this takes in brackets."

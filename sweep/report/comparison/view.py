@@ -92,7 +92,10 @@ def view_of(results: SweepResults, t_intervals: bool = False) -> ComparisonView:
 
 
 def checked_methods(results: SweepResults) -> list[Method]:
-    """Raises `Refused` for what no fresh seeds would mend, so that it can be called before they are trained."""
+    """Returns the methods.
+
+    Raises `Refused` for any fault that fresh seeds wouldn't mend, so call it before they train.
+    """
     groups, cure = parts_by_group(results), "Give each method a group of its own, under `groups`."
     if len(groups) == 1 and results.groups[0].space is not None:
         raise Refused(f"The only group, {results.groups[0].name}, is a search, and so it is a single method. {cure}")
@@ -111,7 +114,7 @@ def checked_methods(results: SweepResults) -> list[Method]:
     if unvalued := [method.name for method in methods if method.held_out and not method.configs]:
         raise Refused(
             f"The imported results of {listed(unvalued)} have no seeds to spare. Each configuration needs two or "
-            "more: some to choose the leader, and others to value it. Import more seeds, or only the chosen one."
+            "more: some to choose the leader, and others to score it. Import more seeds, or only the chosen one."
         )
     _check_scores([parts[0] for parts in groups.values()])
     if not set.intersection(*(set(method.group.envs) for method in methods)):

@@ -48,7 +48,10 @@ def stability(view: View, most: int = MOST_ROWS) -> Plot | None:
 
 
 def _limits(samples: Sequence[SeedScores]) -> Json:
-    """An interval on two seeds is 13 times as long as the gap between them, and would squeeze all else into a line."""
+    """Returns the axis's limits.
+
+    An interval on two seeds is 13 times their gap, and would squeeze all else into a line.
+    """
     dots = [score for sample in samples for score in (*sample.scores.values(), sample.mean or 0.0)]
     ends = [end for sample in samples if sample.estimate for end in sample.estimate.interval or ()]
     low, high = min(dots), max(dots)

@@ -128,8 +128,8 @@ function configTraces({ key, seeds, line }, show, rank) {
 function caption(asked, seeds, { absent, untimed }) {
   const states = new Set(seeds.map((seed) => seed.run.state));
   const ways = {
-    both: "Each seed is a thin line, and their mean a bold one. Once some have finished, the mean is of those.",
-    band: "A line is the mean of the seeds, in a band from the lowest to the highest. Once some have finished, it is of those.",
+    both: "Each seed is a thin line, and their mean a bold one. Once a seed finishes, the mean uses only finished seeds.",
+    band: "A line is the mean of the seeds, in a band from the lowest to the highest. Once a seed finishes, it uses only finished seeds.",
     seeds: "Each line is one seed.",
   };
   const lacking = LIVE ? "." : " in this file. A large sweep's file holds it only for the leading configurations; sweep watch has them all.";
