@@ -189,8 +189,10 @@ class Failure:
 
     @property
     def kind(self) -> tuple[str, str]:
-        """What makes failures alike: the message, without run keys and memory addresses."""
-        return self.reason, re.sub(r"\b[0-9a-f]{32}\b|\b0x[0-9a-f]+\b", "…", self.message)
+        """What makes failures alike: the message, without run keys, addresses and the values of unknown options."""
+        message, marker, arguments = self.message.partition("unrecognized arguments:")
+        message += marker + re.sub(r"=\S*", "", arguments)
+        return self.reason, re.sub(r"\b[0-9a-f]{32}\b|\b0x[0-9a-f]+\b", "…", message)
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import hashlib
 import random
 from dataclasses import replace
 
-from sweep.model import Config, Run, Trainer
+from sweep.model import Config, Failure, Run, Trainer
 
 AGENT = Run(Trainer("agent", "ddpg"), {"tau": 0.01, "gamma": 0.99}, {"tau": 0.01}, "Pendulum-v1", 3, 12000)
 COMMAND = Run(
@@ -34,3 +34,9 @@ def test_order_changes_no_key_and_every_type_does():
     items = [(f"name{number}", {"b": number, "a": [number]}) for number in range(8)]
     assert len({replace(AGENT, identity=dict(chance.sample(items, 8))).key for _ in range(20)}) == 1
     assert len({replace(AGENT, identity={"x": value}).key for value in (1, 1.0, "1", True, [1], None)}) == 6
+
+
+def test_an_unknown_option_is_one_failure_whatever_its_value():
+    words = ["--step_size=0.1", "--step_size=0.5", "--rate=0.1"]
+    first, second, other = (Failure("exit", f"error: unrecognized arguments: {each}").kind for each in words)
+    assert first == second != other
