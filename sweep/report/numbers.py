@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from sweep.analysis.estimates import Estimate, Interval
 from sweep.analysis.groups import Analysis
+from sweep.search_spaces.problems import count as count
 
 ABSENT = "–"
 MOST_DIGITS = 8
@@ -67,10 +68,6 @@ def precision_of(means: Sequence[float], error: float | None) -> Precision:
 
 def _exponent(value: float) -> int:
     return math.floor(math.log10(min(abs(value), 1e308)))
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"
 
 
 def duration(seconds: float) -> str:
