@@ -29,7 +29,6 @@ if TYPE_CHECKING:
     from sweep.studies.view import Studies
 
 LEAST_PAUSE = 2.0
-DASHBOARD_USED = "locks/dashboard"  # an empty file that `sweep dashboard` leaves in the results folder
 RETRY_PAUSE = 60.0  # seconds before studies that failed to update are tried again
 PAUSE_PER_SECOND_SPENT = 10  # so that following the sweep takes a tenth of one core at most
 OUTDATED = b'<p class="caution" id="outdated">'
@@ -83,13 +82,7 @@ class StudyView:
         from sweep.studies.view import Studies
 
         database = self._store.database
-        return Studies(
-            database.address, database.schema_lock(), _figures, self._plan.left_out, self._tell_dashboard_users
-        )
-
-    def _tell_dashboard_users(self, text: str) -> None:
-        if (self._store.results / DASHBOARD_USED).exists():
-            self._say(text)
+        return Studies(database.address, database.schema_lock(), _figures, self._plan.left_out, self._say)
 
     def _update(self, results: SweepResults, spent: float) -> None:
         self._due = inf  # an update that raises is not repeated

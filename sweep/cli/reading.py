@@ -1,6 +1,5 @@
 """The commands that show results, and train nothing."""
 
-import contextlib
 import shlex
 import shutil
 import sys
@@ -171,15 +170,13 @@ def dashboard(
     """
     from sweep.planning.plan import open_store
     from sweep.studies.dashboard import serve
-    from sweep.views import DASHBOARD_USED, catch_up, keep_catching_up
+    from sweep.views import catch_up, keep_catching_up
 
     store = open_store(results, storage)
     database = store.database
     if not database.exists():
         raise Refused(f"There are no results in {database}. Run a sweep first, or name its folder with --results.")
     database.verify()  # otherwise each page would fail with an error of its own
-    with contextlib.suppress(OSError):  # the folder may be read-only
-        (store.results / DASHBOARD_USED).touch()
     for warning in catch_up(store):
         options.print_aside(warning)
     threading.Thread(target=keep_catching_up, args=(store, options.print_aside), daemon=True).start()

@@ -114,13 +114,3 @@ def test_a_rerun_never_shows_old_and_new_code_together(cli):
         hold.unlink()
         cli("run", "demo.yaml", "--rerun", "--workers", 1)
         assert sorted(value for _, value, _ in trials()) == [-77.5, -67.5]
-
-
-@pytest.mark.slow
-def test_only_those_who_have_used_the_dashboard_hear_of_a_rebuilt_study(cli):
-    cli.write("train.py", "def train(run):\n    return run.params['x'] + run.seed")
-    cli.write("s.yaml", "function: train.py:train\nseeds: 1\ngrid: {x: [1, 2]}")
-    cli("run", "s.yaml")
-    assert "rebuilt" not in cli("run", "s.yaml", "--min-seeds", 2).output
-    assert cli.start("dashboard", "--port", 0).stdout.readline().startswith("Dashboard:")
-    assert "rebuilt" in cli("run", "s.yaml", "--min-seeds", 3).output
