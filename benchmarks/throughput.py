@@ -34,7 +34,6 @@ os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS
 SIDES = ("fused", "torch", "sb3", "sbx")
 STACK, STACK_SIDES = 32, ("stack", "torch", "sb3")
 EXAMPLES = Path(__file__).resolve().parents[1] / "examples"
-REPEATS = 3
 LEARNING_STARTS = 100  # the default of every side
 
 
@@ -174,7 +173,7 @@ def ask(side: str, server: "subprocess.Popen[str]", name: str) -> list[float]:
     return list(json.loads(answer))
 
 
-def compare_steps(sides: Sequence[str], cases: dict[str, Case], sbx_python: str) -> None:
+def compare_steps(sides: Sequence[str], cases: dict[str, Case], sbx_python: str, turns: int) -> None:
     """The sides take turns within each repeat, so that a busy spell on the machine slows them all alike."""
     with ExitStack() as stack:
         empty_cache = {"NUMBA_CACHE_DIR": stack.enter_context(tempfile.TemporaryDirectory())}
@@ -184,10 +183,10 @@ def compare_steps(sides: Sequence[str], cases: dict[str, Case], sbx_python: str)
             pipes: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
             servers[side] = stack.enter_context(subprocess.Popen(command, env=os.environ | empty_cache, **pipes))
         ours, name = ("stack", f"a stack of {STACK}") if "stack" in sides else ("fused", "the fused engine")
-        print(f"CPU µs per run and step, medians of {REPEATS}; in brackets, the speed-up of {name} and its target\n")
+        print(f"CPU µs per run and step, medians of {turns}; in brackets, the speed-up of {name} and its target\n")
         print(f"| agent-width-batch | {' | '.join(sides)} | compiling, CPU s |\n|{'---|' * (len(sides) + 2)}")
         for name, case in cases.items():
-            repeats = [{side: ask(side, servers[side], name) for side in sides} for _ in range(REPEATS)]
+            repeats = [{side: ask(side, servers[side], name) for side in sides} for _ in range(turns)]
             step = {side: statistics.median(repeat[side][0] for repeat in repeats) for side in sides}
             cells = [_cell(step[side], None if side == ours else step.get(ours), side, case) for side in sides]
             compiling = ", ".join(f"{side} {repeats[0][side][1]:.1f}" for side in sides if side in ("fused", "sbx"))
@@ -272,6 +271,7 @@ def main() -> None:
     parser.add_argument("--part", choices=["steps", "stacks", "profiles", "sweep"], help="default: all")
     parser.add_argument("--sides", nargs="+", choices=SIDES, default=list(SIDES))
     parser.add_argument("--cases", nargs="+", choices=CASES, default=USUAL)
+    parser.add_argument("--repeats", type=int, default=3, help="of each side's timing; use more on a busy machine")
     parser.add_argument("--sbx-python", default=sys.executable)
     parser.add_argument("--serve", help=argparse.SUPPRESS)
     parser.add_argument("--optuna", type=Path, help=argparse.SUPPRESS)
@@ -282,9 +282,10 @@ def main() -> None:
         optuna_sweep(arguments.optuna)
     else:
         if arguments.part in (None, "steps"):
-            compare_steps(arguments.sides, {name: CASES[name] for name in arguments.cases}, arguments.sbx_python)
+            cases = {name: CASES[name] for name in arguments.cases}
+            compare_steps(arguments.sides, cases, arguments.sbx_python, arguments.repeats)
         if arguments.part in (None, "stacks"):
-            compare_steps(STACK_SIDES, STACKED, arguments.sbx_python)
+            compare_steps(STACK_SIDES, STACKED, arguments.sbx_python, arguments.repeats)
         if arguments.part in (None, "profiles"):
             from benchmarks.profiles import print_profiles
 

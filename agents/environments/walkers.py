@@ -47,7 +47,17 @@ class _Hopping(_Walking):
         return super().is_healthy
 
 
-class HopperV4(_Hopping, hopper_v4.HopperEnv):
+class _Version4(_Walking):
+    _healthy_reward: float
+    _terminate_when_unhealthy: bool
+
+    @property
+    def healthy_reward(self) -> float:
+        """Asks for the flag first, which usually spares a second check of the robot's health in each step."""
+        return float(self._terminate_when_unhealthy or self.is_healthy) * self._healthy_reward
+
+
+class HopperV4(_Version4, _Hopping, hopper_v4.HopperEnv):
     pass
 
 
@@ -55,7 +65,7 @@ class HopperV5(_Hopping, hopper_v5.HopperEnv):
     pass
 
 
-class Walker2dV4(_Walking, walker2d_v4.Walker2dEnv):
+class Walker2dV4(_Version4, walker2d_v4.Walker2dEnv):
     pass
 
 
