@@ -84,7 +84,7 @@ def test_reports_show_it_and_the_json_keeps_students_too():
 
 def test_a_note_says_when_there_are_too_few_configurations_to_borrow_from():
     results = sweep(group({"a": [1, 2, 3], "b": [2, 3, 5]}))
-    assert "only two configurations" in terminal.summary(results, 200)
+    assert "only two configurations" in terminal.summary(results, 200).lower()
     assert report_json(results)["warnings"] == []
 
 
