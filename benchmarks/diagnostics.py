@@ -63,10 +63,11 @@ def main() -> None:
     parser.add_argument("before", type=Path)
     parser.add_argument("--cases", nargs="+", choices=CASES, default=list(CASES))
     parser.add_argument("--pairs", type=int, default=11)
+    parser.add_argument("--longer", type=int, default=1, help="trains for so many times the steps")
     arguments = parser.parse_args()
     with start(arguments.before) as before, start(Path(__file__).resolve().parents[1]) as after:
         for name in arguments.cases:
-            case, times = CASES[name], []
+            case, times = (*CASES[name][:-1], CASES[name][-1] * arguments.longer), []
             for process in (before, after):
                 ask(process, (*case[:-1], 2100 if case[0] == "ppo" else 200))  # loads the kernels
             for pair in range(arguments.pairs):
