@@ -8,7 +8,14 @@ Points = list[tuple[Any, ...]]  # a step and a value; for training episodes, als
 
 EVALUATIONS, EPISODES = 20, 5
 MOST_POINTS = 1000  # of a training curve
-DIAGNOSTICS = {"count": 100}  # their schedule, to which the evaluations are added
+FEWEST_DIAGNOSTICS, MOST_DIAGNOSTICS = 20, 100  # points in a run, to which the evaluations are added
+STEPS_PER_DIAGNOSTIC = 1000  # a short run has fewer points, so that they stay a small part of its time
+
+
+def next_diagnostic(after: int, steps: int) -> int:
+    """The first step beyond `after` at which a run of so many `steps` records its diagnostics."""
+    count = min(MOST_DIAGNOSTICS, steps // STEPS_PER_DIAGNOSTIC // FEWEST_DIAGNOSTICS * FEWEST_DIAGNOSTICS)
+    return next_evaluation(after, steps, {"count": max(FEWEST_DIAGNOSTICS, count)})
 
 
 def next_evaluation(after: int, steps: int, evaluation: Mapping[str, Any]) -> int:

@@ -13,7 +13,7 @@ import numpy as np
 
 from sweep.agents import end_states, policy
 from sweep.agents.checkpoint import Checkpoints, Outdated
-from sweep.agents.curves import DIAGNOSTICS, EPISODES, Curves, Points, next_evaluation
+from sweep.agents.curves import EPISODES, Curves, Points, next_diagnostic, next_evaluation
 from sweep.agents.engine import Actions, Diverged, Masks, Observations
 from sweep.agents.environments.envs import make_envs
 from sweep.agents.environments.errors import EnvError, NotRestorable
@@ -185,7 +185,7 @@ class AgentRun:
         while curves.evaluated < min(job.steps, job.stop_at or job.steps):
             due = next_evaluation(curves.evaluated, job.steps, job.evaluation)
             while self.steps < due:
-                self.reach_point(min(due, next_evaluation(self.steps, job.steps, DIAGNOSTICS)), interrupted, progress)
+                self.reach_point(min(due, next_diagnostic(self.steps, job.steps)), interrupted, progress)
             self.evaluate(interrupted)
         self.policy().save(job.dir / policy.NAME)
         if curves.evaluated == job.steps:

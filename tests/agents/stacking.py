@@ -38,11 +38,12 @@ def distance(ours, theirs):
     return np.sqrt(np.mean(np.concatenate([ours[name] - theirs[name] for name in ours], axis=None) ** 2))
 
 
-def assert_as_alone(job, trained, tolerance=1e-5):
+def assert_as_alone(job, trained, tolerance=1e-5, only=None):
     """The job has finished with the curves and, but for rounding, the weights that it gets alone on a CPU."""
     lone = replace(job, dir=job.dir.with_name(f"{job.dir.name}-alone"), device="cpu", engine="torch")
     expected = run(lone)
     assert (trained.end, trained.metrics.keys()) == ("finished", expected.metrics.keys())
     assert distance(load_policy(job.dir).weights, load_policy(lone.dir).weights) < tolerance
-    for name, points in repeatable(expected.metrics).items():
+    for name in only or repeatable(expected.metrics):
+        points = expected.metrics[name]
         assert np.array(trained.metrics[name]) == pytest.approx(np.array(points), rel=1e-3, abs=1e-3), name

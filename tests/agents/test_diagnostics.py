@@ -22,7 +22,7 @@ ONLY_SOME_RUNS = {"success_rate", "train_success_rate"}
 
 
 def unmeasured(monkeypatch):
-    monkeypatch.setattr(runs, "DIAGNOSTICS", {"count": 1})
+    monkeypatch.setattr(runs, "next_diagnostic", lambda after, steps: steps)
     for learner in (OffPolicyLearner, OnPolicyLearner):
         monkeypatch.setattr(learner, "measure_before", lambda self, steps: None)
 
@@ -56,12 +56,17 @@ def test_an_agent_records_the_metrics_that_the_catalog_and_the_manual_list(agent
     assert [name for name in AGENTS[agent].metrics if f"`{name}`" not in manual] == []
 
 
-def test_there_is_a_point_at_each_hundredth_and_each_evaluation(tmp_path):
+def test_a_short_run_has_twenty_points_and_one_at_each_evaluation(tmp_path):
     params = {"learning_starts": 0, "exploration_fraction": 0.5, "exploration_final_eps": 0.2}
     recorded = run(toy_job(tmp_path, "dqn", params=params, steps=2000, evaluation={"count": 3})).metrics
     for name in ("critic_loss", "q_mean", "grad_norm", "exploration_rate", "steps_per_second"):
-        assert [step for step, _ in recorded[name]] == sorted([*range(20, 2001, 20), 667, 1334])
+        assert [step for step, _ in recorded[name]] == sorted([*range(100, 2001, 100), 667, 1334])
     assert [dict(recorded["exploration_rate"])[step] for step in (500, 2000)] == pytest.approx([0.6, 0.2])
+
+
+@pytest.mark.parametrize(("steps", "first"), [(39_000, 1950), (40_000, 1000), (100_000, 1000), (10**7, 10**5)])
+def test_a_longer_run_has_more_points_up_to_a_hundred(steps, first):
+    assert runs.next_diagnostic(0, steps) == first
 
 
 @pytest.mark.parametrize("rounds", [{}, {"train_freq": 4}, {"train_freq": 10, "gradient_steps": 25, "batch_size": 999}])

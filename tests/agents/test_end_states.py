@@ -53,7 +53,8 @@ def test_a_stack_keeps_and_continues_end_states(tmp_path):
     Stacked([parent])
     trained = Stacked([child]).results[0]
     assert trained.from_parent
-    assert_as_alone(replace(child, parent=None), trained)
+    # The diagnostics of the shorter run are at other steps than those of one long run.
+    assert_as_alone(replace(child, parent=None), trained, only=("return", "train_return", "episode_length"))
 
 
 def test_an_environment_that_cannot_be_restored_is_reset(tmp_path, capsys):
