@@ -3,8 +3,8 @@
     git worktree add /tmp/before COMMIT
     python benchmarks/diagnostics.py /tmp/before
 
-Each checkout trains in a process of its own, and they take turns. The figure is the ratio of their least CPU
-times, since other work on the machine only ever adds time. The median ratio of a turn stands beside it.
+Each checkout trains in a process of its own. Both train at the same time on the same core, so that a change in the
+machine's speed slows both alike. The figure is the median ratio of their CPU times.
 It also checks that both give the same returns and the same weights, bit for bit.
 """
 
@@ -36,6 +36,7 @@ def serve() -> None:
     from sweep.agents.policy import load_policy
     from sweep.agents.training import Job, train
 
+    os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
     for line in sys.stdin:
         agent, env, params, engine, steps = json.loads(line)
         with tempfile.TemporaryDirectory() as folder:
@@ -53,9 +54,10 @@ def start(checkout: Path) -> subprocess.Popen[str]:
     return subprocess.Popen([sys.executable, __file__, "--serve"], env=env, text=True, **pipes)
 
 
-def ask(process: subprocess.Popen[str], case: tuple[object, ...]) -> tuple[float, str]:
-    print(json.dumps(case), file=process.stdin, flush=True)
-    return tuple(json.loads(process.stdout.readline()))
+def ask(processes: list[subprocess.Popen[str]], case: tuple[object, ...]) -> list[tuple[float, str]]:
+    for process in processes:
+        print(json.dumps(case), file=process.stdin, flush=True)
+    return [json.loads(process.stdout.readline()) for process in processes]
 
 
 def main() -> None:
@@ -67,16 +69,15 @@ def main() -> None:
     arguments = parser.parse_args()
     with start(arguments.before) as before, start(Path(__file__).resolve().parents[1]) as after:
         for name in arguments.cases:
-            case, times = (*CASES[name][:-1], CASES[name][-1] * arguments.longer), []
-            for process in (before, after):
-                ask(process, (*case[:-1], 2100 if case[0] == "ppo" else 200))  # loads the kernels
-            for pair in range(arguments.pairs):
-                found = {process: ask(process, case) for process in ((before, after), (after, before))[pair % 2]}
-                assert found[before][1] == found[after][1], f"{name} has learned something else"
-                times.append((found[before][0], found[after][0]))
-            old, new = map(min, zip(*times, strict=True))
-            median = statistics.median(later / earlier - 1 for earlier, later in times)
-            print(f"{name:12}{old:6.2f} s {new / old - 1:+6.1%} (median {median:+.1%})", flush=True)
+            *case, steps = CASES[name]
+            ask([before, after], (*case, 2100 if case[0] == "ppo" else 200))  # loads the kernels
+            ratios = []
+            for _ in range(arguments.pairs):
+                (old, learned), (new, learned_now) = ask([before, after], (*case, steps * arguments.longer))
+                assert learned == learned_now, f"{name} has learned something else"
+                ratios.append(new / old - 1)
+            low, middle, high = statistics.quantiles(ratios, method="inclusive")
+            print(f"{name:12}{old:6.2f} s {middle:+6.1%} (quartiles {low:+.1%}, {high:+.1%})", flush=True)
 
 
 if __name__ == "__main__":
