@@ -19,10 +19,13 @@ class Measures:
     def add(self, name: str, value: float) -> None:
         self._values.setdefault(name, []).append(float(value))
 
+    def add_all(self, name: str, values: Sequence[float]) -> None:
+        self._values.setdefault(name, []).extend(values)
+
     def extend(self, values: Mapping[str, Sequence[float]]) -> None:
         for name, more in values.items():
             if more:
-                self._values.setdefault(name, []).extend(more)
+                self.add_all(name, more)
 
     def begin_pass(self) -> None:
         """A metric that the new pass over the rollout records forgets its values from earlier passes."""

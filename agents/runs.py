@@ -216,7 +216,9 @@ class AgentRun:
             self.steps += envs.n
             if step.returns:
                 self.curves.add_episodes(self.steps, step.returns)
-                self.measures.extend({"train_episode_length": step.lengths, "train_success_rate": step.successes})
+                self.measures.add_all("train_episode_length", step.lengths)
+                if step.successes:
+                    self.measures.add_all("train_success_rate", step.successes)
             learner.learn(step, self.steps)
 
     def keep_up(self, progress: Callable[[int], None]) -> None:

@@ -136,8 +136,11 @@ class Solo(Scene):
         self.info = info or {}
         if self.reader is not None:
             self._write_mask(out.next_masks, 0, info.get(MASK))
-        if terminated or truncated:
-            out.add_episode(self.scores()[0], self.endings()[0])
+        if terminated or truncated:  # as `add_episode` does, but faster, since an episode may be only a few steps
+            out.returns.extend(self.scores())
+            out.lengths.append(self.length)
+            if info and (success := success_in(info)) is not None:
+                out.successes.append(success)
             return True
         return False
 

@@ -56,7 +56,7 @@ class OffPolicyLearner(Composite):
     def remember_and_train(self, step: Step, actions: Floats, steps: int) -> None:
         self.replay.stored.add(step, step.observations, step.next_observations, actions, step.next_masks, step.rewards)
         if steps % self.period == 0 and steps > self.config.learning_starts:
-            to_come = max(self.next_point - steps, 0) // self.period * self.gradient_steps
+            to_come = (self.next_point - steps) // self.period * self.gradient_steps if steps < self.next_point else 0
             self.train(steps / self.total_steps, self.measured_steps - to_come)
 
     def train(self, progress: float, measured: int) -> None:

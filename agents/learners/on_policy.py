@@ -120,7 +120,7 @@ class OnPolicyLearner(Composite):
             orders = self.orders(config.n_epochs)
         if isinstance(config, PPOConfig):
             clip_scale = remaining(config.clip_range_schedule, progress)
-        lr_scale, measured = remaining(config.lr_schedule, progress), measuring * self.measured_passes()
+        lr_scale, measured = remaining(config.lr_schedule, progress), self.measured_passes() if measuring else 0
         if not math.isfinite(self.engine.update(rollout, orders, lr_scale, clip_scale, measured)):
             raise Diverged("the loss is not finite")
         self.log_std = self.engine.log_std()
