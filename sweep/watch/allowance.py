@@ -4,7 +4,7 @@ import contextlib
 import time
 from collections.abc import Iterator
 
-MOST_SAVED = 0.5  # CPU seconds
+MOST_SAVED = 0.15  # CPU seconds
 
 
 class Allowance:

@@ -32,7 +32,7 @@ from sweep.watch.allowance import Allowance
 from sweep.watch.growing import GrowingCurves
 from sweep.watch.status import status_of
 
-SHARE = 0.015  # of a core, for each of: reading the results, writing the page, and reading scripts' output again
+SHARE = 0.012  # of a core, for each of: reading the results, writing the page, and reading scripts' output again
 LOOK_ANYWAY = 30.0  # seconds after which the results are read again without a sign of change, as after `sweep merge`
 LOG_BYTES = 60_000
 
