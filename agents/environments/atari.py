@@ -22,7 +22,7 @@ SETTINGS = (
 )
 
 
-class LoadedOnceAtari(AtariEnv):
+class LoadedOnceAtari(AtariEnv):  # type: ignore[misc, unused-ignore]  # its base is Any where ALE is not installed
     _loaded: "LoadedGame | None" = None
     _loaded_with: tuple[object, ...] = ()
 
