@@ -3,7 +3,7 @@
 import contextlib
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from math import inf
 from typing import Literal
 
@@ -98,7 +98,7 @@ def _leave(plan: Plan, schedule: Schedule, view: StudyView, display: ProgressDis
     with contextlib.suppress(*STORAGE_FAULTS):  # nothing is lost, since the outcome files hold every result
         schedule.save()
         states = count_states((renewal := Renewal(plan)).without_old(results, live=False))
-        results = replace(results, notices=(*renewal.notices(results), *results.notices))
+        results = renewal.with_notice(results)
         view.finish(results, lambda: time.monotonic() > until)
         if states["total"] <= MOST_RUNS_AFTER_CTRL_C:
             refresh_page(plan.store, results)

@@ -35,14 +35,15 @@ class Renewal:
         flag = "" if token is None else " --rerun-stale" if Rerun.of(token).scope == "stale" else " --rerun"
         return f"sweep run {self._plan.reference}{flag}"
 
-    def notices(self, results: SweepResults) -> list[str]:
-        """Says how many of the `results` an unfinished rerun has yet to replace."""
+    def with_notice(self, results: SweepResults) -> SweepResults:
+        """Adds a notice of how many of the `results` an unfinished rerun has yet to replace."""
         if (renewed := self.without_old(results, live=False)) is results:
-            return []
+            return results
         pairs = (zip(a.runs, b.runs, strict=True) for a, b in zip(results.groups, renewed.groups, strict=True))
         old = {shown.run.key for group in pairs for shown, unless_old in group if shown is not unless_old}
         text = f"A rerun is unfinished, so the old results of {count(len(old), 'run')} are still shown."
-        return [f"{text} If it is not training now, go on with: {self.command()}"] if old else []
+        notice = f"{text} If it is not training now, go on with: {self.command()}"
+        return replace(results, notices=(notice, *results.notices)) if old else results
 
     def _unless_old(self, result: RunResult, group: GroupPlan, rerun: Rerun, running: Collection[str]) -> RunResult:
         run, known = result.run, result.outcome

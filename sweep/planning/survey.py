@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
 from typing import get_args
 
 from sweep.analysis.scores import judge
@@ -40,8 +39,7 @@ def survey(plan: Plan) -> SweepResults:
     if settling.is_left_out(plan, logs):
         cure = f"To include them, add --settle, or give the stored sweep's name, {plan.name}, in place of its file."
         notices.append(f"{settling.LEFT_OUT} {cure}")
-    results = gather(plan, groups, notices)
-    return replace(results, notices=(*Renewal(plan).notices(results), *results.notices))
+    return Renewal(plan).with_notice(gather(plan, groups, notices))
 
 
 def gather(plan: Plan, groups: Sequence[GroupResults], notices: Sequence[str] = ()) -> SweepResults:

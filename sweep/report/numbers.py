@@ -30,11 +30,9 @@ class Precision:
     def _decimals_of(self, value: float) -> int:
         """A value that is far larger than the others gets six digits in all, and not their many decimals."""
         before_point = _exponent(value) + 1 if value else 0
-        return (
-            self.decimals
-            if before_point + self.decimals <= MOST_DIGITS or self.decimals > 7
-            else min(self.decimals, max(0, 6 - before_point))
-        )
+        if before_point + self.decimals <= MOST_DIGITS or self.decimals > 7:
+            return self.decimals
+        return max(0, 6 - before_point)
 
     def at_most(self, bound: float) -> str:
         """Rounded up, so that the text is still a bound."""

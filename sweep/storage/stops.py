@@ -21,6 +21,11 @@ def configs_of(sweep: str, names: frozenset[str]) -> frozenset[str]:
     return frozenset(name.removesuffix(ending) for name in names if name.endswith(ending))
 
 
+def runs_of(names: frozenset[str]) -> list[str]:
+    """The keys of the runs that have a stop of their own among `names`."""
+    return sorted(name for name in names if "-" not in name)
+
+
 def read(results: Path) -> frozenset[str]:
     try:
         return frozenset(os.listdir(results / FOLDER))  # noqa: PTH208 - only the names are wanted

@@ -39,9 +39,13 @@ def is_users(file: str, package: str = "") -> bool:
 def file_digest(file: Path) -> str | None:
     """None if it can't be read."""
     try:
-        return _sha256(file).hex()[:16]
+        return _as_recorded(_sha256(file))
     except (OSError, ValueError):
         return None
+
+
+def _as_recorded(sha256: bytes) -> str:
+    return sha256.hex()[:16]
 
 
 def _sha256(file: Path) -> bytes:
@@ -165,7 +169,7 @@ def _compiled(source: bytes, file: str) -> CodeType:
 
 @lru_cache(maxsize=8)
 def _described(source: bytes, file: str, here: str) -> dict[str, str]:
-    return {os.path.relpath(file, here): _sha256_of(source).hex()[:16]} if is_users(file) else {}
+    return {os.path.relpath(file, here): _as_recorded(_sha256_of(source))} if is_users(file) else {}
 
 
 def _unship(shipped: Shipped) -> Callable[..., Any]:

@@ -84,7 +84,7 @@ class WatchedSweep:
         folder = self._plan.store.results
         seconds = {key: now + RunFolder.of(folder, key).spent().seconds for key, now in seconds.items()}
         running = {short(key): [*map(finite, latest), seconds.get(key)] for key, latest in self._latest.items()}
-        stopped = sorted(short(key) for key in stops.read(folder) if "-" not in key)  # a configuration's has a dash
+        stopped = [short(key) for key in stops.runs_of(stops.read(folder))]
         return overview | {"running": running, "stopped": stopped, "runs": reading.version, "page": self._page_version}
 
     def page(self) -> str:
