@@ -12,7 +12,7 @@ from pathlib import Path
 
 from sweep.model import Outcome
 from sweep.planning.plan import folder_of, make_stored_plan
-from sweep.planning.survey import distinct_runs, is_running, survey
+from sweep.planning.survey import distinct_runs, survey
 from sweep.report.numbers import count
 from sweep.report.wording import listed
 from sweep.search_spaces.problems import Refused
@@ -20,7 +20,7 @@ from sweep.storage import decisions
 from sweep.storage.claims import Claimed, claim
 from sweep.storage.curves import StoredCurves
 from sweep.storage.folders import RunFolder
-from sweep.storage.locks import writing
+from sweep.storage.locks import is_running, writing
 from sweep.storage.records import is_long
 from sweep.storage.store import Store, StoredSweep
 
@@ -94,7 +94,7 @@ def _record_filed(target: Store, keys: set[str]) -> set[str]:
             continue
         found = [r for key, r in distinct_runs(survey(plan).groups).items() if key in unrecorded]
         unwanted -= {result.run.key for result in found}
-        if found and not is_running(plan):  # its coordinator records them itself
+        if found and not is_running(target, name):  # its coordinator records them itself
             with writing(target, name):
                 finished = [(result.run, result.outcome) for result in found if result.outcome]
                 scorings = [group.scoring for group in plan.groups]

@@ -223,7 +223,7 @@ class Outcome:
     stopped_at: int | None = None  # the step at which a race asked it to stop
     source: str | None = None  # for a command, a digest of the settings with which its output was read
     reader: int = 1  # for a command, the revision of the code that read its output
-    generation: str | None = None  # names the rerun that made it, so that an interrupted rerun can go on
+    generation: str | None = None  # tells a rerun's results from the old ones, so that the rerun can resume
     provenance: Provenance = Provenance()
     # The outcomes at its earlier early looks, each with only the scored curve. A restarted run may give other values.
     looks: tuple["Outcome", ...] = ()

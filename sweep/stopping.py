@@ -11,7 +11,7 @@ from sweep.search_spaces.problems import Refused
 from sweep.state.runs import lineage
 from sweep.storage import stops
 from sweep.storage.folders import RunFolder
-from sweep.storage.locks import sweep_lock_name
+from sweep.storage.locks import running_runs
 from sweep.storage.store import Store
 
 PATIENCE = 45.0  # seconds; a built-in agent may take 30 to write its checkpoint
@@ -96,5 +96,4 @@ def _wait_for_end(store: Store, sweep: str, keys: list[str]) -> None:
 
 def _in_training(store: Store, sweep: str, keys: list[str]) -> set[str]:
     """Those of the runs that the sweep is training now."""
-    running = set(keys).intersection(store.activity(sweep).running)
-    return running if running and store.database.is_locked(sweep_lock_name(sweep)) else set()
+    return set(keys).intersection(running_runs(store, sweep))

@@ -16,12 +16,12 @@ from sweep.files import encodable, replacing, write_whole
 from sweep.model import GroupResults, SweepResults, digest
 from sweep.planning.plan import Plan, make_stored_plan
 from sweep.planning.renewal import Renewal
-from sweep.planning.survey import survey
+from sweep.planning.survey import read_results
 from sweep.report.numbers import timestamp
 from sweep.search_spaces.problems import Refused
 from sweep.storage.database import Database, DatabaseDamaged, Held
 from sweep.storage.faults import STORAGE_FAULTS
-from sweep.storage.locks import repair_lock_name, sweep_lock_name
+from sweep.storage.locks import is_running, repair_lock_name
 from sweep.storage.store import Store
 from sweep.studies.stamps import in_line, subjects, unfinished_sweeps
 
@@ -98,11 +98,11 @@ class StudyView:
 def catch_up(store: Store, sweeps: Iterable[str] | None = None) -> Iterator[str]:
     """Updates the studies of these sweeps, or of all sweeps, except those that are running. Yields warnings."""
     for name in store.sweeps() if sweeps is None else sweeps:
-        has_writer = partial(store.database.is_locked, sweep_lock_name(name))
+        has_writer = partial(is_running, store, name)
         try:
             with store.database.lock(repair_lock_name(name), wait=0):
                 if not has_writer() and not (plan := make_stored_plan(store, name)).problems:
-                    yield from StudyView(plan).finish(survey(plan), stop=has_writer)
+                    yield from StudyView(plan).finish(read_results(plan), stop=has_writer)
         except DatabaseDamaged:
             raise
         except (Held, Refused):
@@ -118,7 +118,7 @@ def keep_catching_up(store: Store, warn: Callable[[str], None]) -> None:
             if not store.database.exists():
                 continue
             unfinished = unfinished_sweeps(store.database.engine)
-            idle = {name for name in unfinished if not store.database.is_locked(sweep_lock_name(name))}
+            idle = {name for name in unfinished if not is_running(store, name)}
             tried = {name: at for name, at in tried.items() if name in idle and time.monotonic() - at < RETRY_PAUSE}
             if due := idle - tried.keys():
                 tried |= dict.fromkeys(due, time.monotonic())

@@ -1,6 +1,7 @@
 """The commands that look after a results folder."""
 
 import sys
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Unpack
@@ -31,9 +32,10 @@ def status(
     For each running run it gives the key, the step, the latest score and the time left. Without SWEEP, it lists every
     stored sweep with its size on disk.
     """
-    from sweep.planning.survey import count_states, distinct_runs, is_running, survey
+    from sweep.planning.survey import count_states, distinct_runs, survey
     from sweep.report import failures
     from sweep.state.runs import lineage
+    from sweep.storage.locks import is_running, running_runs
 
     if sweep is None:
         _list_sweeps(flags.get("results"), flags.get("storage"), json)
@@ -42,13 +44,13 @@ def status(
     found = survey(plan)
     runs = distinct_runs(found.groups).values()
     # A finished run may be training again, and a run may be training its parent's part.
-    latest = plan.store.activity(plan.name).running if is_running(plan) else {}
+    latest = running_runs(plan.store, plan.name)
     parts = [replace(result, run=part) for result in runs for part in lineage(result.run) if part.key in latest]
-    running = [(part, _progress(part, latest)) for part in parts]
+    running = [(part, _progress(part, latest[part.run.key])) for part in parts]
     if json:
         options.print_json({"name": plan.name, "runs": count_states(found), "running": [row for _, row in running]})
         return
-    print(f"{plan.name}{' is running' if is_running(plan) else ''}: {_states(count_states(found))}")
+    print(f"{plan.name}{' is running' if is_running(plan.store, plan.name) else ''}: {_states(count_states(found))}")
     for result, row in running[:MOST_LISTED]:
         print(f"  running: {result.run.key[:8]}, {failures.name(result, found)}{_progress_text(row)}")
     if len(running) > MOST_LISTED:
@@ -148,11 +150,11 @@ def merge(
     options.print_aside("\n".join(catch_up(target)))
 
 
-def _progress(result: "RunResult", latest: Any) -> dict[str, Any]:
+def _progress(result: "RunResult", latest: Sequence[float | None]) -> dict[str, Any]:
     from sweep.report.documents import finite
 
     run = result.run
-    step, score, left = latest.get(run.key, [None] * 3) if isinstance(latest, dict) else [None] * 3
+    step, score, left = latest
     names = {"key": run.key, "config": result.config, "env": run.env, "seed": run.seed, "steps": run.steps}
     return names | {"step": step, "score": finite(score), "seconds_left": left}
 

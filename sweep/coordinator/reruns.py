@@ -13,7 +13,7 @@ from sweep.storage.store import Store
 
 def begin(store: Store, sweep: str, scope: Literal["all", "stale"] | None) -> Rerun | None:
     """Returns the rerun to carry out. An unfinished one goes on if its flag is given again, and is dropped if not."""
-    token = store.activity(sweep).generation
+    token = store.activity(sweep).rerun_token
     if token is not None and scope != Rerun.of(token).scope:
         _finish_or_drop_replacements(store, sweep)
         token = None

@@ -66,7 +66,7 @@ def train_sweep(plan: Plan, options: RunOptions, display: ProgressDisplay) -> Co
         rerun = reruns.begin(
             store, plan.name, "stale" if options.rerun == "stale" else "all" if options.rerun else None
         )
-        if rerun and rerun.token == store.activity(plan.name).generation:
+        if rerun and rerun.token == store.activity(plan.name).rerun_token:
             display.say("Going on with the unfinished rerun. To begin another, first run once without --rerun.")
         schedule = Schedule(plan, rerun, options.confirming, options.leader_seeds)
         changes = list(schedule.notices)
@@ -78,7 +78,7 @@ def train_sweep(plan: Plan, options: RunOptions, display: ProgressDisplay) -> Co
         findings = findings or (probe(plan, remote) if schedule.has_work else None)
         store.save_sweep(plan.record)
         schedule.save()  # before `mark`: an unfinished rerun's results can be found only while its token is stored
-        store.mark(plan.name, generation=rerun and rerun.token)
+        store.mark(plan.name, rerun_token=rerun and rerun.token)
         view = StudyView(plan, display.say)
         if findings is None:  # there is nothing to train
             schedule.advance()  # it trains nothing, but logs the decisions
@@ -97,8 +97,9 @@ def _leave(plan: Plan, schedule: Schedule, view: StudyView, display: ProgressDis
     states = count_states(results)
     with contextlib.suppress(*STORAGE_FAULTS):  # nothing is lost, since the outcome files hold every result
         schedule.save()
-        states = count_states((renewal := Renewal(plan)).without_old(results, live=False))
-        results = renewal.with_notice(results)
+        renewal = Renewal(plan)
+        renewed = renewal.without_old(results, live=False)
+        states, results = count_states(renewed), renewal.with_notice(results, renewed)
         view.finish(results, lambda: time.monotonic() > until)
         if states["total"] <= MOST_RUNS_AFTER_CTRL_C:
             refresh_page(plan.store, results)
@@ -114,7 +115,7 @@ def _conclude(
         schedule.save()
         plan.store.keep_scores(plan.name, [group.scoring for group in plan.groups])
         if not halted and not schedule.failures:
-            plan.store.mark(plan.name, generation=None)
+            plan.store.mark(plan.name, rerun_token=None)
         for warning in view.finish(results):
             display.say(warning)
         refresh_page(plan.store, results)

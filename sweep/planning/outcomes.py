@@ -33,7 +33,7 @@ class KnownRuns:
         self._readings: defaultdict[str, dict[Source, Outcome]] = defaultdict(dict)
         self._results: defaultdict[str, dict[tuple[str, int | None], RunResult]] = defaultdict(dict)
         self._scores: dict[object, tuple[Sequence[Outcome | None], Scoring, SeedScore | None]] = {}
-        self._in_rerun = plan.store.activity(plan.name).generation is not None
+        self._in_rerun = plan.store.activity(plan.name).rerun_token is not None
 
     def load(self, runs: Iterable[Run]) -> None:
         """Fetches many outcomes at once, which is far faster than letting `outcome` fetch each."""

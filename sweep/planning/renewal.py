@@ -20,9 +20,9 @@ class Renewal:
     def without_old(self, results: SweepResults, live: bool) -> SweepResults:
         """Shows each run that still has its old result as pending. If the sweep is `live`, it may be running."""
         activity = self._plan.store.activity(self._plan.name)
-        if activity.generation is None:
+        if activity.rerun_token is None:
             return results
-        rerun, running = Rerun.of(activity.generation), activity.running if live else ()
+        rerun, running = Rerun.of(activity.rerun_token), activity.running if live else ()
         groups = (
             replace(found, runs=tuple(self._unless_old(result, group, rerun, running) for result in found.runs))
             for group, found in zip(self._plan.groups, results.groups, strict=True)
@@ -31,13 +31,13 @@ class Renewal:
 
     def command(self) -> str:
         """The command that goes on with the sweep. It has the rerun's flag, without which the rerun is given up."""
-        token = self._plan.store.activity(self._plan.name).generation
+        token = self._plan.store.activity(self._plan.name).rerun_token
         flag = "" if token is None else " --rerun-stale" if Rerun.of(token).scope == "stale" else " --rerun"
         return f"sweep run {self._plan.reference}{flag}"
 
-    def with_notice(self, results: SweepResults) -> SweepResults:
-        """Adds a notice of how many of the `results` an unfinished rerun has yet to replace."""
-        if (renewed := self.without_old(results, live=False)) is results:
+    def with_notice(self, results: SweepResults, renewed: SweepResults) -> SweepResults:
+        """Adds a notice of how many `results` a rerun has yet to replace. `renewed` is what `without_old` returned."""
+        if renewed is results:
             return results
         pairs = (zip(a.runs, b.runs, strict=True) for a, b in zip(results.groups, renewed.groups, strict=True))
         old = {shown.run.key for group in pairs for shown, unless_old in group if shown is not unless_old}

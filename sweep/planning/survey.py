@@ -14,7 +14,7 @@ from sweep.planning.probing import refuse_if_faulty
 from sweep.planning.renewal import Renewal
 from sweep.search_spaces.writing import dump
 from sweep.state.runs import lineage
-from sweep.storage.locks import sweep_lock_name
+from sweep.storage.locks import running_runs
 
 
 def open_plan(selection: Selection) -> Plan:
@@ -24,10 +24,17 @@ def open_plan(selection: Selection) -> Plan:
 
 
 def survey(plan: Plan) -> SweepResults:
+    """Returns the sweep's results, with a notice if a rerun is unfinished."""
+    results, renewal = read_results(plan), Renewal(plan)
+    return renewal.with_notice(results, renewal.without_old(results, live=False))
+
+
+def read_results(plan: Plan) -> SweepResults:
+    """As `survey`, without that notice. It is for callers that need `Renewal.without_old` themselves."""
     if plan.record.imported:
         return gather(plan, list(_imported(plan)))
     known, logs = KnownRuns(plan), plan.store.logs(plan.name)
-    running = frozenset(plan.store.activity(plan.name).running if is_running(plan) else ())
+    running = frozenset(running_runs(plan.store, plan.name))
     groups, notices = [], []
     for group in plan.groups:
         log = logs.get(group.scope, ())
@@ -39,7 +46,7 @@ def survey(plan: Plan) -> SweepResults:
     if settling.is_left_out(plan, logs):
         cure = f"To include them, add --settle, or give the stored sweep's name, {plan.name}, in place of its file."
         notices.append(f"{settling.LEFT_OUT} {cure}")
-    return Renewal(plan).with_notice(gather(plan, groups, notices))
+    return gather(plan, groups, notices)
 
 
 def gather(plan: Plan, groups: Sequence[GroupResults], notices: Sequence[str] = ()) -> SweepResults:
@@ -47,10 +54,6 @@ def gather(plan: Plan, groups: Sequence[GroupResults], notices: Sequence[str] = 
     if not plan.record.imported:
         notices = [*plan.warnings, *staleness.notices(plan, distinct_runs(groups).values()), *notices]
     return SweepResults(plan.name, tuple(groups), plan.store.results, definition, plan.reference, tuple(notices))
-
-
-def is_running(plan: Plan) -> bool:
-    return plan.store.database.is_locked(sweep_lock_name(plan.name))
 
 
 def distinct_runs(groups: Iterable[GroupResults]) -> dict[str, RunResult]:

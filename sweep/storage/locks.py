@@ -1,6 +1,6 @@
 """The lock that gives a sweep one writer at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 
 from sqlalchemy.exc import DBAPIError
@@ -20,6 +20,16 @@ def sweep_lock_name(sweep: str) -> str:
 def repair_lock_name(sweep: str) -> str:
     """The lock of a command that repairs an idle sweep's studies. That command stops once a coordinator starts."""
     return f"repair {sweep}"
+
+
+def is_running(store: Store, sweep: str) -> bool:
+    """Whether some command is writing to the sweep now."""
+    return store.database.is_locked(sweep_lock_name(sweep))
+
+
+def running_runs(store: Store, sweep: str) -> Mapping[str, Sequence[float | None]]:
+    """The runs that the sweep is training now, as in `Activity.running`. What a killed coordinator left is ignored."""
+    return store.activity(sweep).running if is_running(store, sweep) else {}
 
 
 @contextmanager

@@ -4,7 +4,7 @@ import contextlib
 import json
 import weakref
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import starmap
 from typing import Any
@@ -44,10 +44,12 @@ class StoredSweep:
 
 @dataclass(frozen=True)
 class Activity:
-    # Each running run's latest step, latest score and seconds left, any of which may be None. Format 1 has only keys.
-    running: Any = ()
-    generation: str | None = None
-    shown: str | None = None
+    """What a sweep's coordinator is doing, or left undone."""
+
+    # Each running run's latest step, latest score and seconds left, any of which may be None.
+    running: Mapping[str, Sequence[float | None]] = field(default_factory=dict)
+    rerun_token: str | None = None  # of a rerun that has not finished
+    shown: str | None = None  # a digest of the results that the report page last showed
 
 
 class Store:
@@ -87,8 +89,7 @@ class Store:
 
     def activity(self, sweep: str) -> Activity:
         rows = self._rows(select(tables.sweeps).where(tables.sweeps.c.name == sweep))
-        found = self._decoded(tables.sweeps, rows, lambda r: Activity(json.loads(r.running), r.generation, r.shown))
-        return next(iter(found.values()), Activity())
+        return self._decoded(tables.sweeps, rows, _activity).get(sweep, Activity())
 
     def mark(self, sweep: str, **activity: Any) -> None:
         """Set some fields of the sweep's `Activity`."""
@@ -248,6 +249,13 @@ class Store:
     def _write(self, *changes: Change | None) -> None:
         """All or nothing."""
         self.database.transact(lambda connection: [connection.execute(*change) for change in changes if change])
+
+
+def _activity(row: Row[Any]) -> Activity:
+    running = json.loads(row.running)
+    if isinstance(running, list):  # format 1 has only the runs' keys
+        running = dict.fromkeys(running, (None, None, None))
+    return Activity(running, row.rerun_token, row.shown)
 
 
 def _chunks(keys: Collection[str], size: int = CHUNK) -> Iterator[list[str]]:

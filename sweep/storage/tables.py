@@ -9,8 +9,8 @@ sweeps = Table(
     metadata,
     Column("name", Text, primary_key=True),
     Column("definition", Text, nullable=False),  # JSON: a StoredSweep
-    Column("running", Text, nullable=False, server_default="[]"),  # JSON keys; true only while its lock is held
-    Column("generation", Text),  # of a rerun that has not finished
+    Column("running", Text, nullable=False, server_default="[]"),  # JSON; to be trusted only while its lock is held
+    Column("generation", Text, key="rerun_token"),  # of a rerun that has not finished
     Column("shown", Text),  # a digest of the results that the studies and the page last showed
 )
 

@@ -1,37 +1,46 @@
 """The live page's first line: how far a sweep is, and whether anything is training it."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Self
 
-from sweep.model import RunResult
+from sweep.model import SweepResults
+from sweep.planning.survey import count_states, distinct_runs
 from sweep.report.numbers import count
 from sweep.report.plots.style import Json
 from sweep.report.progress import duration
-from sweep.storage.pulse import Pulse
+from sweep.storage.locks import is_running
+from sweep.storage.pulse import Pulse, read_pulse
+from sweep.storage.store import Store
 
 
-def status_of(
-    command: str,
-    states: Mapping[str, int],
-    is_running: bool,
-    pulse: Pulse | None,
-    runs: Mapping[str, RunResult],
-    latest: Mapping[str, Any],
-    has_begun: bool,
-) -> Json:
-    """Its `kind` and `text`, the `share` of the work that is done, and any `command` that would do the rest.
+@dataclass(frozen=True)
+class CoordinatorState:
+    """What the sweep's coordinator is doing. The defaults say that there is none."""
 
-    `states` are the counts of `count_states`, and `latest` has the step of each run that is training.
+    is_running: bool = False
+    latest: Mapping[str, Sequence[float | None]] = field(default_factory=dict)  # as in `Activity.running`
+    pulse: Pulse | None = None
+
+    @classmethod
+    def read(cls, store: Store, sweep: str) -> Self:
+        return cls(True, store.activity(sweep).running, read_pulse(store, sweep)) if is_running(store, sweep) else cls()
+
+
+def status_of(results: SweepResults, coordinator: CoordinatorState, command: str, has_begun: bool) -> Json:
+    """Returns the line's `kind` and `text`, the `share` of the work that is done, and `command` if work is left.
+
     `has_begun` says whether any run has a result or a curve.
     """
+    states, runs, latest = count_states(results), distinct_runs(results.groups), coordinator.latest
     left = states["pending"] + states["running"]
     unfinished = (
         (runs[key].run.steps, step) for key, (step, *_) in latest.items() if key in runs and runs[key].is_unfinished
     )
     partial = sum(min(1.0, step / steps) for steps, step in unfinished if steps and step)
     share = {"share": (states["total"] - left + partial) / max(1, states["total"])}
-    if is_running:
-        return share | {"kind": "running", "text": _training(pulse, len(latest))}
+    if coordinator.is_running:
+        return share | {"kind": "running", "text": _training(coordinator.pulse, len(latest))}
     cure = share | {"command": command}
     if left and (left < states["total"] or has_begun):
         text = f"Nothing is training: the coordinator is gone, with {count(left, 'run')} still to finish. To go on:"

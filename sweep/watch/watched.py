@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
-from typing import Any
 
 from sweep import stopping
 from sweep.analysis.stability import curve_to_draw, metrics_of
@@ -16,7 +15,7 @@ from sweep.lookup import newest_log
 from sweep.model import RunResult, SweepResults, digest
 from sweep.planning.plan import Plan
 from sweep.planning.renewal import Renewal
-from sweep.planning.survey import count_states, distinct_runs, is_running, survey
+from sweep.planning.survey import count_states, read_results
 from sweep.report import explorer, page
 from sweep.report.comparison.page import renewed_comparison
 from sweep.report.documents import finite
@@ -24,13 +23,12 @@ from sweep.report.plots.style import Json, short
 from sweep.search_spaces.problems import Refused
 from sweep.storage import stops
 from sweep.storage.folders import RunFolder
-from sweep.storage.pulse import Pulse, read_pulse
 from sweep.storage.records import encode
 from sweep.trainers.sources import Source
 from sweep.views import page_path
 from sweep.watch.allowance import Allowance
 from sweep.watch.growing import GrowingCurves
-from sweep.watch.status import status_of
+from sweep.watch.status import CoordinatorState, status_of
 
 SHARE = 0.012  # of a core, for each of: reading the results, writing the page, and reading scripts' output again
 LOOK_ANYWAY = 30.0  # seconds after which the results are read again without a sign of change, as after `sweep merge`
@@ -63,16 +61,13 @@ class WatchedSweep:
         self._page, self._page_version = "", ""
         self._colours: page.Colours = {}
         self._turns = count(1)
-        self._is_running = False
-        self._latest: Mapping[str, Any] = {}  # each running run's step, score and seconds left
-        self._pulse: Pulse | None = None
+        self._coordinator = CoordinatorState()
 
     def overview(self) -> Json:
         """The sweep's progress, in words."""
         reading = self._refresh()
-        states, runs = count_states(reading.renewed), distinct_runs(reading.renewed.groups)
         has_begun = any(result.so_far or result.outcome for result in reading.runs.values())
-        status = status_of(reading.command, states, self._is_running, self._pulse, runs, self._latest, has_begun)
+        status = status_of(reading.renewed, self._coordinator, reading.command, has_begun)
         return {"progress": page.progress(reading.renewed), "status": status}
 
     def state(self) -> Json:
@@ -80,10 +75,10 @@ class WatchedSweep:
         overview = self.overview()
         reading = self._current()
         self._write_page(reading)
-        seconds = self._pulse.seconds if self._pulse else {}
-        folder = self._plan.store.results
+        coordinator, folder = self._coordinator, self._plan.store.results
+        seconds = coordinator.pulse.seconds if coordinator.pulse else {}
         seconds = {key: now + RunFolder.of(folder, key).spent().seconds for key, now in seconds.items()}
-        running = {short(key): [*map(finite, latest), seconds.get(key)] for key, latest in self._latest.items()}
+        running = {short(key): [*map(finite, latest), seconds.get(key)] for key, latest in coordinator.latest.items()}
         stopped = [short(key) for key in stops.runs_of(stops.read(folder))]
         return overview | {"running": running, "stopped": stopped, "runs": reading.version, "page": self._page_version}
 
@@ -130,9 +125,7 @@ class WatchedSweep:
         return plan
 
     def _origin_now(self) -> object:
-        """Returns a value that changes when the sweep's file is edited, another definition is run, or the database is
-        replaced.
-        """
+        """A value that changes when the sweep file is edited, another version is run, or the database is replaced."""
         plan, database = self._plan, self._plan.store.database
         files = [status and status.st_ino for status in map(_status, database.files())]
         stored = plan.store.sweeps().get(plan.name) if all(files) else None
@@ -144,13 +137,9 @@ class WatchedSweep:
     def _refresh(self) -> _Reading:
         if (origin := self._origin_now()) != self._origin:
             self._plan, self._origin = self._open(), origin
-        store, name = self._plan.store, self._plan.name
-        self._is_running = is_running(self._plan)
-        latest = store.activity(name).running if self._is_running else {}
-        self._latest = latest if isinstance(latest, dict) else {key: [None] * 3 for key in latest}
-        self._pulse = read_pulse(store, name) if self._is_running else None
-        rare = origin, self._is_running, stops.read(store.results), _changed_at(self._filed_page)
-        frequent = set(self._latest), self._pulse and self._pulse.ended, time.monotonic() // LOOK_ANYWAY
+        now = self._coordinator = CoordinatorState.read(self._plan.store, self._plan.name)
+        rare = origin, now.is_running, stops.read(self._plan.store.results), _changed_at(self._filed_page)
+        frequent = set(now.latest), now.pulse and now.pulse.ended, time.monotonic() // LOOK_ANYWAY
         if self._reading is None or rare != self._signs[0]:
             self._reading, self._pages = self._read(at_once=True), Allowance(SHARE)
         elif frequent != self._signs[1] and self._surveys.allows:
@@ -162,7 +151,7 @@ class WatchedSweep:
         return self._reading
 
     def _read(self, at_once: bool) -> _Reading:
-        results, earlier, self._growing = survey(self._plan), self._growing, {}
+        results, earlier, self._growing = read_results(self._plan), self._growing, {}
         begun: set[str] = set()
         with contextlib.suppress(OSError):
             begun = set(os.listdir(results.folder / "runs"))  # noqa: PTH208 - only the names are wanted
@@ -184,12 +173,12 @@ class WatchedSweep:
             replace(group, runs=tuple(followed(result, source) for result in group.runs))
             for group, source in zip(results.groups, sources, strict=True)
         ]
-        results = replace(results, groups=tuple(groups), notices=(*self._other_settings(), *results.notices))
+        results, renewal = replace(results, groups=tuple(groups)), Renewal(self._plan)
+        renewed = renewal.without_old(results, live=self._coordinator.is_running)
+        results = replace(results, notices=(*self._other_settings(), *renewal.with_notice(results, renewed).notices))
         table = json.dumps(explorer.run_table(results), separators=(",", ":"), allow_nan=False)
-        moment = self._is_running, _changed_at(self._filed_page)
+        moment = self._coordinator.is_running, _changed_at(self._filed_page)
         shown = [table, results.notices, results.definition, count_states(results), moment]
-        renewal = Renewal(self._plan)
-        renewed = renewal.without_old(results, self._is_running)
         return _Reading(results, renewed, renewal.command(), explorer.runs_by_id(results), table, digest(shown))
 
     def _other_settings(self) -> list[str]:

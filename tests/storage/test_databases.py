@@ -70,12 +70,12 @@ def test_what_is_written_is_read_back_and_writing_twice_changes_nothing(store):
             store.save_sweep(StoredSweep(NAME, {"seeds": 3}))
             store.record(NAME, rows, members)
             store.save_log(NAME, "s", (Epoch("settings", Scoring(), 2, (30,)),))
-        store.mark(NAME, running=["k"], generation="g")
+        store.mark(NAME, running={"k": [1, 2, 3]}, rerun_token="g")
     assert store.outcomes(members) == {each.key: outcome for each, outcome in rows}
     assert store.runs(members) == {each.key: each for each, _ in rows}
     assert store.members(NAME) == members
     assert store.logs(NAME) == {"s": (Epoch("settings", Scoring(), 2, (30,)),)}
-    assert (store.activity(NAME).running, store.activity(NAME).generation) == (["k"], "g")
+    assert (store.activity(NAME).running, store.activity(NAME).rerun_token) == ({"k": [1, 2, 3]}, "g")
     assert store.keys("%") == []
 
     store.forget(NAME, members, list(members)[1:])
