@@ -1,6 +1,5 @@
 """Agents by name. The coordinator imports this, so it imports neither torch, Numba, Gymnasium nor the user's code."""
 
-import difflib
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -21,6 +20,7 @@ from sweep.agents.configs.off_policy import (
 from sweep.agents.configs.on_policy import A2CConfig, EpochsConfig, PPOConfig
 from sweep.agents.configs.tabular import QLearningConfig
 from sweep.agents.declarations import AgentError, read_declaration
+from sweep.agents.environments.errors import suggestion
 
 __all__ = ["AGENTS", "LOOP_METRICS", "AgentError", "AgentSpec", "find_agent", "is_custom"]
 
@@ -127,8 +127,7 @@ def find_agent(name: str, here: Path) -> AgentSpec:
     if name in AGENTS:
         return AGENTS[name]
     if not is_custom(name):
-        close = difflib.get_close_matches(name.lower(), AGENTS, n=1)
-        cure = f"Did you mean {close[0]}?" if close else f"Use one of {', '.join(AGENTS)}, or file.py:Class."
+        cure = suggestion(name.lower(), AGENTS, f"Use one of {', '.join(AGENTS)}, or file.py:Class.")
         raise AgentError(f"There is no agent {name}. {cure}")
     key = (name, here.absolute())
     if key not in _FOUND or _FOUND[key][1] != _texts(_FOUND[key][0]):

@@ -1,11 +1,12 @@
 """Reads the class of a user's agent without running its file: its base, its hyperparameters and its files."""
 
 import ast
-import difflib
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
+
+from sweep.agents.environments.errors import suggestion
 
 BOUNDS = {"at_least": "ge", "above": "gt", "at_most": "le", "below": "lt"}  # our word, and pydantic's
 
@@ -46,8 +47,7 @@ def read_declaration(path: Path, name: str, bases: Collection[str]) -> Declarati
     names = reader.module(path).names
     if name not in names:
         classes = [each for each, value in names.items() if not isinstance(value, str)]
-        close = difflib.get_close_matches(name, classes, n=1)
-        cure = f"Did you mean {close[0]}?" if close else "Write the class at the top level of the file."
+        cure = suggestion(name, classes, "Write the class at the top level of the file.")
         raise AgentError(f"{path.name} defines no class named {name}. {cure}")
     found = reader.resolve(names[name], f"{path.name}: {name}")
     ours = [each.__name__ for each in found.__mro__ if each in reader.ours.values()]

@@ -21,10 +21,11 @@ from sweep.agents.configs.on_policy import OnPolicyConfig
 from sweep.agents.configs.tabular import QLearningConfig
 from sweep.agents.engine import Actions
 from sweep.agents.environments.building import explained
-from sweep.agents.environments.envs import Envs, make_envs
+from sweep.agents.environments.envs import Envs
 from sweep.agents.environments.errors import EnvError
 from sweep.agents.environments.references import describe
 from sweep.agents.environments.spaces import Spaces
+from sweep.agents.findings import Probe
 from sweep.agents.fused.support import outpaced, unsupported
 from sweep.agents.stacks.sharing import why_alone
 
@@ -63,16 +64,6 @@ class Job:
     def __getstate__(self) -> dict[str, Any]:
         """The class of a user's configuration is made as their file is read, and can't be pickled."""
         return {name: value for name, value in vars(self).items() if name not in ("spec", "config")}
-
-
-@dataclass(frozen=True)
-class Probe:
-    problem: str | None  # why the job can't run, with the cure
-    memory_bytes: int = 0  # of its stored experience, at the fullest
-    engine: str | None = None  # the one that it will run on
-    alone: str | None = None  # why it can't be stacked, completing "It trains alone because ..."; asked if it might be
-    card_bytes: int = 0  # what it takes of a GPU's memory in a stack
-    free_card_bytes: int = 0  # what the GPU has free
 
 
 def choose_engine(job: Job, spaces: Spaces | None = None) -> str:
@@ -140,7 +131,7 @@ def memory_bytes(job: Job, spaces: Spaces, rows: int) -> int:
 def probe(job: Job) -> Probe:
     """Tries the environment and the agent, which runs the user's code: call it in a throwaway process."""
     try:
-        envs = make_envs(job.env, job.config, 1, np.random.SeedSequence(job.seed), job.here)
+        envs = Envs(job.env, job.config, 1, np.random.SeedSequence(job.seed), job.here)
         with closing(envs), explained(f"{job.env} fails at its first step"):
             envs.step(_any_actions(envs))
     except (EnvError, AgentError) as error:

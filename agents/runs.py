@@ -15,7 +15,7 @@ from sweep.agents import end_states, policy
 from sweep.agents.checkpoint import Checkpoints, Outdated
 from sweep.agents.curves import EPISODES, Curves, Points, next_diagnostic, next_evaluation
 from sweep.agents.engine import Actions, Diverged, Masks, Observations
-from sweep.agents.environments.envs import make_envs
+from sweep.agents.environments.envs import Envs
 from sweep.agents.environments.errors import EnvError, NotRestorable
 from sweep.agents.environments.evaluation import Evaluator
 from sweep.agents.environments.spaces import Spaces
@@ -137,7 +137,7 @@ class AgentRun:
         job.dir.mkdir(exist_ok=True)  # not its parents: a results folder that was moved must not be made again
         env_seeds, evaluation_seeds, learner_seeds = job.seeds()
         config = job.config
-        self.envs = make_envs(job.env, config, config.n_envs, env_seeds, job.here)
+        self.envs = Envs(job.env, config, config.n_envs, env_seeds, job.here)
         spaces = self.envs.spaces
         if problem := misfit(job, spaces):
             self.envs.close()

@@ -4,7 +4,8 @@ import importlib
 from collections.abc import Callable, Sequence
 
 from sweep.agents.curves import Points
-from sweep.agents.jobs import Job, Probe, choose_engine, probe
+from sweep.agents.findings import Probe
+from sweep.agents.jobs import Job, choose_engine, probe
 from sweep.agents.runs import Measured, Trained, train_alone
 from sweep.agents.stacks.sharing import Alone, stack_key
 

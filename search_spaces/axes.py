@@ -11,7 +11,7 @@ from sweep.search_spaces.settings import Change, Keys, Match, Setting, split_nam
 from sweep.search_spaces.spaces import Dimension, read_space
 
 _RENAME = "or give the hyperparameter another name."
-_RESERVED = {
+RESERVED = {
     "seed": f"Use the key seeds, {_RENAME}",
     "env": f"Use the key env, which takes a list, {_RENAME}",
     "steps": f"Use the key steps (groups and overrides can each have their own), {_RENAME}",
@@ -116,8 +116,8 @@ class AxisReader:
 
     def _keys(self, name: str, node: Node) -> Keys | None:
         keys = split_name(name, self.flat)
-        if keys[0] in _RESERVED:
-            self._refuse(node.place, f"can't be set: no hyperparameter may be called {keys[0]}. {_RESERVED[keys[0]]}")
+        if keys[0] in RESERVED:
+            self._refuse(node.place, f"can't be set: no hyperparameter may be called {keys[0]}. {RESERVED[keys[0]]}")
         elif not all(key.strip() for key in keys):
             self._refuse(node.place, "has an empty name, or nothing on one side of a dot.")
         elif "," in name:

@@ -8,10 +8,9 @@ from typing import Any
 from sweep.search_spaces.formulas import Formulas
 from sweep.search_spaces.nodes import Node
 from sweep.search_spaces.problems import Place, Problem
-from sweep.search_spaces.settings import Change, Match, Setting, apply
-from sweep.search_spaces.structure import Cluster, Resources, Score, Search, SettleKeys, SimpleKeys
-
-__all__ = ["Cluster", "Definition", "Group", "Override", "Resources", "Score", "Search"]
+from sweep.search_spaces.settings import Change, Keys, Match, Setting, apply, split_name
+from sweep.search_spaces.spaces import Dimension
+from sweep.search_spaces.structure import Resources, Search, SettleKeys, SimpleKeys
 
 
 @dataclass(frozen=True)
@@ -59,9 +58,19 @@ class Group(SimpleKeys):
     def params(self) -> dict[str, Any]:
         return apply({}, self.base.settings)
 
-    def settings(self, *more: Change) -> Iterator[Setting]:
-        """Yields every setting of `params`, the axes and `include`, and then those of `more`."""
-        for changes in ([self.base], *self.axes, self.include, more):
+    @property
+    def written_space(self) -> Mapping[str, Dimension]:
+        """The dimensions that the file lists under `search.space`. It is empty for a grid, and for `default`."""
+        return {} if self.search is None or isinstance(self.search.space, str) else self.search.space
+
+    def keys_of(self, name: str) -> Keys:
+        """Splits a dotted name. For a command, a name stays whole."""
+        return split_name(name, self.command is not None)
+
+    def settings(self, with_overrides: bool = False) -> Iterator[Setting]:
+        """Yields every setting of `params`, the axes and `include`, and then those of the overrides if asked."""
+        overrides = [override.change for override in self.overrides if with_overrides]
+        for changes in ([self.base], *self.axes, self.include, overrides):
             for change in changes:
                 yield from change.settings
 

@@ -8,7 +8,7 @@ from typing import Any
 from sweep.search_spaces.definition import Group
 from sweep.search_spaces.nodes import Node
 from sweep.search_spaces.problems import Place
-from sweep.search_spaces.settings import Change, Setting, apply, same, split_name
+from sweep.search_spaces.settings import Change, Setting, apply, same
 from sweep.search_spaces.spaces import canonical
 
 
@@ -77,8 +77,8 @@ def with_values(group: Group, values: Mapping[str, Any]) -> Candidate | None:
 
 def sketch(group: Group, values: Mapping[str, Any]) -> Candidate:
     """As `with_values`, but faster: it ignores `exclude`, and doesn't find out where each value is written."""
-    node, flat = group.source, group.command is not None
-    settings = [Setting(split_name(name, flat), value, node, node.place) for name, value in values.items()]
+    node = group.source
+    settings = [Setting(group.keys_of(name), value, node, node.place) for name, value in values.items()]
     return with_settings(baseline(group), sorted(settings, key=lambda setting: len(setting.keys)))
 
 
@@ -122,4 +122,4 @@ def _proposed(group: Group, name: str, value: Any) -> Setting:
     written = [*dimension.items, *dimension.at("choices").items, dimension.at("low"), dimension.at("high")]
     found = (node for node in written if node.value is not None and same(node.plain(), value, exact=False))
     node = next(found, Node(None, dimension.place))
-    return Setting(split_name(name, group.command is not None), value, node, dimension.place)
+    return Setting(group.keys_of(name), value, node, dimension.place)

@@ -8,7 +8,7 @@ from typing import Any
 
 from sweep.search_spaces import foreign, matching, rules
 from sweep.search_spaces.checking import check
-from sweep.search_spaces.definition import Definition, Group, Resources
+from sweep.search_spaces.definition import Definition, Group
 from sweep.search_spaces.edits import apply_edits, parse_edits
 from sweep.search_spaces.groups import build_group, count_runs, count_seeds, settling_limit, with_min_seeds
 from sweep.search_spaces.inheritance import extend, merge, read_sweep
@@ -16,7 +16,7 @@ from sweep.search_spaces.misplaced import misplaced_keys
 from sweep.search_spaces.nodes import Node, from_python
 from sweep.search_spaces.problems import Problem, Refused, in_order, problem_at
 from sweep.search_spaces.relocation import relocate
-from sweep.search_spaces.structure import MAX_RUNS, TRAINERS, FileKeys
+from sweep.search_spaces.structure import MAX_RUNS, TRAINERS, FileKeys, Resources
 
 MAX_GROUPS = 1_000
 

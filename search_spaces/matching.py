@@ -7,7 +7,7 @@ from typing import Any
 
 from sweep.search_spaces.definition import Group
 from sweep.search_spaces.problems import Place, Problem, closest, did_you_mean, problem_at, shown
-from sweep.search_spaces.settings import Keys, Match, Setting, apply, split_name
+from sweep.search_spaces.settings import Keys, Match, Setting, apply
 from sweep.search_spaces.spaces import Dimension, is_on_range
 
 Space = Mapping[str, Dimension]
@@ -29,27 +29,25 @@ def check_matches(groups: Sequence[Group]) -> tuple[list[Problem], list[Problem]
     to `check_default_space`, because their space is not in the file.
     """
     found = _everywhere(
-        verdict for group in groups if (space := _written_space(group)) is not None for verdict in _judge(group, space)
+        verdict for group in groups if not _has_default_space(group) for verdict in _judge(group, group.written_space)
     )
     return [each.problem for each in found if each.grave], [each.problem for each in found if not each.grave]
 
 
 def check_default_space(group: Group, space_of: Callable[[Group], Space | None]) -> list[Problem]:
     """Returns the warnings for a group with `space: default`. `space_of` gives any group's dimensions."""
-    if _written_space(group) is not None:
+    if not _has_default_space(group):
         return []
     own = {place for place, _ in _judge(group, space_of(group) or {})}
     verdicts = []
     for other in group.neighbours or [group]:
-        reported = _written_space(other) is not None  # by check_matches
+        reported = not _has_default_space(other)  # by check_matches
         verdicts += [(place, None if reported else found) for place, found in _judge(other, space_of(other) or {})]
     return [each.problem for each in _everywhere(verdicts) if each.problem.place in own]
 
 
-def _written_space(group: Group) -> Space | None:
-    if group.search is None:
-        return {}
-    return None if isinstance(group.search.space, str) else group.search.space
+def _has_default_space(group: Group) -> bool:
+    return group.search is not None and group.search.space == "default"
 
 
 def _everywhere(verdicts: Iterable[tuple[Place, _Mismatch | None]]) -> list[_Mismatch]:
@@ -79,7 +77,7 @@ class _Values:
 
     def __init__(self, group: Group, space: Space) -> None:
         self._group = group
-        self._space = {self._keys(name): dimension for name, dimension in space.items()}
+        self._space = {self._group.keys_of(name): dimension for name, dimension in space.items()}
         self.given: dict[str, list[dict[str, Any]]] = defaultdict(list)  # by the first part of the name
         for setting in filter(self._can_stay, group.settings()):
             self.given[setting.keys[0]].append(apply({}, [setting]))
@@ -109,7 +107,7 @@ class _Values:
 
     def judge_condition(self, name: str, dimension: Dimension) -> _Verdicts:
         for parent, options in dimension.when.items():
-            keys, when = self._keys(parent), self._group.source.at("search", "space", name, "when", parent)
+            keys, when = self._group.keys_of(parent), self._group.source.at("search", "space", name, "when", parent)
             match = Match({keys: options}, not self._group.builtin or keys in self._space, when.place)
             if keys[0] in self.given and not self._can_hold(match, keys):
                 predicate = f"is {shown(when.plain())}, which matches no run, so {name} is never searched."
@@ -122,13 +120,11 @@ class _Values:
         if keys not in self._space or any(setting.keys == keys for setting in self._group.settings()):
             return None
         for parent, options in self._space[keys].when.items():
-            asked = replace(match, allowed={k: v for k, v in match.allowed.items() if k == self._keys(parent)})
-            if not any(asked.holds(_nested(self._keys(parent), option)) for option in options):
+            its_keys = self._group.keys_of(parent)
+            asked = replace(match, allowed={k: v for k, v in match.allowed.items() if k == its_keys})
+            if not any(asked.holds(_nested(its_keys, option)) for option in options):
                 return parent
         return None
-
-    def _keys(self, name: str) -> Keys:
-        return split_name(name, self._group.command is not None)
 
     def _can_stay(self, setting: Setting) -> bool:
         """Whether a value from `params` can occur in a search: if its dimension has a `when`, or its range has it."""

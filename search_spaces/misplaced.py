@@ -56,12 +56,11 @@ def misplaced_keys(group: Group) -> Iterator[Problem]:
 
 
 def _written(group: Group) -> Iterator[tuple[str, Any, Place]]:
-    for setting in group.settings(*(override.change for override in group.overrides)):
+    for setting in group.settings(with_overrides=True):
         yield setting.name, setting.value, setting.named
-    if group.search and not isinstance(group.search.space, str):
-        for name, dimension in group.search.space.items():
-            for value in dimension.choices or [dimension.low]:
-                yield name, value, group.place("search", "space", name)
+    for name, dimension in group.written_space.items():
+        for value in dimension.choices or [dimension.low]:
+            yield name, value, group.place("search", "space", name)
 
 
 def _consequence(group: Group, name: str) -> str:

@@ -2,7 +2,7 @@
 
 import difflib
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 
@@ -75,6 +75,7 @@ def did_you_mean(word: str, known: Iterable[str]) -> str:
 
 
 def listed(words: Iterable[str], conjunction: str = "or") -> str:
+    """Returns "a, b or c"."""
     *rest, last = words
     return f"{', '.join(rest)} {conjunction} {last}" if rest else last
 
@@ -88,3 +89,14 @@ def shown(value: object) -> str:
 def count(number: int, noun: str) -> str:
     """Returns "1 run" or "1,200 runs"."""
     return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"
+
+
+def first_few(names: Sequence[str], most: int = 2) -> str:
+    """Returns "a and b", or "a, b and 3 others" if there are more than `most` names."""
+    others = [count(len(names) - most, "other")] if len(names) > most else []
+    return listed([*names[:most], *others], "and")
+
+
+def pip_install(extra: str) -> str:
+    """The words that tell the user how to install one of our extras."""
+    return f'pip install ".[{extra}]" in the rl-sweep clone'

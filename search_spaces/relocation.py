@@ -44,7 +44,7 @@ def _with_cwd(layer: Node, offsets: Mapping[str, str], inherits_ours: bool) -> N
     if command.value is None or layer.has("cwd"):
         return layer
     if offset := offsets.get(command.place.file):
-        return layer.updated({"cwd": command.holding(f"{{here}}/{_literal(offset)}")})
+        return layer.updated({"cwd": command.holding(f"{{here}}/{as_text(offset)}")})
     return layer.updated({"cwd": command.holding(None)}) if inherits_ours else layer
 
 
@@ -76,10 +76,10 @@ def _text(text: str, key: str, offset: str | None) -> str:
     if key == "teacher":
         return _joined(offset, text)
     if key == "cwd":
-        folder = _literal(offset)
+        folder = as_text(offset)
         return text.replace("{here}", f"{{here}}/{folder}") if text.startswith("{") else _joined(folder, text)
     if key == "command":
-        return _in_command(text, _literal(offset))
+        return _in_command(text, as_text(offset))
     return text
 
 
@@ -98,5 +98,6 @@ def _joined(offset: str, path: str) -> str:
     return path if path.startswith("~") else posixpath.normpath(posixpath.join(offset, path))
 
 
-def _literal(text: str) -> str:
-    return text.replace("{", "{{").replace("}", "}}")
+def as_text(word: str) -> str:
+    """Doubles the braces in a command's `word`, so that they are not read as placeholders."""
+    return word.replace("{", "{{").replace("}", "}}")

@@ -9,7 +9,7 @@ from sweep.search_spaces.inheritance import COMMAND_KEYS, SOURCE_KEYS
 from sweep.search_spaces.nodes import Node
 from sweep.search_spaces.problems import Place, Problem, did_you_mean, listed, problem_at, shown
 from sweep.search_spaces.scalars import DOUBTFUL_WORDS
-from sweep.search_spaces.settings import Change, Keys, Setting, split_name
+from sweep.search_spaces.settings import Change, Keys, Setting
 from sweep.search_spaces.structure import TRAINERS
 
 MAX_NAME_BYTES = 120
@@ -67,7 +67,7 @@ def doubtful_words(group: Group) -> Iterator[Problem]:
         for inner in node.items or node.fields.values():
             yield from within(inner)
 
-    for setting in group.settings(*(override.change for override in group.overrides)):
+    for setting in group.settings(with_overrides=True):
         if group.function or (group.builtin and setting.keys[0] in ("env_kwargs", "wrappers")):
             yield from within(setting.node)
 
@@ -195,12 +195,12 @@ def _one_axis_each(group: Group) -> Iterator[Problem]:
 def _nesting(group: Group) -> Iterator[Problem]:
     """Checks dotted names: `a.b` can be set only if `a` is a mapping or is not set."""
     base = group.params
-    named = [(s.keys, s.named, base) for s in group.settings(*(override.change for override in group.overrides))]
+    named = [(s.keys, s.named, base) for s in group.settings(with_overrides=True)]
     for change in (group.base, *(change for axis in group.axes for change in axis), *group.include):
         whole = {s.name: s.value for s in change.settings if len(s.keys) == 1}
         named += [(s.keys, s.named, whole) for s in change.settings if len(s.keys) > 1]
     for name, dimension in group.source.at("search", "space").fields.items():
-        named.append((split_name(name, group.command is not None), dimension.place, base))
+        named.append((group.keys_of(name), dimension.place, base))
     named += [(each.keys, each.node.place, base) for each in group.formulas.derived]
     for keys, place, values in named:
         value: object = values
@@ -217,7 +217,7 @@ def _deriving(group: Group) -> Iterator[Problem]:
         return
     given = {setting.keys: setting.named for setting in group.settings()}
     for name, dimension in group.source.at("search", "space").fields.items():
-        given[split_name(name, group.command is not None)] = dimension.place
+        given[group.keys_of(name)] = dimension.place
     given_or_derived = [*given.items(), *((each.keys, each.node.place) for each in group.formulas.derived)]
     for each in group.formulas.derived:
         for keys, place in given_or_derived:

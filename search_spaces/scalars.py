@@ -2,6 +2,7 @@
 
 import math
 import re
+from typing import TypeGuard
 
 Scalar = bool | int | float | str | None
 
@@ -30,7 +31,7 @@ _OTHER_BASE = re.compile(r"0x[0-9a-fA-F]{1,200}|0o[0-7]{1,200}")
 _REAL = re.compile(rf"[-+]?(?:{_DIGITS}(?:\.{_FRACTION}?)?|\.{_FRACTION})(?:[eE][-+]?[0-9]+)?")
 
 
-def is_number(value: object) -> bool:
+def is_number(value: object) -> TypeGuard[float]:
     return isinstance(value, int | float) and not isinstance(value, bool)
 
 

@@ -35,9 +35,8 @@ def _warnings(group: Group, match: Match, entries: Sequence[Entry], effect: str)
         values = matched_on(group, entry.candidate) | defaults
         if not defaults or not any(match.holds(values | {"env": env}) for env in group.envs):
             continue
-        if defaults.keys().isdisjoint(
-            agent_config(entry.config, group.here).inactive()
-        ):  # don't warn about a default that the user never set
+        # A hyperparameter that other settings switch off has no effect, so its default is not worth a warning.
+        if defaults.keys().isdisjoint(agent_config(entry.config, group.here).inactive()):
             for name, value in defaults.items():
                 yield problem_at(
                     match.place.inside(name),

@@ -14,8 +14,7 @@ from sweep.search_spaces.expansion import Candidate, apply_overrides, with_setti
 from sweep.search_spaces.expressions import Absent, as_name
 from sweep.search_spaces.formulas import Formula, Worksheet
 from sweep.search_spaces.problems import Problem, Refused, closest, problem_at
-from sweep.search_spaces.settings import apply, flatten, split_name
-from sweep.search_spaces.spaces import Dimension
+from sweep.search_spaces.settings import apply, flatten
 
 LIKELY_TYPO = 0.85  # how alike a helper's name and a hyperparameter's must be, as n_env and n_envs are
 
@@ -24,8 +23,7 @@ class Deriver:
     def __init__(self, group: Group) -> None:
         self._group = group
         self._formulas = group.formulas
-        space = group.search.space if group.search else {}
-        self._space: Mapping[str, Dimension] = {} if isinstance(space, str) else space
+        self._space = group.written_space
 
     def unmet(self, candidate: Candidate) -> Formula | None:
         """Returns the first requirement that is false on some environment. An error is left to `check` to raise."""
@@ -83,10 +81,7 @@ class Deriver:
         return frozenset(names - self._hyperparameters - {"agent", "steps"})
 
     def problems(self) -> Iterator[Problem]:
-        """Yields a problem for each unknown name.
-
-        If groups share an expression, one of them knowing the name is enough.
-        """
+        """Yields a problem for each unknown name. If groups share an expression, only one need know its names."""
         if self._group.builtin and not self._fields:
             return  # the agent is unknown, and has been refused
         for formula in self._formulas.all:
@@ -159,7 +154,7 @@ class Deriver:
         known |= group.source.at("search", "space").fields.keys()
         known |= {"agent"} if group.builtin else set()
         known |= {"steps"} if group.source.has("steps") or any(each.steps for each in group.overrides) else set()
-        mappings = [apply({}, [setting]) for setting in group.settings(*(each.change for each in group.overrides))]
+        mappings = [apply({}, [setting]) for setting in group.settings(with_overrides=True)]
         mappings += [{name: choice} for name, dimension in self._space.items() for choice in dimension.choices or ()]
         return known.union(*map(flatten, [*mappings, *self._defaults.values()]))
 
@@ -184,7 +179,7 @@ class Deriver:
         return f'Give it a value in params, or write "{name}" if it is text.'
 
     def _root(self, name: str) -> str:
-        return split_name(name, self._group.command is not None)[0]
+        return self._group.keys_of(name)[0]
 
 
 def _value_at(values: Any, name: str) -> Any:

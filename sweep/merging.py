@@ -14,15 +14,14 @@ from sweep.model import Outcome
 from sweep.planning.plan import folder_of, make_stored_plan
 from sweep.planning.survey import distinct_runs, survey
 from sweep.report.numbers import count
-from sweep.report.wording import listed
-from sweep.search_spaces.problems import Refused
+from sweep.search_spaces.problems import Refused, first_few
 from sweep.storage import decisions
 from sweep.storage.claims import Claimed, claim
 from sweep.storage.curves import StoredCurves
 from sweep.storage.folders import RunFolder
 from sweep.storage.locks import is_running, writing
 from sweep.storage.records import is_long
-from sweep.storage.store import Store, StoredSweep
+from sweep.storage.store import Store, StoredSweep, chunks
 
 UNLISTED = "runs/"  # the name of the lock under which runs of no sweep are merged; no sweep can have it
 CHUNK = 100  # how many runs are held in memory at once
@@ -106,9 +105,7 @@ def _merge_runs(
     name: str | None, members: Mapping[str, str], source: Store, target: Store, warn: Callable[[str], None]
 ) -> Merged:
     added = kept = 0
-    keys = list(members)
-    for start in range(0, len(keys), CHUNK):
-        chunk = keys[start : start + CHUNK]
+    for chunk in chunks(members, CHUNK):
         theirs, ours, runs = source.outcomes(chunk), target.outcomes(chunk), source.runs(chunk)
         rows = []
         for key in chunk:
@@ -154,8 +151,8 @@ def _lacking_curves(key: str, curves: StoredCurves) -> str | None:
     found = curves.packed(curves.column_names(curves))
     if lacking := [metric for metric in curves if not found.keys() >= set(curves.column_names([metric]))]:
         return (
-            f"The run {key[:8]} came without its curves of {listed(lacking, 3)}, which are too long for the database. "
-            "To bring them in, merge the results folder that it was trained in."
+            f"The run {key[:8]} came without its curves of {first_few(lacking, 3)}, which are too long for the "
+            "database. To bring them in, merge the results folder that it was trained in."
         )
     return None
 

@@ -183,9 +183,7 @@ class Failure:
     reason: Literal["exception", "signal", "timeout", "exit", "no score"]
     message: str  # one line
     tail: str = ""  # the last lines of the run's output
-    unwritten: bool = (
-        False  # the run recorded nothing like the metric, so the code is more likely at fault than `score`
-    )
+    unwritten: bool = False  # the run recorded nothing like the metric, so the fault is probably in its code
 
     @property
     def kind(self) -> tuple[str, str]:
@@ -350,3 +348,6 @@ class SweepResults:
     definition: str = ""  # as YAML, with `extends` and `--set` applied
     reference: str = ""  # what to type as SWEEP in a command that is suggested to the user
     notices: tuple[str, ...] = ()  # such as results that predate a change of the code
+
+    def with_t_intervals(self, wanted: bool) -> "SweepResults":
+        return replace(self, groups=tuple(replace(group, t_intervals=wanted) for group in self.groups))

@@ -117,7 +117,10 @@ class _Episode:
 
 
 class Envs(SceneBatch):
-    """The training environments. A finished episode's successor starts within the same step."""
+    """The training environments. A finished episode's successor starts within the same step.
+
+    They are reset and ready once they are made. Making them raises EnvError if that fails.
+    """
 
     def __init__(self, env: str, options: EnvOptions, copies: int, seeds: np.random.SeedSequence, here: Path) -> None:
         self._users_code = bool(options.user_files(env))
@@ -207,8 +210,3 @@ class Envs(SceneBatch):
                 self.masks[scene.rows] = self.out.next_masks[scene.rows]
             self._restarts(scene)
             self.clock.step += self.n
-
-
-def make_envs(env: str, options: EnvOptions, n: int, seeds: np.random.SeedSequence, here: Path) -> Envs:
-    """`n` copies of the environment, reset and ready. Raises EnvError."""
-    return Envs(env, options, n, seeds, here)

@@ -1,6 +1,5 @@
 """`task_schedule`: attributes of the environment that change during a run."""
 
-import difflib
 import inspect
 from collections.abc import Sequence
 from copy import deepcopy
@@ -11,7 +10,7 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.envs.classic_control import CartPoleEnv
 
-from sweep.agents.environments.errors import EnvError
+from sweep.agents.environments.errors import EnvError, suggestion
 from sweep.agents.environments.options import Stage
 
 
@@ -60,11 +59,10 @@ def _locate(target: object, path: str) -> tuple[object, str]:
     """The object that holds a dotted attribute, and its name there."""
     name, _, rest = path.partition(".")
     if not hasattr(target, name):
-        close = difflib.get_close_matches(name, dir(target), n=1)
         numbers = [each for each, value in getattr(target, "__dict__", {}).items() if type(value) in (int, float)]
         numbers = [each for each in numbers if not each.startswith("_")]
-        hint = f" Did you mean {close[0]}?" if close else f" Its numbers are {', '.join(numbers)}." if numbers else ""
-        raise EnvError(f"task_schedule names {name}, which is no attribute of {type(target).__name__}.{hint}")
+        hint = suggestion(name, dir(target), f"Its numbers are {', '.join(numbers)}." if numbers else "")
+        raise EnvError(f"task_schedule names {name}, which is no attribute of {type(target).__name__}. {hint}".strip())
     return _locate(getattr(target, name), rest) if rest else (target, name)
 
 

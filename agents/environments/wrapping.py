@@ -1,6 +1,5 @@
 """Applies the environment options, with Gymnasium's wrappers."""
 
-import difflib
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -10,7 +9,7 @@ import numpy as np
 from gymnasium import wrappers
 
 from sweep.agents.environments.bounds import with_open_bounds
-from sweep.agents.environments.errors import EnvError, missing_extra
+from sweep.agents.environments.errors import EnvError, missing_extra, suggestion
 from sweep.agents.environments.masks import with_mask_in_info
 from sweep.agents.environments.observations import Encoding, encoding, is_picture, is_plain
 from sweep.agents.environments.options import EnvOptions
@@ -89,8 +88,9 @@ def _gymnasium_wrapper(name: str, env: Any) -> Any:
             "use norm_obs (ppo, a2c), or a wrapper with fixed statistics."
         )
     if name not in module.__all__:
-        close = difflib.get_close_matches(name.rpartition(".")[2], module.__all__, n=1)
-        cure = f"Did you mean {close[0]}?" if close else "For one of your own, write file.py:Class or module:Class."
+        cure = suggestion(
+            name.rpartition(".")[2], module.__all__, "For one of your own, write file.py:Class or module:Class."
+        )
         raise EnvError(f"{module.__name__} has no {name}. {cure}")
     return getattr(module, name)
 

@@ -75,29 +75,13 @@ class DrawnBatches:
         masks = np.zeros((rows, whole * stored.mask_size), np.bool_)
         rewards, discounts, self.weights, self.errors = (np.ones(rows, np.float32) for _ in range(4))
         self.slots, self.last_slots = np.zeros(rows, np.int64), np.zeros(rows, np.int64)
-        flat: tuple[Any, ...] = (
-            observations,
-            actions,
-            rewards,
-            discounts,
-            next_observations,
-            masks,
-            self.weights,
-            self.errors,
-        )
+        gathered = (observations, actions, rewards, discounts, next_observations, masks)
+        flat: tuple[Any, ...] = (*gathered, self.weights, self.errors)
         self.batches = Batches(*(array.reshape(count, batch_size, *array.shape[1:]) for array in flat))
-        if spaces.image:
-            observations = next_observations = np.zeros((rows, 0), np.float32)
-        self.outputs = (
-            self.slots,
-            self.last_slots,
-            observations,
-            actions,
-            rewards,
-            discounts,
-            next_observations,
-            masks,
-        )
+        if spaces.image:  # `Frames` gathers those, so the kernel gets observations without columns
+            nothing = np.zeros((rows, 0), np.float32)
+            gathered = (nothing, actions, rewards, discounts, nothing, masks)
+        self.outputs = (self.slots, self.last_slots, *gathered)
 
 
 class Replay(Composite):

@@ -17,7 +17,7 @@ import numpy as np
 from sweep.agents.algorithms.building import agent_of
 from sweep.agents.algorithms.off_policy import OffPolicy
 from sweep.agents.catalog import is_custom
-from sweep.agents.environments.envs import make_envs
+from sweep.agents.environments.envs import Envs
 from sweep.agents.environments.spaces import Spaces
 from sweep.agents.jobs import Job
 from sweep.agents.runs import train_alone
@@ -153,7 +153,7 @@ def _look(job: Job, apart: bool) -> _Seen | None:
         if apart:
             with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as pool:
                 return pool.submit(_look, job, False).result()
-        with closing(make_envs(job.env, job.config, 1, np.random.SeedSequence(job.seed), job.here)) as envs:
+        with closing(Envs(job.env, job.config, 1, np.random.SeedSequence(job.seed), job.here)) as envs:
             return _Seen(envs.spaces, envs.n * job.config.n_envs, envs.ragged)
     return None
 

@@ -45,10 +45,10 @@ class StackedOptimizer:
         """Updates the moments, and returns the way to go and a factor on the step size. It may overwrite `gradient`."""
         raise NotImplementedError
 
-    def column(self, values: Sequence[float], dtype: torch.dtype = torch.float32) -> Number:
+    def column(self, values: Sequence[float]) -> Number:
         if len(set(values)) == 1:
             return float(values[0])
-        return torch.tensor(values, dtype=dtype, device=self.device)[:, None]
+        return torch.tensor(values, dtype=torch.float32, device=self.device)[:, None]
 
     def setting(self, name: str, convert: Callable[[Any], float] = float) -> Number:
         return self.column([convert(group[name]) for group in self.groups])

@@ -11,7 +11,8 @@ from sweep.agents.configs.off_policy import OffPolicyConfig
 from sweep.agents.environments.errors import EnvError
 from sweep.agents.environments.references import describe
 from sweep.agents.environments.spaces import Spaces
-from sweep.agents.jobs import Job, Probe
+from sweep.agents.findings import Probe
+from sweep.agents.jobs import Job
 from sweep.agents.stacks.trials import try_alone, why_unstackable
 
 COPIES_OF_WEIGHTS = 10  # the weights, two moments, a copy of these for rehearsals, and gradients in several graphs

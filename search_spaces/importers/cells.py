@@ -8,7 +8,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
-from sweep.search_spaces.scalars import resolve
+from sweep.search_spaces.scalars import is_number, resolve
 
 _MARKED = {mark: re.compile(rf"[-+]?\d*\{mark}\d+(?:[eE][-+]?\d+)?") for mark in ".,"}
 # By decimal mark: thousands set apart by the other mark, a space or an apostrophe.
@@ -102,7 +102,7 @@ def _signed(cell: str) -> str:
 
 def _plain(text: str) -> float | None:
     number = resolve(text)
-    if isinstance(number, bool) or not isinstance(number, int | float):
+    if not is_number(number):
         return None
     # A spreadsheet shows 100000 as 1.00E+05.
     return int(number) if "E+" in text and isinstance(number, float) and number.is_integer() else number

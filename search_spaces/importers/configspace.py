@@ -71,7 +71,7 @@ def read_space(space: Node, follow: Callable[[Node], Node], draft: Draft) -> Con
             relations.append(reader.comparisons(clause))
     for node in space.without("hyperparameters", "conditions", "forbiddens", "seed", "name").fields.values():
         if not node.place.path.endswith("_version"):
-            draft.note(f"{node.place.path} ({shown(node.plain())}) is left out.")
+            draft.leave_out(node)
     return ConfigSpace(reader.specs, conditions, forbidden, relations, reader.ordinals)
 
 

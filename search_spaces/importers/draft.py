@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from sweep.search_spaces.nodes import Node
+from sweep.search_spaces.problems import shown
 from sweep.search_spaces.scalars import BOOLEAN_WORDS
 from sweep.search_spaces.writing import dump
 
@@ -46,6 +47,10 @@ class Draft:
         line = " ".join("".join(char if char.isprintable() else " " for char in sentence).split())
         if line not in self.notes:
             self.notes.append(line)
+
+    def leave_out(self, node: Node, effect: str = "") -> None:
+        """Notes that a setting of the other tool's file is not carried over. `effect` is a sentence to add."""
+        self.note(f"{node.place.path} ({shown(node.plain())}) is left out. {effect}")
 
     def text(self) -> str:
         comments = [" ".join(f"Imported from {self.origin}.".split())]

@@ -14,7 +14,6 @@ from sweep.search_spaces.importers.parameters import (
     MOST_VALUES,
     Roles,
     Spec,
-    as_text,
     assign_roles,
     quoted,
     write_cwd,
@@ -23,6 +22,7 @@ from sweep.search_spaces.importers.parameters import (
 )
 from sweep.search_spaces.nodes import Node
 from sweep.search_spaces.problems import Problem, Refused, listed, problem_at, shown
+from sweep.search_spaces.relocation import as_text
 
 _CASTS: dict[str, Callable[[Any], Any]] = {
     "int": int,
@@ -216,7 +216,7 @@ def _write_search(sweeper: Node, sampler: str, roles: Roles, draft: Draft) -> No
     roles = replace(roles, specs={name: _as_range(spec) for name, spec in roles.specs.items()})
     write_search(roles, draft, trials if type(trials) is int else _DEFAULT_TRIALS, sampler=ours, **seeded)
     for node in sweeper.at("sampler").without("_target_", *seeded).fields.values():
-        draft.note(f"{node.place.path} ({shown(node.plain())}) is left out.")
+        draft.leave_out(node)
 
 
 def _as_range(spec: Spec) -> Spec:
@@ -231,7 +231,7 @@ def _note_the_rest(root: Node, path: Path, carried: tuple[str, ...], draft: Draf
     sweeper = root.at("hydra", "sweeper").without("direction", "_target_", *carried)
     multirun = [node for key, node in root.at("hydra").fields.items() if key in ("launcher", "sweep", "run")]
     for node in (*sweeper.fields.values(), *multirun):
-        draft.note(f"{node.place.path} ({shown(node.plain())}) is left out.")
+        draft.leave_out(node)
     if launcher := _chosen(root, "launcher"):
         draft.note(f"The launcher {launcher} is not used. Set resources.workers or resources.cluster.")
     if others := list(root.without("hydra").fields):

@@ -125,7 +125,7 @@ def _count(config: Composition, *path: str) -> int | None:
     node = config.at(*path)
     if node.value is not None and not (is_number(node.value) and node.value >= 1):
         raise Refused(problem_at(node.place, f"is {shown(node.plain())}; it must be a number of at least 1."))
-    return node.value and int(node.value)
+    return None if node.value is None else int(node.value)
 
 
 def _trials(config: Composition, draft: Draft) -> int:
@@ -237,5 +237,5 @@ def _note_the_rest(config: Composition, optimizer: str, path: Path, draft: Draft
     parts = [*config.at(*_SWEEPER).without(*_CARRIED).fields.values(), *hydras]
     for node in (*config.at(*_KWARGS).without(*used).fields.values(), *parts):
         if node.value is not None:
-            draft.note(f"{node.place.path} ({shown(node.plain())}) is left out.")
+            draft.leave_out(node)
     draft.note(f"The command must still load {path.name}, which needs hypersweeper to be installed.")

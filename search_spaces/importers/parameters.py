@@ -6,8 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from sweep.search_spaces.axes import RESERVED
 from sweep.search_spaces.importers.draft import Draft, Options, one_or_list, seeds_key
 from sweep.search_spaces.problems import Refused, did_you_mean, listed
+from sweep.search_spaces.relocation import as_text
 from sweep.search_spaces.scalars import spell
 from sweep.search_spaces.scoring import FIRST_FRESH_SEED
 
@@ -15,7 +17,6 @@ from sweep.search_spaces.scoring import FIRST_FRESH_SEED
 Spec = list[Any] | dict[str, Any]
 
 MOST_VALUES = 10_000
-_RESERVED = ("seed", "env", "steps", "dir", "here", "args", "label")
 _SEED = re.compile(r"(^|[._+-])seeds?$", re.IGNORECASE)
 _COUNT = re.compile(r"(^|[._+-])(n|nb|nr|num|number|max|total)[._-](\w+[_-])?seeds?$", re.IGNORECASE)
 _TASK = "env|environment|task|game|dataset|data_set|scenario|level|map|maze|domain|benchmark|problem|scene|track|layout"
@@ -60,7 +61,7 @@ def assign_roles(given: Mapping[str, Spec], options: Options, draft: Draft) -> R
             "No parameter is a seed, so each configuration runs once. To tell real differences from luck, pass {seed} "
             "in the command and raise seeds."
         )
-    for name in filter(specs.__contains__, _RESERVED):
+    for name in filter(specs.__contains__, RESERVED):
         draft.note(f"{name} is a reserved name, so it is called {name}_ here. The script still receives {name}.")
         specs[f"{name}_"], names[f"{name}_"] = specs.pop(name), name
     return Roles(keys, specs, names)
@@ -179,11 +180,6 @@ def write_cwd(script: str, source: Path, options: Options, draft: Draft) -> None
         draft.note(f"{script} was not found. The command runs in this file's folder, unless you set cwd.")
     elif options.relative(folder) != ".":
         draft.document["cwd"] = as_text(options.relative(folder))
-
-
-def as_text(word: str) -> str:
-    """`word` with its braces kept from being read as placeholders."""
-    return word.replace("{", "{{").replace("}", "}}")
 
 
 def quoted(word: str) -> str:

@@ -8,7 +8,6 @@ from typing import Any
 from sweep.search_spaces.importers.draft import Draft, Options
 from sweep.search_spaces.importers.parameters import (
     Roles,
-    as_text,
     assign_roles,
     quoted,
     write_cwd,
@@ -18,6 +17,7 @@ from sweep.search_spaces.importers.parameters import (
 from sweep.search_spaces.importers.wandb_distributions import spec_of
 from sweep.search_spaces.nodes import Node
 from sweep.search_spaces.problems import Problem, Refused, problem_at, shown
+from sweep.search_spaces.relocation import as_text
 
 _SAMPLERS = {"grid": None, "random": "random", "bayes": "gp"}
 _CARRIED = ("name", "program", "command", "method", "metric", "parameters", "run_cap")
@@ -61,7 +61,7 @@ def convert(root: Node, path: Path, options: Options, draft: Draft) -> None:
         if key == "description":
             draft.note(f"Its description: {node.plain()}")
         else:
-            draft.note(f"{key} ({shown(node.plain())}) is left out. {_LEFT_OUT.get(key, 'We have nothing like it.')}")
+            draft.leave_out(node, _LEFT_OUT.get(key, "We have nothing like it."))
 
 
 def _word(node: Node) -> str:

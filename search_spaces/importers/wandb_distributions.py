@@ -8,6 +8,7 @@ from sweep.search_spaces.importers.draft import Draft
 from sweep.search_spaces.importers.parameters import MOST_VALUES, Spec
 from sweep.search_spaces.nodes import Node
 from sweep.search_spaces.problems import Problem, did_you_mean, problem_at, shown
+from sweep.search_spaces.scalars import is_number
 
 _BOUNDED = ("int_uniform", "uniform", "log_uniform", "log_uniform_values", "inv_log_uniform", "inv_log_uniform_values")
 _READS: dict[str, tuple[str, ...]] = {
@@ -65,15 +66,14 @@ def _spec(node: Node, grid: bool, draft: Draft) -> Spec:
 
 def _note_unread(node: Node, read: tuple[str, ...], draft: Draft) -> None:
     for key, part in node.without("distribution", *read).fields.items():
-        effect = " All values are equally likely." if key == "probabilities" else ""
-        draft.note(f"{part.place.path} ({shown(part.plain())}) is left out.{effect}")
+        draft.leave_out(part, "All values are equally likely." if key == "probabilities" else "")
 
 
 def _number(node: Node, key: str) -> float:
     value = node.at(key).plain() if node.has(key) else _DEFAULTS.get(key)
     if value is None:
         raise _Unusable(f"needs {key}, or else value or values.")
-    if isinstance(value, bool) or not isinstance(value, int | float) or not math.isfinite(value):
+    if not is_number(value) or not math.isfinite(value):
         raise _Unusable(f"has {key} {shown(value)}; it must be a number.")
     if key in ("q", "sigma") and value <= 0:
         raise _Unusable(f"has {key} {shown(value)}; it must be above 0.")

@@ -5,11 +5,12 @@ from pathlib import Path
 from typing import Any
 
 from sweep.search_spaces.importers.draft import Draft, Options, one_or_list
-from sweep.search_spaces.importers.parameters import as_text, quoted
+from sweep.search_spaces.importers.parameters import quoted
 from sweep.search_spaces.importers.zoo_atari import is_atari, note_frames
 from sweep.search_spaces.importers.zoo_settings import ATARI_WRAPPER, for_agent
 from sweep.search_spaces.nodes import Node
 from sweep.search_spaces.problems import Refused, did_you_mean, problem_at, shown
+from sweep.search_spaces.relocation import as_text
 
 _ONLY_IN_THE_ZOO = ("ars", "crossq", "ppo_lstm", "qrdqn", "tqc", "trpo")
 _EVALUATION_PERIOD = 25_000  # the Zoo's own

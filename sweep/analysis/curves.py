@@ -174,9 +174,8 @@ def find_restarts(steps: Iterable[tuple[int, float]], span: float) -> tuple[Step
     restarts: list[Restart] = []
     first = previous = 0.0
     count, climbs = 0, True
-    small: list[
-        tuple[Restart, float, list[float]]
-    ] = []  # each small fall, the step before it, and the steps behind that
+    # For each small fall: where it is, the step before it, and the later steps that have not yet passed that one.
+    small: list[tuple[Restart, float, list[float]]] = []
     for count, (position, step) in enumerate(steps):
         if not count:
             first = previous = step

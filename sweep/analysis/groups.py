@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from sweep.analysis.estimates import ALPHA, Contrast, holm, probability_above, welch
-from sweep.analysis.samples import OVERALL, SeedScores, samples
+from sweep.analysis.samples import OVERALL, SeedScores, is_whole_group, samples
 from sweep.analysis.scores import sign_of
 from sweep.analysis.settling import price_of_looking
 from sweep.model import Config, GroupResults, Settled, Settling
@@ -60,6 +60,11 @@ class Analysis:
     def compared(self) -> list[Standing]:
         """The finalists that the verdict is about. A configuration with a run that was stopped by hand is left out."""
         return [standing for standing in self.finalists if not standing.sample.stopped]
+
+    @property
+    def other_contenders(self) -> list[Standing]:
+        """Those of `compared`, apart from the leader, that may still be the best."""
+        return [standing for standing in self.compared if standing.contender and standing is not self.leader]
 
 
 def analyse(group: GroupResults) -> list[Analysis]:
@@ -140,7 +145,7 @@ def _price_of_looking(group: GroupResults, *tested: SeedScores) -> float:
 def _rank(group: GroupResults, env: str | None, tuning: Mapping[str, SeedScores], sign: int) -> list[Config]:
     """Best first. Ties keep the order of definition."""
     reached = {key: index for index, stage in enumerate(group.rounds) for key in stage.entrants} | {**group.eliminated}
-    favourites = group.model.favourites if group.model and (env == OVERALL or len(group.envs) == 1) else ()
+    favourites = group.model.favourites if group.model and is_whole_group(group, env) else ()
     settling = settling_on(group, env)
     beaten = settling.beaten if settling else {}
     chosen = settling.contenders[0] if settling and settling.verdict else None

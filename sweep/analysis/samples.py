@@ -49,6 +49,11 @@ class SeedScores:
         return self.diverged >= max(self.done, 1)
 
 
+def is_whole_group(group: GroupResults, env: str | None) -> bool:
+    """Whether `env` stands for all of the group's environments: it is `OVERALL`, or the only one."""
+    return env == OVERALL or len(group.envs) == 1
+
+
 def runs_by_config(group: GroupResults, env: str | None, phase: Phase = "tune") -> dict[str, list[RunResult]]:
     """Every configuration's runs on `env`, or on all of them for `OVERALL`, by seed."""
     runs: dict[str, list[RunResult]] = {config.key: [] for config in group.configs}

@@ -64,12 +64,12 @@ def import_(
 
 
 def _whole(steps: str | None) -> int | None:
-    from sweep.search_spaces.scalars import resolve
+    from sweep.search_spaces.scalars import is_number, resolve
 
     if steps is None:
         return None
     number = resolve(steps)
-    if isinstance(number, bool) or not isinstance(number, int | float) or not 1 <= number < 1e15 or number % 1:
+    if not is_number(number) or not 1 <= number < 1e15 or number % 1:
         raise Refused(f"--steps is {steps}; it must be a whole number above 0, such as 20000 or 1e5.")
     return int(number)
 

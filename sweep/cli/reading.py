@@ -5,7 +5,6 @@ import shutil
 import sys
 import tempfile
 import threading
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal, Unpack
 
@@ -104,8 +103,7 @@ def export(
     from sweep.report import exports, markup
 
     plan = open_sweep(sweep, flags)
-    found = survey(plan)
-    found = replace(found, groups=tuple(replace(each, t_intervals=t_intervals) for each in found.groups))
+    found = survey(plan).with_t_intervals(t_intervals)
     format = "json" if json else format or SUFFIXES.get(output.suffix.lower() if output else "", "json")
     if format in ("json", "csv"):
         others = left_behind(plan, found) if everything else ()

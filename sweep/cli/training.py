@@ -79,9 +79,9 @@ def plan(
     if json:
         totals = {"configs": found.configs, "runs": found.runs, "done": found.done, "warnings": found.warnings}
         groups = [
-            {"name": size.name, "configs": size.configs, "runs": size.runs}
-            | ({"env": size.env} if size.env else {})
-            | ({"removed": asdict(size.removed)} if size.removed else {})
+            {"name": size.plan.name, "configs": size.configs, "runs": size.runs}
+            | ({"env": size.results.envs[0]} if size.results.per_env else {})
+            | ({"removed": asdict(size.plan.removed)} if size.plan.removed else {})
             for size in found.groups
         ]
         options.print_json({"name": opened.name, **totals, "groups": groups})
@@ -123,8 +123,8 @@ def _describe(plan: "Plan", found: "Forecast", workers: int) -> list[str]:
     for size in found.groups:
         if len(found.groups) > 1:
             counts = f"{count(size.configs, 'configuration')}, {count(size.runs, 'run')}, {size.done} done"
-            lines.append(f"  {size.name}{f' on {size.env}' if size.env else ''}: {counts}")
-        lines += [f"    {size.removed}"] * bool(size.removed) + _rounds(size)
+            lines.append(f"  {size.results.title}: {counts}")
+        lines += [f"    {size.plan.removed}"] * bool(size.plan.removed) + _rounds(size)
     if missing and (cluster := plan.definition.resources.cluster):
         lines.append(f"They would train on SLURM, in {count(cluster.jobs, 'job')} of {count(cluster.cores, 'core')}.")
     elif missing and found.seconds is not None:
@@ -139,17 +139,16 @@ def _describe(plan: "Plan", found: "Forecast", workers: int) -> list[str]:
 
 def _rounds(size: "GroupSize") -> list[str]:
     lines = []
-    for number, round in enumerate(size.rounds, 1):
+    for number, round in enumerate(size.results.rounds, 1):
         look = f", to {round.fraction:.0%} of the steps" if round.fraction < 1 else ""
         lines.append(f"    round {number}: {count(round.size, 'configuration')} × {count(round.seeds, 'seed')}{look}")
-    if model := size.model:
+    if model := size.results.model:
         among = f" among {count(model.candidates, 'configuration')}" if model.candidates else ""
         lines.append(f"    the search spends {count(model.budget, 'run')}{among}, at most {model.parallel} at a time")
         lines += [f"    it may stop a run at {look:.0%} of the steps" for look in model.looks]
         lines.append("    it decides as it goes how many configurations to try, so their number above is an estimate")
-    if (settling := size.settling) and not settling.verdict and settling.seeds < settling.limit:
+    if (settling := size.results.settling) and not settling.verdict and settling.seeds < settling.limit:
         lines.append(f"    then settling gives the contenders up to {settling.limit} seeds; those are not counted yet")
-    return lines + (
-        [f"    then it trains the leader and any baseline on {count(size.confirm, 'fresh seed')} each"]
-        * bool(size.confirm)
-    )
+    if confirm := size.plan.group.confirm:
+        lines.append(f"    then it trains the leader and any baseline on {count(confirm, 'fresh seed')} each")
+    return lines

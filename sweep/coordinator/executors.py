@@ -11,7 +11,7 @@ from sweep.execution.executor import Executor
 from sweep.execution.resources import default_workers
 from sweep.planning.plan import Plan
 from sweep.planning.probing import Findings
-from sweep.search_spaces.problems import Refused
+from sweep.search_spaces.problems import Refused, pip_install
 from sweep.trainers.kinds import backend
 
 
@@ -35,7 +35,7 @@ class Placement:
         if self.workers is not None and self.workers < 1:
             raise Refused(f"workers is {self.workers}; it must be at least 1.")
         if (self.executor == "dask" or self.is_remote(plan)) and not find_spec("distributed"):
-            raise Refused('Running on Dask needs it installed: run pip install ".[dask]" in the rl-sweep clone.')
+            raise Refused(f"Running on Dask needs it installed: run {pip_install('dask')}.")
 
 
 def local_workers(plan: Plan, findings: Findings, asked: int | None = None) -> int:

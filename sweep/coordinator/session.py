@@ -18,8 +18,7 @@ from sweep.planning.probing import probe
 from sweep.planning.renewal import Renewal
 from sweep.planning.survey import count_states, distinct_runs
 from sweep.report.progress import ProgressDisplay
-from sweep.report.wording import listed
-from sweep.search_spaces.problems import Refused
+from sweep.search_spaces.problems import Refused, first_few
 from sweep.storage.faults import STORAGE_FAULTS, explain_fault
 from sweep.storage.locks import writing
 from sweep.views import StudyView, outdate_page, refresh_page
@@ -72,7 +71,7 @@ def train_sweep(plan: Plan, options: RunOptions, display: ProgressDisplay) -> Co
         changes = list(schedule.notices)
         if rerun and (stopped := [key[:8] for key in dict.fromkeys(schedule.stopped)]):
             cure = "To include one: sweep stop RUN --undo"
-            changes.append(f"A rerun leaves out the stopped runs: {listed(stopped, 5)}. {cure}")
+            changes.append(f"A rerun leaves out the stopped runs: {first_few(stopped, 5)}. {cure}")
         for warning in (*plan.warnings, *changes):
             display.say(f"Warning: {warning}")
         findings = findings or (probe(plan, remote) if schedule.has_work else None)

@@ -9,11 +9,10 @@ from statistics import fmean
 import psutil
 
 from sweep.agent_warnings import without_effect
-from sweep.model import GroupResults, ModelSearchStatus, Round, RunResult, Settling, SweepResults
+from sweep.model import GroupResults, RunResult, SweepResults
 from sweep.planning.groups import GroupPlan
 from sweep.planning.plan import Plan
 from sweep.planning.probing import Findings, agent_tasks
-from sweep.planning.requirements import Removed
 from sweep.planning.survey import distinct_runs
 
 HAS_RESULT = ("done", "diverged", "stopped")
@@ -22,16 +21,13 @@ RUNS_PER_WORKER = 1.25  # with fewer in flight, workers wait for slow runs a qua
 
 @dataclass(frozen=True)
 class GroupSize:
-    name: str
-    env: str | None  # with `per_env`, the environment of this part of the group
+    """How much one group trains. Its fresh seeds are not among the runs."""
+
+    plan: GroupPlan
+    results: GroupResults
     configs: int
     runs: int
     done: int
-    confirm: int  # fresh seeds, which are not among the runs
-    rounds: tuple[Round, ...]
-    model: ModelSearchStatus | None
-    removed: Removed | None  # by `require`
-    settling: Settling | None
 
 
 @dataclass(frozen=True)
@@ -45,8 +41,6 @@ class Forecast:
 
 
 def forecast(plan: Plan, results: SweepResults, findings: Findings, workers: int) -> Forecast:
-    pairs = list(zip(plan.groups, results.groups, strict=True))
-    sizes = [_size(group, seen) for group, seen in pairs]
     runs = [result for result in distinct_runs(results.groups).values() if result.phase == "tune"]
     unknown_runs = sum(seen.runs_to_come for seen in results.groups)
     unknown_configs = sum(seen.configs_to_come for seen in results.groups)
@@ -63,7 +57,7 @@ def forecast(plan: Plan, results: SweepResults, findings: Findings, workers: int
         configs=len({config.key for seen in results.groups for config in seen.configs}) + unknown_configs,
         runs=len(runs) + unknown_runs,
         done=sum(result.state in HAS_RESULT for result in runs),
-        groups=tuple(sizes),
+        groups=tuple(map(_size, plan.groups, results.groups)),
         seconds=_seconds(runs, unknown_runs, workers),
         warnings=tuple(dict.fromkeys(warnings)),
     )
@@ -87,19 +81,7 @@ def _size(group: GroupPlan, seen: GroupResults) -> GroupSize:
     runs = [result for result in seen.runs if result.phase == "tune"]
     configs, total = len(seen.configs) + seen.configs_to_come, len(runs) + seen.runs_to_come
     done = sum(result.state in HAS_RESULT for result in runs)
-    env = seen.envs[0] if seen.per_env else None
-    return GroupSize(
-        group.name,
-        env,
-        configs,
-        total,
-        done,
-        group.group.confirm,
-        seen.rounds,
-        seen.model,
-        group.removed,
-        seen.settling,
-    )
+    return GroupSize(group, seen, configs, total, done)
 
 
 def _seconds(runs: list[RunResult], unknown: int, workers: int) -> float | None:
@@ -127,10 +109,8 @@ def _stacks(plan: Plan, group: GroupPlan, findings: Findings) -> Iterator[str]:
 
 
 def _memory(group: GroupPlan, findings: Findings, workers: int) -> Iterator[str]:
-    needed, present = (
-        findings.memory.get(group.name, 0) * workers * (group.group.resources.stack or 1),
-        psutil.virtual_memory().total,
-    )
+    needed = findings.memory.get(group.name, 0) * workers * (group.group.resources.stack or 1)
+    present = psutil.virtual_memory().total
     if needed > 0.8 * present:
         yield (
             f"The replay buffers of {workers} workers need {needed / 2**30:.1f} GiB, and this machine has "

@@ -116,7 +116,7 @@ def _probe_agents(plan: Plan, slot: Slot, findings: Findings, gpus: bool) -> Non
             message = f"An environment could not be tried: {answers.message}\n{answers.tail}".strip()
             findings.problems.append(Problem(written.place("env"), message))
             continue
-        found = answers[name] if tasks[name] == task else answers[name]._replace(engine=None)
+        found = answers[name] if tasks[name] == task else replace(answers[name], engine=None)
         findings.agents.add(task, found, written.resources.stack, written.resources.runs_per_gpu)
         findings.memory[group.name] = max(found.memory_bytes, findings.memory.get(group.name, 0))
         if found.problem:

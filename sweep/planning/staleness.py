@@ -8,7 +8,7 @@ from functools import cache
 from sweep.agents.catalog import find_agent
 from sweep.model import Run, RunResult
 from sweep.planning.plan import Plan
-from sweep.report.wording import listed
+from sweep.search_spaces.problems import first_few
 from sweep.trainers.kinds import fingerprint
 from sweep.trainers.user_code import file_digest
 
@@ -41,7 +41,7 @@ class CurrentCode:
         # A file that is gone counts as unchanged: results are often read where the code is not.
         changed = [name for name, then in made.code.items() if (now.get(name) or self._digest(name) or then) != then]
         if changed:
-            return f"a change to {listed(changed, 3)}"
+            return f"a change to {first_few(changed, 3)}"
         if made.fingerprint and self.fingerprint(run, config) not in (None, made.fingerprint):
             return f"a change to the code of {'your agent or environment' if builtin else run.trainer.name}"
         if builtin and (made.revision or 0) < self._revision(run.trainer.name):
@@ -78,7 +78,7 @@ def notices(plan: Plan, results: Iterable[RunResult]) -> Iterator[str]:
     if mixed:
         subject, those = ("result is", "that run") if len(mixed) == 1 else ("results are", "those runs")
         yield (
-            f"{len(mixed)} {subject} mixed: {listed(mixed, 5)} began under other code, and resumed after it had "
+            f"{len(mixed)} {subject} mixed: {first_few(mixed, 5)} began under other code, and resumed after it had "
             f"changed. To train just {those} again from the start: {command}."
             + " If a continued run stays mixed, first rerun its parent's sweep, with as many seeds."
             * continued

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from sweep.analysis.groups import Analysis, Standing, overall
+from sweep.analysis.methods import parts_by_group
 from sweep.analysis.samples import OVERALL, samples, scales
 from sweep.analysis.scores import sign_of
 from sweep.model import Config, GroupResults, SweepResults
@@ -13,7 +14,7 @@ from sweep.report.documents import estimate_json, plain_params
 from sweep.report.labels import Labels, printable, value_text
 from sweep.report.numbers import count, precision
 from sweep.report.terminal import wrap
-from sweep.search_spaces.problems import Refused, did_you_mean
+from sweep.search_spaces.problems import Refused, did_you_mean, first_few
 
 
 @dataclass(frozen=True)
@@ -30,10 +31,9 @@ class BestChoice:
 
 def find_group(results: SweepResults, name: str) -> list[GroupResults]:
     """The group or, with `per_env`, its part on each environment."""
-    if parts := [group for group in results.groups if group.name == name]:
-        return parts
-    names = ", ".join(dict.fromkeys(group.name for group in results.groups))
-    raise Refused(f"{results.name} has no group {name!r}. Its groups are: {names}.")
+    if name not in (parts := parts_by_group(results)):
+        raise Refused(f"{results.name} has no group {name!r}. Its groups are: {', '.join(parts)}.")
+    return parts[name]
 
 
 def choose(results: SweepResults, group: str | None = None, env: str | None = None) -> BestChoice:
@@ -86,7 +86,7 @@ def _among(choices: Sequence[BestChoice]) -> BestChoice:
         why += ", once those with fewer seeds, missing or stopped runs or frequent divergence are set aside"
     text = f"The groups have different leaders. Chose {printable(chosen.group.name)}: {why}."
     if apart := [printable(choice.group.name) for choice in choices if _kind(choice) != _kind(chosen)]:
-        text += f" Not compared, for other environments or another score: {wording.listed(apart, 4)}."
+        text += f" Not compared, for other environments or another score: {first_few(apart, 4)}."
     return replace(chosen, why=f"{text} This choice is not a tested difference; --group takes another.")
 
 

@@ -11,7 +11,7 @@ from sweep.model import Config, GroupResults, RunResult, SweepResults
 from sweep.report.labels import Labels, printable
 from sweep.report.lessons import edges
 from sweep.report.numbers import count
-from sweep.report.wording import listed
+from sweep.search_spaces.problems import first_few
 from sweep.trainers.arguments import OMIT, style_of
 
 MOST_EQUAL_SETS = 3
@@ -65,7 +65,7 @@ def _ignored_seeds(group: GroupResults, labels: Labels) -> Iterator[str]:
         if ignores_seed(runs, group.scoring.metric)
     }
     if alike:
-        names = listed(list(alike))
+        names = first_few(list(alike))
         yield f"Every seed of {names} gave the same curve and score: the seed may not be reaching the code."
 
 
@@ -78,12 +78,12 @@ def _ignored_values(group: GroupResults, labels: Labels) -> Iterator[str]:
     for names, (keys, *others) in list(by_names.items())[:MOST_EQUAL_SETS]:
         also = f", as are {count(len(others), 'more set')} of configurations" if others else ""
         values = {name: [labels.values[key].get(name) for key in keys] for name in names}
-        equal = listed([labels.name(key) for key in keys], 3)
+        equal = first_few([labels.name(key) for key in keys], 3)
         yield f"{equal} are equal on every seed{also}. {_likely_cause(configs[keys[0]], values)}"
 
 
 def _likely_cause(config: Config, values: Mapping[str, Sequence[object]]) -> str:
-    names = listed([printable(name) for name in values], 3) if values else "what sets them apart"
+    names = first_few([printable(name) for name in values], 3) if values else "what sets them apart"
     kind = config.trainer.kind
     if kind == "imported":
         return "Their rows may be copies, or what sets them apart may never have reached the code that trained them."
@@ -122,7 +122,7 @@ def _short_runs(group: GroupResults, labels: Labels) -> Iterator[str]:
     first = min(short, key=lambda each: each.last / each.expected)
     example = f"{_name(first.result, labels)} ends at step {first.last:,.10g} of {first.expected:,.10g}"
     others = [_name(each.result, labels) for each in short if each is not first]
-    example += f". So {'do' if others[1:] else 'does'} {listed(others, 3)}" if others else ""
+    example += f". So {'do' if others[1:] else 'does'} {first_few(others, 3)}" if others else ""
     cause = "The code may have stopped early with exit code 0: see `sweep logs`, mend it, and train again with --rerun."
     if not first.result.run.trainer.traits.trainable:
         cause = "Its training may have been cut short. Import its whole curve, or leave it out."
@@ -153,12 +153,14 @@ def _lost_runs(group: GroupResults, labels: Labels) -> Iterator[str]:
         yield f"Failed runs ({len(failures):,}) are left out.{cause}"
     scaled = scales(group)
     if scaled and (absent := [printable(str(env)) for env in group.envs if env not in scaled]):
-        yield f"The average leaves out {listed(absent)}, where no run has a score."
+        yield f"The average leaves out {first_few(absent)}, where no run has a score."
 
 
 def _stops(group: GroupResults, labels: Labels) -> Iterator[str]:
     if stopped := [result for result in group.runs if result.by_hand]:
-        text = f"Runs stopped by hand ({len(stopped):,}) are left out: {listed([_name(r, labels) for r in stopped])}."
+        text = (
+            f"Runs stopped by hand ({len(stopped):,}) are left out: {first_few([_name(r, labels) for r in stopped])}."
+        )
         if len(group.configs) > 1 and any(result.phase == "tune" for result in stopped):
             text += " A configuration with a stopped run ranks below those that finished, and can't win."
         yield f"{text} `sweep stop RUN --undo` lets a run train again."
@@ -185,7 +187,7 @@ def _mixtures(group: GroupResults, labels: Labels) -> Iterator[str]:
 
 
 def _tally(numbers: Mapping[str, int], preposition: str) -> str:
-    return listed([f"{number:,} {preposition} {name}" for name, number in sorted(numbers.items())], 4)
+    return first_few([f"{number:,} {preposition} {name}" for name, number in sorted(numbers.items())], 4)
 
 
 def _name(result: RunResult, labels: Labels) -> str:

@@ -48,9 +48,13 @@ def _lesson(lesson: Lesson) -> dict[str, Any]:
         "name": lesson.name,
         "established": effect.established,
         "share": finite(effect.share),
-        "interval": _interval(effect.share_interval),
+        "interval": interval_json(effect.share_interval),
         "effect": [
-            {"value": plain_params(value), "mean": finite(score), "interval": _interval((score - half, score + half))}
+            {
+                "value": plain_params(value),
+                "mean": finite(score),
+                "interval": interval_json((score - half, score + half)),
+            }
             for value, score, half in zip(lesson.values, lesson.scores, effect.margins, strict=True)
         ],
     }
@@ -66,8 +70,8 @@ def _config(group: GroupResults, analysis: Analysis, standing: Standing) -> dict
         "params": plain_params(standing.config.params),
         "n": sample.n,
         "mean": finite(sample.mean),
-        "ci": _interval(sample.estimate.ci if sample.estimate else None),
-        "interval": _interval(sample.estimate.interval if sample.estimate else None),
+        "ci": interval_json(sample.estimate.ci if sample.estimate else None),
+        "interval": interval_json(sample.estimate.interval if sample.estimate else None),
         "iqm": finite(seeds.iqm) if seeds else None,
         "sd": finite(seeds.sd) if seeds else None,
         "worst": finite(seeds.worst) if seeds else None,
@@ -81,7 +85,7 @@ def _config(group: GroupResults, analysis: Analysis, standing: Standing) -> dict
         "difference": difference
         and {
             "mean": finite(difference.contrast.difference),
-            "ci": _interval(difference.contrast.ci),
+            "ci": interval_json(difference.contrast.ci),
             "p": finite(difference.adjusted_p),
         },
     }
@@ -90,11 +94,11 @@ def _config(group: GroupResults, analysis: Analysis, standing: Standing) -> dict
 def estimate_json(sample: SeedScores | None) -> dict[str, Any] | None:
     if sample is None or sample.estimate is None:
         return None
-    intervals = {"ci": _interval(sample.estimate.ci), "interval": _interval(sample.estimate.interval)}
+    intervals = {"ci": interval_json(sample.estimate.ci), "interval": interval_json(sample.estimate.interval)}
     return {"n": sample.n, "mean": finite(sample.mean), **intervals}
 
 
-def _interval(ci: tuple[float, float] | None) -> list[float] | None:
+def interval_json(ci: tuple[float, float] | None) -> list[float] | None:
     return list(ci) if ci and all(map(math.isfinite, ci)) else None
 
 

@@ -15,10 +15,10 @@ from sweep.analysis import magnitudes
 from sweep.analysis.samples import samples, scales
 from sweep.analysis.stability import curve_of, metrics_of
 from sweep.files import encodable
-from sweep.model import GroupResults, Phase, Provenance, RunResult, SweepResults
+from sweep.model import GroupResults, Provenance, RunResult, SweepResults
 from sweep.report.documents import finite, plain_params
 from sweep.report.labels import Labels
-from sweep.search_spaces.problems import Refused, did_you_mean, listed
+from sweep.search_spaces.problems import Refused, did_you_mean, listed, pip_install
 
 Record = dict[str, Any]
 
@@ -173,22 +173,20 @@ def frame(results: SweepResults, *, curves: bool = False, metric: str | None = N
     try:
         import pandas
     except ImportError:
-        raise Refused('A data frame needs pandas: run pip install ".[pandas]" in the rl-sweep clone.') from None
+        raise Refused(f"A data frame needs pandas: run {pip_install('pandas')}.") from None
     # With pyarrow installed, pandas keeps text as UTF-8.
     found, curves = _list(results, curves, metric), curves or metric is not None
     columns, *rows = _table(found, curves, lambda value: encodable(value) if isinstance(value, str) else value)
     return pandas.DataFrame(rows, columns=columns).astype({"score": float})
 
 
-def score_arrays(
-    group: GroupResults, *, normalized: bool = False, phase: Phase = "tune"
-) -> dict[str, NDArray[np.float64]]:
+def score_arrays(group: GroupResults, *, normalized: bool = False) -> dict[str, NDArray[np.float64]]:
     """What rliable takes: each configuration's name → its scores, runs × environments, in the group's order.
 
     A row is a seed that has a result on every environment; a configuration with no such seed is left out.
     """
     labels, bounds = Labels(group), scales(group)
-    per_env = [samples(group, env, phase) for env in group.envs]
+    per_env = [samples(group, env) for env in group.envs]
     ends = [bounds.get(env, (0, 1)) if normalized else (0, 1) for env in group.envs]
     arrays = {}
     for config in group.configs:

@@ -11,9 +11,10 @@ import plotly.graph_objects as go
 from sweep.analysis.samples import OVERALL
 from sweep.files import replacing
 from sweep.model import GroupResults, SweepResults
+from sweep.report.lessons import can_have_lessons
 from sweep.report.plots import catalog, search, seeds
 from sweep.report.plots.style import Json, Plot, plain
-from sweep.search_spaces.problems import Refused
+from sweep.search_spaces.problems import Refused, pip_install
 
 PDF_FOOT = 16  # pixels
 
@@ -33,7 +34,7 @@ def stability(group: GroupResults, env: str | None) -> Any:
 
 def importance(group: GroupResults, env: str | None) -> Any:
     """The report's importances of a search, for a study's page. None unless an effect is established."""
-    if not (group.space or group.model) or (len(group.envs) > 1 and env != OVERALL):
+    if not can_have_lessons(group, env):
         return None
     if (plot := search.importance(catalog.views(group)[0])) is None:
         return None
@@ -63,7 +64,7 @@ def write_plots(plots: Mapping[Path, Plot], format: str, widths: tuple[int, int]
         import kaleido
         from kaleido.errors import BrowserFailedError, ChromeNotFoundError
     except ImportError:
-        raise Refused('Figure files need an extra: run pip install ".[figures]" in the rl-sweep clone.') from None
+        raise Refused(f"Figure files need an extra: run {pip_install('figures')}.") from None
     for path in plots:
         path.parent.mkdir(parents=True, exist_ok=True)
     try:

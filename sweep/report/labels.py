@@ -10,6 +10,8 @@ from typing import Any, TypeGuard
 
 from sweep.model import Config, GroupResults, Params, Trainer
 from sweep.report.shortening import shorten_apart
+from sweep.search_spaces.scalars import is_number
+from sweep.search_spaces.spaces import canonical
 from sweep.search_spaces.writing import dump
 
 LONGEST_NAME = 64
@@ -160,18 +162,18 @@ def _texts(values: Iterable[Any], short: bool, near: float | None = None) -> dic
 
 def _digits_shared(value: Any, near: float | None) -> int:
     """How many of its first digits say only that a value is close to `near`: three for 0.99962 beside 1."""
-    if not near or not is_number(value) or value in (0, near):
+    if not near or not is_plottable(value) or value in (0, near):
         return 0
     return max(0, math.floor(math.log10(abs(value))) - math.floor(math.log10(abs(value - near))))
 
 
-def canonical(value: Any) -> str:
-    """Text that is equal for equal values, and differs between 4, 4.0, "4" and true."""
+def is_plottable(value: Any) -> TypeGuard[float]:
+    """Whether the value is a number that an axis can show."""
+    return is_number(value) and abs(value) < 1e300
+
+
+def compact_json(value: Any) -> str:
     return json.dumps(value, sort_keys=True, separators=(",", ":"), ensure_ascii=False)
-
-
-def is_number(value: Any) -> TypeGuard[float]:
-    return isinstance(value, int | float) and not isinstance(value, bool) and abs(value) < 1e300
 
 
 def value_text(value: Any, digits: int | None = 6, plain_from: float = 0.001) -> str:
@@ -183,7 +185,7 @@ def value_text(value: Any, digits: int | None = 6, plain_from: float = 0.001) ->
         return repr(rounded)
     if isinstance(value, str) and not re.fullmatch(r"true|false|null|[-+.\d][\d.eE+-]*|\[.*\]|\s*", value):
         return printable(value)
-    return printable(canonical(value))
+    return printable(compact_json(value))
 
 
 def printable(text: str) -> str:

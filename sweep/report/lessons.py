@@ -8,12 +8,12 @@ from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 from sweep.analysis.groups import Analysis, overall
-from sweep.analysis.samples import OVERALL
+from sweep.analysis.samples import is_whole_group
 from sweep.analysis.scores import sign_of
 from sweep.model import Config, GroupResults, Params
-from sweep.report.labels import Labels, is_number, printable, value_text
+from sweep.report.labels import Labels, is_plottable, printable, value_text
 from sweep.report.numbers import precision
-from sweep.report.wording import listed
+from sweep.search_spaces.problems import first_few
 from sweep.search_spaces.settings import flatten
 from sweep.search_spaces.spaces import Dimension, canonical
 from sweep.strategies.domain import Domain
@@ -64,15 +64,15 @@ class _Layout:
     background: Sequence["Point"]
 
 
-def _is_taught(group: GroupResults, analysis: Analysis) -> bool:
-    """Whether the group can have lessons. It must be a search or a grid on a budget, over all its environments."""
-    return bool(group.space or group.model) and (analysis.env == OVERALL or len(group.envs) == 1)
+def can_have_lessons(group: GroupResults, env: str | None) -> bool:
+    """Only a search or a grid on a budget has lessons, and only over all its environments."""
+    return bool(group.space or group.model) and is_whole_group(group, env)
 
 
 def lessons(group: GroupResults, analysis: Analysis) -> list[Lesson]:
     """One for each hyperparameter that varies, the most important first. None if there is too little to go by."""
     scored = {row.key: row.sample.scores for row in analysis.ranked if row.sample.scores}
-    if not _is_taught(group, analysis) or not scored:
+    if not can_have_lessons(group, analysis.env) or not scored:
         return []
     from sweep.analysis.effects import Trials, effects  # SciPy's optimisers are slow to import
 
@@ -137,7 +137,7 @@ def _of_space(group: GroupResults) -> _Layout:
 def _of_grid(group: GroupResults) -> _Layout:
     configs = {config.key: config.values() for config in group.configs}
     # Among [auto, 0.01, 0.1, 1] the best may be auto, which has no place on a line.
-    mixed = {name for values in configs.values() for name, value in values.items() if not is_number(value)}
+    mixed = {name for values in configs.values() for name, value in values.items() if not is_plottable(value)}
     few = {name for name in mixed if len({canonical(values.get(name)) for values in configs.values()}) <= LEVELS}
     grid = GridCandidates(configs, unordered=few)
     points = {config.key: tuple(grid.point({"key": config.key})) for config in group.configs}
@@ -157,7 +157,7 @@ def sentences(group: GroupResults, analysis: Analysis) -> list[str]:
 
 def _what_mattered(group: GroupResults, analysis: Analysis) -> list[str]:
     """A sentence for each established effect, and one for the rest."""
-    if not _is_taught(group, analysis) or not analysis.leader:
+    if not can_have_lessons(group, analysis.env) or not analysis.leader:
         return []
     if not (found := lessons(group, analysis)):
         whole = " trained in full" if any(result.state == "stopped" for result in group.runs) else ""
@@ -168,7 +168,7 @@ def _what_mattered(group: GroupResults, analysis: Analysis) -> list[str]:
         gain = f"{digits.number(lesson.effect.gain)} (95% interval {digits.interval(lesson.effect.gain_interval)})"
         said.append(f"{printable(lesson.name)} matters: it is best {best}, by {gain} over its worst value.")
     if rest := [printable(lesson.name) for lesson in found if not lesson.effect.established]:
-        names = listed(rest, 12) if said else "any hyperparameter"
+        names = first_few(rest, 12) if said else "any hyperparameter"
         said.append(f"No effect is established for {names}, though these runs may have missed one.")
     return said
 
@@ -198,7 +198,7 @@ def edges(group: GroupResults, labels: Labels) -> Iterator[str]:
     leader = domain.as_searched(_values(next(each for each in group.configs if each.key == analysis.leader.key)))
     for lesson in lessons(group, analysis):
         value, dimension = leader.get(lesson.name), group.space[lesson.name]
-        if not (lesson.ordered and lesson.effect.established and is_number(value)):
+        if not (lesson.ordered and lesson.effect.established and is_plottable(value)):
             continue
         place, best = _share_of_range(dimension, value), _share_of_range(dimension, lesson.best)
         for end, key, bound in ((0, "low", dimension.low), (1, "high", dimension.high)):

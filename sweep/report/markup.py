@@ -66,8 +66,7 @@ def _sections(results: SweepResults, most: int | None = None) -> Iterator[_Paper
 
 
 def _rows(columns: Sequence[Column], escape: Callable[[str], str]) -> list[tuple[str, ...]]:
-    texts = ([column.title, *(cell.text for cell in column.cells)] for column in columns)
-    return list(zip(*(map(escape, column) for column in texts), strict=True))
+    return list(zip(*(map(escape, column.texts) for column in columns), strict=True))
 
 
 def markdown(results: SweepResults) -> str:
@@ -96,7 +95,6 @@ def latex(results: SweepResults) -> str:
     for section in _sections(results, LATEX_ROWS):
         if not section.columns:
             continue
-        head, *body = (f"    {' & '.join(row)} \\\\" for row in _rows(section.columns, latex_text))
         caption = latex_text(" ".join([f"{section.title}:", section.verdict, *section.notes]))
         alignment = "".join("r" if column.numeric else "l" for column in section.columns)
         lines = [
@@ -104,14 +102,19 @@ def latex(results: SweepResults) -> str:
             r"  \centering",
             rf"  \caption{{{caption}}}",
             r"  \begin{adjustbox}{max width=\linewidth}",
-            rf"  \begin{{tabular}}{{{alignment}}}",
-            *[r"    \toprule", head, r"    \midrule", *body, r"    \bottomrule"],
-            r"  \end{tabular}",
+            tabular(_rows(section.columns, latex_text), alignment),
             r"  \end{adjustbox}",
             r"\end{table}",
         ]
         blocks.append("\n".join(lines))
     return "\n\n".join(blocks) + "\n"
+
+
+def tabular(rows: Sequence[Sequence[str]], alignment: str) -> str:
+    """A table in the style of booktabs. The cells are LaTeX already, and the first row is the head."""
+    head, *body = (f"    {' & '.join(row)} \\\\" for row in rows)
+    lines = [r"    \toprule", head, r"    \midrule", *body, r"    \bottomrule"]
+    return "\n".join([rf"  \begin{{tabular}}{{{alignment}}}", *lines, r"  \end{tabular}"])
 
 
 def latex_text(text: str) -> str:

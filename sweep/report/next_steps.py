@@ -62,7 +62,7 @@ def _can_be_settled(analysis: Analysis) -> bool:
 
     It can't if stops left nothing to compare, or if the rivals rank lower for diverging.
     """
-    rivals = [each.sample for each in analysis.compared if each.contender and each is not analysis.leader]
+    rivals = [each.sample for each in analysis.other_contenders]
     hopeless = bool(rivals) and all(sample.unstable and sample.n >= SEEDS_FOR_A_VERDICT for sample in rivals)
     return analysis.leader in analysis.compared and len(analysis.compared) > 1 and not hopeless
 

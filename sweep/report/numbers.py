@@ -77,3 +77,7 @@ def duration(seconds: float) -> str:
 def timestamp() -> str:
     """The local time now, with its zone."""
     return time.strftime("%Y-%m-%d %H:%M:%S %Z")
+
+
+def p_text(p: float) -> str:
+    return "<0.001" if p < 0.001 else f"{p:.3f}"

@@ -11,8 +11,8 @@ from sweep.analysis.groups import SEEDS_FOR_A_VERDICT, Analysis, Standing
 from sweep.analysis.scores import larger_is_better
 from sweep.analysis.stability import Spread, clopper_pearson, iqm_interval, spread
 from sweep.model import GroupResults
-from sweep.report.labels import Labels, is_number, printable
-from sweep.report.numbers import ABSENT, precision
+from sweep.report.labels import Labels, is_plottable, printable
+from sweep.report.numbers import ABSENT, p_text, precision
 from sweep.report.wording import flags
 
 
@@ -28,6 +28,11 @@ class Column:
     cells: Sequence[Cell]
     numeric: bool = True
     meaning: str = ""
+
+    @property
+    def texts(self) -> list[str]:
+        """The title, and then each cell's text."""
+        return [self.title, *(cell.text for cell in self.cells)]
 
     @property
     def empty(self) -> bool:
@@ -93,7 +98,7 @@ class Ranking:
     def _hyperparameter(self, name: str) -> Column:
         values = [self._labels.values[row.key].get(name) for row in self._rows]
         cells = [
-            Cell(self._labels.text(row.key, name) or ABSENT, value if is_number(value) else None)
+            Cell(self._labels.text(row.key, name) or ABSENT, value if is_plottable(value) else None)
             for row, value in zip(self._rows, values, strict=True)
         ]
         return Column(printable(name), cells, numeric=False)
@@ -182,7 +187,7 @@ class Ranking:
     def against_baseline(self) -> list[Column]:
         found = [self._analysis.differences.get(row.key) for row in self._rows]
         intervals = [Cell(self._digits.interval(d.contrast.ci, "+"), d.contrast.ci[0]) if d else Cell() for d in found]
-        p_values = [Cell(_p_text(d.adjusted_p), d.adjusted_p) if d else Cell() for d in found]
+        p_values = [Cell(p_text(d.adjusted_p), d.adjusted_p) if d else Cell() for d in found]
         chances = [d.probability_better if d else None for d in found]
         return [
             self.gain(),
@@ -212,7 +217,3 @@ class Ranking:
     def _of_spread(self, title: str, pick: Callable[[Spread], float | None], meaning: str) -> Column:
         spreads = [self._spreads.get(row.key) for row in self._rows]
         return Column(title, [self._number(pick(s)) if s else Cell() for s in spreads], meaning=meaning)
-
-
-def _p_text(p: float) -> str:
-    return "<0.001" if p < 0.001 else f"{p:.3f}"

@@ -14,8 +14,8 @@ from sweep.analysis.stability import curve_of, metrics_of
 from sweep.files import encodable, replacing
 from sweep.model import RunResult, SweepResults, digest
 from sweep.report.exports import check_recorded
-from sweep.report.labels import Labels, canonical
-from sweep.search_spaces.problems import Refused
+from sweep.report.labels import Labels, compact_json
+from sweep.search_spaces.problems import Refused, pip_install
 from sweep.search_spaces.settings import flatten
 
 SCORE = "sweep/score"
@@ -31,7 +31,7 @@ def save(results: SweepResults, folder: Path, metric: str | None = None, left_be
     or if TensorBoard is not installed.
     """
     if not find_spec("tensorboard"):
-        raise Refused('Event files need an extra: run pip install ".[tensorboard]" in the rl-sweep clone.')
+        raise Refused(f"Event files need an extra: run {pip_install('tensorboard')}.")
     runs = {
         folder / place: result
         for place, result in _places(results, left_behind)
@@ -116,7 +116,7 @@ def _hyperparameters(result: RunResult) -> dict[str, bool | float | str]:
 def _scalar(value: Any) -> bool | float | str:
     if (isinstance(value, float) and math.isfinite(value)) or (isinstance(value, int) and abs(value) <= 2**53):
         return value
-    return encodable(value if isinstance(value, str) else canonical(value))
+    return encodable(value if isinstance(value, str) else compact_json(value))
 
 
 def _write(path: Path, events: Iterable[Any]) -> None:

@@ -91,7 +91,7 @@ def _environments(analyses: Sequence[Analysis], labels: Labels, width: int) -> l
 
 
 def _column_width(column: Column) -> int:
-    return max(cell_len(text) for text in [column.title, *(cell.text for cell in column.cells)])
+    return max(map(cell_len, column.texts))
 
 
 def _width(columns: Sequence[Column]) -> int:
@@ -103,7 +103,7 @@ def _squeezed(names: list[Column], numbers: list[Column], notes: list[Column], w
     whole, names = names, list(names)
     while _width([*names, *numbers]) > width and (longest := max(map(_column_width, names))) > 13:
         index = [_column_width(column) for column in names].index(longest)
-        limit = max(len(text) for text in [names[index].title, *(cell.text for cell in names[index].cells)]) - 1
+        limit = max(map(len, names[index].texts)) - 1
         short = shorten_apart((cell.text for cell in whole[index].cells), limit)
         cells = [Cell(short[cell.text]) for cell in whole[index].cells]
         names[index] = replace(whole[index], title=shorten(whole[index].title, limit), cells=cells)
@@ -111,16 +111,21 @@ def _squeezed(names: list[Column], numbers: list[Column], notes: list[Column], w
 
 
 def _lines(columns: Sequence[Column], width: int) -> list[str]:
-    widths = [_column_width(column) for column in columns]
-    lines = []
-    for texts in zip(*([column.title, *(cell.text for cell in column.cells)] for column in columns), strict=True):
-        cells = [
-            " " * (size - cell_len(text)) + text if column.numeric else text + " " * (size - cell_len(text))
-            for text, column, size in zip(texts, columns, widths, strict=True)
-        ]
-        line = f"  {'  '.join(cells)}".rstrip()
-        if cell_len(line) > width and not columns[-1].title:
-            lines += [f"  {'  '.join(cells[:-1])}", *(f"    {part}" for part in wrap(texts[-1], width - 4))]
-        else:
-            lines.append(line)
-    return lines
+    sizes = [_column_width(column) for column in columns]
+    rows = zip(*(column.texts for column in columns), strict=True)
+    cells = (list(map(padded, row, sizes, (column.numeric for column in columns))) for row in rows)
+    # Only a last column without a title holds notes, which may go on lines of their own.
+    return [line for row in cells for line in row_lines(row, None if columns[-1].title else width)]
+
+
+def padded(text: str, size: int, to_the_right: bool) -> str:
+    padding = " " * (size - cell_len(text))
+    return padding + text if to_the_right else text + padding
+
+
+def row_lines(cells: Sequence[str], width: int | None) -> list[str]:
+    """One row of a table. If it is wider than `width`, its last cell goes on lines of its own."""
+    line = f"  {'  '.join(cells)}".rstrip()
+    if width is None or cell_len(line) <= width:
+        return [line]
+    return [*row_lines(cells[:-1], None), *(f"    {part}" for part in wrap(cells[-1].strip(), width - 4))]

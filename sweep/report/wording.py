@@ -1,7 +1,6 @@
 """An analysis in sentences that claim no more than the seeds show."""
 
 from collections import Counter
-from collections.abc import Sequence
 
 from sweep.analysis.estimates import ALPHA
 from sweep.analysis.groups import SEEDS_FOR_A_FIRM_VERDICT, SEEDS_FOR_A_VERDICT, Analysis, Standing, fresh_contrast
@@ -10,12 +9,7 @@ from sweep.analysis.scores import given_score, larger_is_better
 from sweep.model import GroupResults, ModelSearchStatus, Scoring, Settling
 from sweep.report.labels import Labels, printable
 from sweep.report.numbers import count, precision
-
-
-def listed(names: Sequence[str], most: int = 2) -> str:
-    if len(names) > most:
-        return f"{', '.join(names[:most])} and {count(len(names) - most, 'other')}"
-    return " and ".join([", ".join(names[:-1]), names[-1]]) if len(names) > 1 else names[0]
+from sweep.search_spaces.problems import first_few
 
 
 def verdict(group: GroupResults, analysis: Analysis, labels: Labels) -> str:
@@ -74,11 +68,11 @@ def _claim(group: GroupResults, analysis: Analysis, leader: Standing, labels: La
     if leader.sample.n == 1:
         return f"{leads}, but one seed gives no interval and no verdict."
     if tested := [_rival(rival, labels) for rival in analysis.rivals if rival.sample.n > 1]:
-        return f"{leads}, but can't be told from {listed(tested)}."
+        return f"{leads}, but can't be told from {first_few(tested)}."
     if not analysis.finished:
         return f"{leads}; there is no verdict until every run has finished."
     if analysis.rivals:
-        rivals = listed([_called(rival, labels) for rival in analysis.rivals])
+        rivals = first_few([_called(rival, labels) for rival in analysis.rivals])
         if all(rival.sample.failed and not rival.sample.n for rival in analysis.rivals):
             return f"{leads}, but is no winner yet, because the runs of {rivals} failed."
         return f"{leads}, but {rivals} had too few results to test."
@@ -93,15 +87,15 @@ def _without_a_winner(settling: Settling, analysis: Analysis, labels: Labels, le
     """Returns the sentence for settling that has ended without a winner."""
     if analysis.settled is None:
         return f"{leads} on this environment. Settling judges only the average over all of them."
-    rivals = [each for each in analysis.compared if each.contender and each is not analysis.leader]
+    rivals = analysis.other_contenders
     lost = [each for each in rivals if each.sample.failed and each.sample.n < SEEDS_FOR_A_VERDICT]
     tested = [_rival(each, labels) for each in rivals if each not in lost]
     best = "the best finalist" if len(analysis.finalists) < len(analysis.ranked) else "the best"
     best += " in scaled score" * (analysis.env == OVERALL)
     if analysis.settled == "close":
-        return f"{leads}, and is within {settling.within:g} of {best}. It can't be told from {listed(tested)}."
-    doubts = [f"it can't be told from {listed(tested)}"] if tested else []
-    doubts += [f"{listed([_called(each, labels) for each in lost])} had too few results to test"] if lost else []
+        return f"{leads}, and is within {settling.within:g} of {best}. It can't be told from {first_few(tested)}."
+    doubts = [f"it can't be told from {first_few(tested)}"] if tested else []
+    doubts += [f"{first_few([_called(each, labels) for each in lost])} had too few results to test"] if lost else []
     when = f"at the limit of {settling.limit} seeds" if settling.seeds >= settling.limit else "since runs have failed"
     text = f"{leads}, but the question is still open {when}{': ' * bool(doubts)}{', and '.join(doubts)}."
     if settling.shortfall is None or not doubts:

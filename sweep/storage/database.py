@@ -134,15 +134,12 @@ class Database(ABC):
     @contextmanager
     def lock(self, name: str, wait: float) -> Iterator[None]:
         """Hold a lock that ends with its process, or raise `Held`."""
-        lock = filelock.FileLock(self.lock_file(name), timeout=wait, thread_local=False)
         try:
-            lock.acquire()
+            held = filelock.FileLock(self.lock_file(name), timeout=wait, thread_local=False).acquire()
         except filelock.Timeout:
             raise Held(name) from None
-        try:
+        with held:
             yield
-        finally:
-            lock.release()
 
     def is_locked(self, name: str) -> bool:
         """Whether anyone holds the lock.

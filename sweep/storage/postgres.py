@@ -13,7 +13,7 @@ from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.exc import ArgumentError, DBAPIError, OperationalError
 
 from sweep.model import digest
-from sweep.search_spaces.problems import Refused
+from sweep.search_spaces.problems import Refused, pip_install
 from sweep.storage.database import VERSION_TABLE, Database, Held, Value
 
 PATIENCE = 600.0  # seconds to wait for a server that has gone away
@@ -31,7 +31,7 @@ class PostgreSQL(Database):
         try:
             engine = create_engine(_with_timeouts(url), pool_pre_ping=True)
         except ImportError:
-            raise Refused('PostgreSQL needs its driver: run pip install ".[postgres]" in the rl-sweep clone.') from None
+            raise Refused(f"PostgreSQL needs its driver: run {pip_install('postgres')}.") from None
         except ArgumentError:
             raise Refused("The host or port after the ? in the database's URL is not valid.") from None
         super().__init__(results, url, engine)

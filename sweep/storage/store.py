@@ -149,9 +149,8 @@ class Store:
             [(key, outcome)] = self._decoded(tables.runs, [stored], self._decode_outcome).items()
             if learn_scores(outcome, scorings):
                 row = to_row(outcome, scorings, self.results / f"runs/{key}")
-                unchanged = update(tables.runs).where(
-                    runs.key == key, runs.outcome == stored.outcome
-                )  # by another sweep
+                # Another sweep may have replaced the outcome meanwhile.
+                unchanged = update(tables.runs).where(runs.key == key, runs.outcome == stored.outcome)
                 self._write(
                     self._upsert(tables.curves, row.column_rows(key)), (unchanged.values(outcome=row.text), None)
                 )
@@ -166,7 +165,7 @@ class Store:
             ~exists().where(runs.key == curves.key, runs.outcome.contains(curves.name))
         )
         if self._recorded:
-            self._write(*((unused.where(curves.key.in_(keys)), None) for keys in _chunks(self._recorded)))
+            self._write(*((unused.where(curves.key.in_(keys)), None) for keys in chunks(self._recorded)))
         self._recorded.clear()
 
     def logs(self, sweep: str) -> dict[str, decisions.Log]:
@@ -186,11 +185,11 @@ class Store:
         """Take `members` out of the sweep, and delete `runs` altogether."""
         leaving = delete(tables.members).where(tables.members.c.sweep == sweep)
         self._write(
-            *((leaving.where(tables.members.c.key.in_(keys)), None) for keys in _chunks(members)),
+            *((leaving.where(tables.members.c.key.in_(keys)), None) for keys in chunks(members)),
             *(
                 (delete(table).where(table.c.key.in_(keys)), None)
                 for table in (tables.runs, tables.curves)
-                for keys in _chunks(runs)
+                for keys in chunks(runs)
             ),
         )
 
@@ -233,7 +232,7 @@ class Store:
         return found
 
     def _runs(self, keys: Collection[str], column: Any, size: int = CHUNK) -> Iterator[Row[Any]]:
-        for chunk in _chunks(keys, size):
+        for chunk in chunks(keys, size):
             yield from self._rows(select(tables.runs.c.key, column).where(tables.runs.c.key.in_(chunk)))
 
     def _rows(self, query: Select[*tuple[Any, ...]]) -> Sequence[Row[Any]]:
@@ -258,6 +257,6 @@ def _activity(row: Row[Any]) -> Activity:
     return Activity(running, row.rerun_token, row.shown)
 
 
-def _chunks(keys: Collection[str], size: int = CHUNK) -> Iterator[list[str]]:
+def chunks(keys: Collection[str], size: int = CHUNK) -> Iterator[list[str]]:
     ordered = list(keys)
     return (ordered[start : start + size] for start in range(0, len(ordered), size))

@@ -10,6 +10,7 @@ from itertools import islice
 from typing import Any
 
 from sweep.model import Params
+from sweep.search_spaces.scalars import is_number
 from sweep.search_spaces.spaces import Dimension, canonical
 
 MOST_LISTED = 2000  # a space with more configurations than this is never listed
@@ -179,7 +180,7 @@ def _position(dimension: Dimension, value: Any) -> float | None:
     if dimension.choices is not None:
         known = [canonical(choice) for choice in dimension.choices]
         return (known.index(canonical(value)) + 0.5) / len(known) if canonical(value) in known else None
-    if isinstance(value, bool) or not isinstance(value, int | float) or not dimension.low <= value <= dimension.high:
+    if not is_number(value) or not dimension.low <= value <= dimension.high:
         return None
     if count := _count(dimension):
         if dimension.powers_of:

@@ -4,9 +4,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
 from sweep.agents.environments.options import EnvOptions
+from sweep.agents.findings import Probe
 from sweep.agents.stacks.sharing import Alone, CardPlan, card_plan
 from sweep.model import digest
-from sweep.trainers.builtin import AgentFindings, stack_key
+from sweep.trainers.builtin import stack_key
 from sweep.trainers.task import Task
 
 UNSEEN_CARD_STACK = 16  # for a cluster's cards, whose memory the coordinator can't ask for
@@ -27,7 +28,7 @@ class AgentTrials:
     alone: dict[str, str] = field(default_factory=dict)  # why such runs can't be stacked
     cards: dict[str, CardPlan] = field(default_factory=dict)  # only where the sweep file leaves stacks to us
 
-    def add(self, task: Task, found: AgentFindings, stack: int | None, runs_per_gpu: int | None) -> None:
+    def add(self, task: Task, found: Probe, stack: int | None, runs_per_gpu: int | None) -> None:
         """The last two arguments are the sweep file's."""
         kind = _kind(task)
         self.engines[kind] = found.engine

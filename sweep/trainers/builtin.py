@@ -5,13 +5,13 @@ import os
 import signal
 import traceback
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict
 from pathlib import Path
 from types import SimpleNamespace
-from typing import TYPE_CHECKING, NamedTuple, cast
+from typing import TYPE_CHECKING, cast
 
 from sweep.agents import checkpoint
 from sweep.agents.catalog import AgentError, find_agent
+from sweep.agents.findings import Probe
 from sweep.agents.stacks import sharing
 from sweep.analysis.curves import LoggedSteps, Point
 from sweep.files import DRAFT_SUFFIX
@@ -30,17 +30,6 @@ if TYPE_CHECKING:
 
 REPORTS_INTERRUPTION = True
 LIBRARIES = ("gymnasium", "numba", "numpy", "torch")
-
-
-class AgentFindings(NamedTuple):
-    """The fields of `agents.jobs.Probe`, which the coordinator can read without importing Gymnasium."""
-
-    problem: str | None
-    memory_bytes: int = 0
-    engine: str | None = None
-    alone: str | None = None
-    card_bytes: int = 0
-    free_card_bytes: int = 0
 
 
 def files(run: Run, here: Path) -> list[Path]:
@@ -138,14 +127,14 @@ def tidy(task: Task, folder: RunFolder, outcome: Outcome) -> Outcome:
     return outcome
 
 
-def probe(tasks: Mapping[str, Task]) -> dict[str, AgentFindings]:
+def probe(tasks: Mapping[str, Task]) -> dict[str, Probe]:
     """Whether each task's agent can train on its environment. It runs the user's code, so use a throwaway process."""
     from sweep.agents import jobs
 
     answers = {}
     for name, task in tasks.items():
         os.chdir(task.here)
-        answers[name] = AgentFindings(**asdict(jobs.probe(_job(task, RunFolder.of(task.results, task.run.key).path))))
+        answers[name] = jobs.probe(_job(task, RunFolder.of(task.results, task.run.key).path))
     return answers
 
 

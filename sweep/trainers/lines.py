@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 _CHUNK = 1 << 20
+_TAIL_LINES = 15
 _COLOURS = re.compile(r"\x1b\[[0-9;?]{0,40}[A-Za-z]")
 
 
@@ -38,10 +39,10 @@ def _shorten(line: str, longest: int) -> str:
     return f"{line[:half].rstrip('0123456789.e+-')} … {line[-half:]}"  # half a number would read as a number
 
 
-def tail(path: Path, count: int = 15) -> str:
+def tail(path: Path) -> str:
     """The last lines that aren't blank, short enough to show."""
     with path.open("rb") as file:
         file.seek(max(0, path.stat().st_size - 16_384))
         lines = _COLOURS.sub("", file.read(16_384).decode(errors="replace")).splitlines()
     printable = (re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "�", line) for line in lines if line.strip())
-    return "\n".join([_shorten(line, 300) for line in printable][-count:])
+    return "\n".join([_shorten(line, 300) for line in printable][-_TAIL_LINES:])

@@ -30,11 +30,6 @@ def _travels_whole(thing: Any) -> bool:
     return thing.__module__ in ("__main__", None) or "<locals>" in thing.__qualname__ or thing.__name__ == "<lambda>"
 
 
-class _Sink:
-    def __init__(self, write: Callable[[bytes], object]) -> None:
-        self.write = write
-
-
 class _Describer(pickle.Pickler):
     """Pickles a value into a hash, leaving out addresses, line numbers and the order of sets."""
 
@@ -42,7 +37,7 @@ class _Describer(pickle.Pickler):
         self.hash = hashlib.sha256()
         self.used: dict[str, Any] = {}
         self._seen: dict[int, tuple[int, Any]] = {}
-        super().__init__(_Sink(self.hash.update))
+        super().__init__(types.SimpleNamespace(write=self.hash.update))
 
     def dump(self, value: Any) -> None:
         try:

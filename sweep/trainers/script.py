@@ -48,7 +48,7 @@ def train(task: Task, dir: Path, notify: Notify) -> NoReturn:
     os.chdir(invocation.cwd)
     for number in (signal.SIGPIPE, signal.SIGXFSZ):  # Python ignores these, and a command would inherit that
         signal.signal(number, signal.SIG_DFL)
-    variables = {"PYTHONUNBUFFERED": "1", **os.environ, "PWD": str(invocation.cwd), **invocation.env}
+    variables = {**os.environ, "PWD": str(invocation.cwd), **invocation.env}
     try:
         os.execvpe(invocation.argv[0], invocation.argv, variables)
     except OSError as error:

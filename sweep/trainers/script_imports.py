@@ -48,9 +48,8 @@ def follow(command: str, scripts: Sequence[Path], folders: Sequence[Path], here:
         for module in mentions.modules:
             names.add(module.partition(".")[0])
             found += _locate(module, file, roots) or _search(module, here)
-        files += [path for path in dict.fromkeys(found) if path.is_file() and path not in files][
-            : MOST_FILES - len(files)
-        ]
+        new = [path for path in dict.fromkeys(found) if path.is_file() and path not in files]
+        files += new[: MOST_FILES - len(files)]
     return files, names
 
 

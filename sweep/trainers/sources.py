@@ -16,6 +16,7 @@ from typing import Any
 from sweep.analysis.curves import LoggedSteps
 from sweep.analysis.scores import missing_metric, similar_metric
 from sweep.model import Curve, Failure, digest
+from sweep.search_spaces.problems import pip_install
 from sweep.storage.folders import LOG
 from sweep.trainers import event_files, lines, parents, parsing, wandb_runs
 from sweep.trainers.following import Reading
@@ -65,8 +66,6 @@ def source_problems(source: Source) -> list[tuple[tuple[str, ...], str]]:
     if source.kind is None:
         cure = f"score: {{from: stdout, pattern: {_EXAMPLE}}}, or from: tensorboard, jsonl or wandb"
         return [(("command",), f"command has no source of scores. Add {cure}.")]
-    if source.kind not in _SETTINGS:
-        return [(("score", "from"), f"score.from is {source.kind!r}; it must be one of {', '.join(_SETTINGS)}.")]
     problems = {
         key: f"has no meaning with from: {source.kind}. Remove it."
         for key in ("pattern", "path", "step")
@@ -77,7 +76,7 @@ def source_problems(source: Source) -> list[tuple[tuple[str, ...], str]]:
     if source.path is not None and (problem := _path_problem(source.path)):
         problems.setdefault("path", problem)
     if source.kind in ("tensorboard", "wandb") and not find_spec(source.kind):
-        problems["from"] = f'needs {source.kind}. Run pip install ".[{source.kind}]" in the rl-sweep clone.'
+        problems["from"] = f"needs {source.kind}. Run {pip_install(source.kind)}."
     return [(("score", key), f"score.{key} {problem}") for key, problem in problems.items()]
 
 

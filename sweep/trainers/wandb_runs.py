@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from sweep.model import Params
+from sweep.search_spaces.problems import pip_install
 from sweep.trainers.parsing import numbers_in
 
 _OFFLINE = {"WANDB_MODE": "offline", "WANDB_ERROR_REPORTING": "false"}
@@ -95,6 +96,5 @@ def _records(path: Path) -> Generator[dict[str, Any], None, None]:
                 complaint = line[:300].decode(errors="replace").strip()
     if reader.returncode:
         raise UnreadableHistory(
-            f'wandb could not read {path.name}: {complaint} (It takes wandb 0.32 or later: pip install ".[wandb]" '
-            "in the rl-sweep clone.)"
+            f"wandb could not read {path.name}: {complaint} (It takes wandb 0.32 or later: {pip_install('wandb')}.)"
         )

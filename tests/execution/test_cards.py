@@ -12,7 +12,7 @@ import pytest
 from sweep.execution import cards
 from sweep.execution.cards import cards_for, why_no_card
 from sweep.execution.resources import default_workers
-from sweep.search_spaces.definition import Cluster
+from sweep.search_spaces.structure import Cluster
 from sweep.trainers.task import Imports
 from tests.cli.training import write_function
 

@@ -9,12 +9,11 @@ from pathlib import Path
 import pytest
 
 from sweep.model import FIRST_FRESH_SEED
-from sweep.search_spaces.definition import Cluster, Resources, Score
 from sweep.search_spaces.expansion import apply_overrides, expand
 from sweep.search_spaces.loading import load
 from sweep.search_spaces.problems import Refused
 from sweep.search_spaces.schema import json_schema
-from sweep.search_spaces.structure import SCHEMA_FILE
+from sweep.search_spaces.structure import SCHEMA_FILE, Cluster, Resources, Score
 from sweep.search_spaces.writing import dump
 from tests.search_spaces.files import AGENT, COMMAND, FUNCTION, definition, group, problems, write
 

@@ -13,8 +13,8 @@ import dask
 from distributed import Client, LocalCluster
 
 from sweep.execution.cluster.jobs import NAME, Jobs
-from sweep.search_spaces.definition import Cluster
 from sweep.search_spaces.problems import Refused
+from sweep.search_spaces.structure import Cluster
 
 STATUS_PAGES = "127.0.0.1:0"  # Dask always serves some, by default on every interface
 OWN_CLIENT: dict[str, Any] = {"set_as_default": False}  # the user's own Dask code keeps its client

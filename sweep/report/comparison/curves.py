@@ -10,7 +10,7 @@ from sweep.analysis.comparison import ValuedMethod
 from sweep.analysis.estimates import ALPHA
 from sweep.analysis.methods import Env
 from sweep.analysis.stability import curve_to_draw
-from sweep.report.plots.curves import thinned
+from sweep.report.plots.curves import shared_steps, thinned
 
 POINTS = 100
 
@@ -33,10 +33,7 @@ def band(valued: ValuedMethod, env: Env) -> Band | None:
     curves = [thinned(curve, POINTS) for curve in whole if curve.steps]
     if not (curves := [points for each in curves if (points := each[:, np.isfinite(each[1])]).size]):
         return None
-    steps = np.unique(np.concatenate([points[0] for points in curves]))
-    steps = steps[(steps >= max(points[0, 0] for points in curves)) & (steps <= min(p[0, -1] for p in curves))]
-    if len(steps) > POINTS:
-        steps = np.linspace(steps[0], steps[-1], POINTS)
+    steps = shared_steps(curves, POINTS)
     if not len(steps):
         return None
     unit = max(1.0, *(float(np.abs(points[1]).max()) for points in curves))  # so that squares stay finite

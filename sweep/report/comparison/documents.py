@@ -6,7 +6,6 @@ import numpy as np
 
 from sweep.analysis.aggregates import Scores
 from sweep.analysis.comparison import Pair, ValuedMethod
-from sweep.analysis.estimates import Interval
 from sweep.analysis.methods import Env
 from sweep.analysis.tuning import Sensitivity
 from sweep.report.cautions import all_cautions
@@ -15,7 +14,7 @@ from sweep.report.comparison.curves import band
 from sweep.report.comparison.plots import thresholds
 from sweep.report.comparison.tables import profile_of
 from sweep.report.comparison.view import ComparisonView
-from sweep.report.documents import finite, plain_params
+from sweep.report.documents import finite, interval_json, plain_params
 
 
 def all_warnings(view: ComparisonView) -> list[str]:
@@ -46,7 +45,7 @@ def _method(view: ComparisonView, valued: ValuedMethod) -> dict[str, Any]:
         "tuned": bool(valued.method.tunings),
         "budget": {"runs": valued.budget, "configs": valued.configs_tried},
         "envs": {env or "": _on_env(valued, env) for env in valued.estimates},
-        "aggregate": {"iqm": finite(valued.iqm), "interval": _ends(valued.interval)},
+        "aggregate": {"iqm": finite(valued.iqm), "interval": interval_json(valued.interval)},
         "profile": _rows(at, *profile_of(view, valued, at)),
         "sensitivity": own and _sensitivity(own),
     }
@@ -58,8 +57,8 @@ def _on_env(valued: ValuedMethod, env: Env) -> dict[str, Any]:
     return {
         "n": estimate.n,
         "mean": finite(estimate.mean),
-        "ci": _ends(estimate.ci),
-        "interval": _ends(estimate.interval),
+        "ci": interval_json(estimate.ci),
+        "interval": interval_json(estimate.interval),
         "config": config.key,
         "params": plain_params(config.params),
         "diverged": sum(result.state == "diverged" for result in runs),
@@ -77,15 +76,11 @@ def _pair(view: ComparisonView, pair: Pair) -> dict[str, Any]:
         "a": view.name(pair.first),
         "b": view.name(pair.second),
         "probability": pair.improvement.probability,
-        "interval": _ends(pair.improvement.interval),
+        "interval": interval_json(pair.improvement.interval),
         "p": pair.p,
         "p_after_luck": pair.p_after_luck,
         "better": view.name(pair.better) if pair.better else None,
     }
-
-
-def _ends(interval: Interval | None) -> list[float] | None:
-    return list(interval) if interval and np.isfinite(interval).all() else None
 
 
 def _rows(*columns: Scores) -> list[list[float | None]]:

@@ -10,7 +10,7 @@ from sweep.report.comparison import sentences, tables
 from sweep.report.comparison.plots import plots
 from sweep.report.comparison.tables import TableCell, TextTable
 from sweep.report.comparison.view import ComparisonView
-from sweep.report.markup import latex_text
+from sweep.report.markup import latex_text, tabular
 from sweep.report.plots.style import Plot
 
 PACKAGES = r"% Needs \usepackage{booktabs} and \usepackage{graphicx}."
@@ -74,7 +74,6 @@ def _table(view: ComparisonView, table: TextTable, caption: list[str]) -> str:
         [_heading(cell, stacked) for cell in grid[0]],
         *([_cell(cell, stacked) for cell in row] for row in grid[1:]),
     ]
-    head, *body = (f"    {' & '.join(row)} \\\\" for row in rows)
     alignment = "l" * table.words + "c" * (len(grid[0]) - table.words)
     if alignment.endswith("l") and any(len(row[-1].text) > LONGEST_CELL for row in grid):
         alignment = alignment[:-1] + r"p{0.6\linewidth}"
@@ -87,9 +86,7 @@ def _table(view: ComparisonView, table: TextTable, caption: list[str]) -> str:
         f"  {_label(view, 'tab', table.name)}",
         r"  \medskip",
         r"  \resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
-        rf"  \begin{{tabular}}{{{alignment}}}",
-        *[r"    \toprule", head, r"    \midrule", *body, r"    \bottomrule"],
-        r"  \end{tabular}}",
+        tabular(rows, alignment) + "}",
         r"\end{table}",
     ]
     return "\n".join(lines) + "\n"

@@ -11,7 +11,8 @@ from sweep.analysis.groups import SEEDS_FOR_A_VERDICT
 from sweep.analysis.methods import Env
 from sweep.report.comparison.view import ComparisonView
 from sweep.report.numbers import Precision, count
-from sweep.report.wording import listed, score_meaning
+from sweep.report.wording import score_meaning
+from sweep.search_spaces.problems import first_few
 
 PROBABILITY = Precision(2)
 EQUAL_BUDGETS = 0.95  # a race may leave a run or two of its budget unspent
@@ -45,7 +46,7 @@ def verdict(view: ComparisonView) -> str:
 def _claims(view: ComparisonView, first: ValuedMethod, rivals: Sequence[tuple[ValuedMethod, Pair]]) -> Iterator[str]:
     for kind, claim in CLAIMS.items():
         if others := [view.name(rival) for rival, pair in rivals if _kind_of_claim(first, pair) == kind]:
-            yield claim.format(name=view.name(first), others=listed(others, 4), least=SEEDS_FOR_A_VERDICT)
+            yield claim.format(name=view.name(first), others=first_few(others, 4), least=SEEDS_FOR_A_VERDICT)
 
 
 def _kind_of_claim(method: ValuedMethod, pair: Pair) -> str:
@@ -75,7 +76,7 @@ def _disagreements(view: ComparisonView, first: ValuedMethod, second: ValuedMeth
     """The verdict counts wins and not their sizes, and an average over environments can hide a loss."""
     sign, shared = view.compared.sign, view.compared.shared
     if lost := [env for env in shared if sign * second.estimates[env].mean > sign * first.estimates[env].mean]:
-        where = f" on {listed([view.env_name(env) for env in lost], 3)}" if shared[1:] else ""
+        where = f" on {first_few([view.env_name(env) for env in lost], 3)}" if shared[1:] else ""
         yield f"However, {view.name(second)} has the {'higher' if sign > 0 else 'lower'} mean{where}."
 
 
@@ -84,7 +85,7 @@ def _instability(view: ComparisonView, valued: ValuedMethod) -> Iterator[str]:
     shared = view.compared.shared
     states = {env: Counter(run.state for run in valued.method.runs[env]) for env in shared}
     if unstable := [view.env_name(env) for env in shared if states[env]["diverged"] >= states[env]["done"]]:
-        where = f" on {listed(unstable, 3)}" if shared[1:] else ""
+        where = f" on {first_few(unstable, 3)}" if shared[1:] else ""
         yield f"At least half the runs of {view.name(valued)} diverged{where}, so its figures are no guide."
 
 
@@ -135,12 +136,12 @@ def bias_notes(view: ComparisonView) -> list[str]:
     found = ["These figures come from tuning seeds, which flatter the best configurations."]
     if adaptive := [name for name, own in known if own.adaptive]:
         found.append(
-            f"The search for {listed(adaptive, 4)} was adaptive, so its configurations gather near the best. That "
+            f"The search for {first_few(adaptive, 4)} was adaptive, so its configurations gather near the best. That "
             "biases the share near the best, and the score expected of a small budget, in its favour."
         )
     if uneven := [name for name, own in known if own.uneven]:
         found.append(
-            f"The configurations of {listed(uneven, 4)} got unequal numbers of seeds or steps, so the best of those "
+            f"The configurations of {first_few(uneven, 4)} got unequal numbers of seeds or steps, so the best of those "
             "with few may owe its score to luck."
         )
     return found
@@ -156,7 +157,7 @@ def _budgets(view: ComparisonView) -> Iterator[str]:
     methods = view.compared.methods
     per_env = [valued.budget / len(valued.method.group.envs) for valued in methods]
     if min(per_env) < EQUAL_BUDGETS * max(per_env):
-        spent = listed([f"{budget(valued)} for {view.name(valued)}" for valued in methods], 6)
+        spent = first_few([f"{budget(valued)} for {view.name(valued)}" for valued in methods], 6)
         uneven = ", on unequal numbers of environments" * (len({len(each.method.group.envs) for each in methods}) > 1)
         yield f"The tuning budgets differ: {spent}{uneven}. A larger budget favours a method."
 
@@ -170,7 +171,7 @@ def _unlike_scores(view: ComparisonView) -> Iterator[str]:
     first = next(iter(scorings))
     if unlike := [name for name in scorings if scorings[name] != scorings[first]]:
         yield (
-            f"The score of {listed(unlike)} is not defined as that of {first} is. The comparison holds only if both "
+            f"The score of {first_few(unlike)} is not defined as that of {first} is. The comparison holds only if both "
             "measure the same thing."
         )
 
@@ -179,17 +180,17 @@ def _unlike_lengths(view: ComparisonView) -> Iterator[str]:
     for env in view.compared.shared:
         steps = {view.name(each): each.method.runs[env][0].run.steps for each in view.compared.methods}
         if len(set(filter(None, steps.values()))) > 1:
-            lengths = listed([f"{number:,} for {name}" for name, number in steps.items() if number], 6)
+            lengths = first_few([f"{number:,} for {name}" for name, number in steps.items() if number], 6)
             yield f"The methods train for different numbers of steps{_on(view, env)}: {lengths}."
             return
 
 
 def _gaps(view: ComparisonView) -> Iterator[str]:
     if view.left_out:
-        yield f"The comparison leaves out {listed(view.left_out, 4)}, for lack of a run with a score."
+        yield f"The comparison leaves out {first_few(view.left_out, 4)}, for lack of a run with a score."
     envs = dict.fromkeys(env for valued in view.compared.methods for env in valued.method.group.envs)
     if apart := [view.env_name(env) for env in envs if env not in view.compared.shared]:
-        yield f"The verdict and the IQM leave out {listed(apart, 4)}, where some method has no score."
+        yield f"The verdict and the IQM leave out {first_few(apart, 4)}, where some method has no score."
 
 
 def _lost_runs(view: ComparisonView) -> Iterator[str]:
@@ -208,15 +209,15 @@ def _lost_runs(view: ComparisonView) -> Iterator[str]:
     }
     for text, numbers in tallies.items():
         if found := [f"{count(number, 'run')} of {name}" for name, number in numbers.items() if number]:
-            yield f"{text}, which can flatter a method: {listed(found, 4)}."
+            yield f"{text}, which can flatter a method: {first_few(found, 4)}."
 
 
 def _reused_seeds(view: ComparisonView) -> Iterator[str]:
     methods = view.compared.methods
     if held_out := [view.name(valued) for valued in methods if valued.method.held_out]:
         yield (
-            f"The imported results of {listed(held_out, 4)} have no fresh seeds. So the first half of the seeds chose "
-            "the configuration, and only the second half gives its score."
+            f"The imported results of {first_few(held_out, 4)} have no fresh seeds. So the first half of the seeds "
+            "chose the configuration, and only the second half gives its score."
         )
     tuning_runs = {sum(run.phase == "tune" for runs in each.method.runs.values() for run in runs) for each in methods}
     if len({valued.method.group.name for valued in methods}) > 1:

@@ -13,7 +13,7 @@ from sweep.report.comparison import sentences
 from sweep.report.comparison.sentences import PROBABILITY
 from sweep.report.comparison.view import ComparisonView
 from sweep.report.labels import Labels
-from sweep.report.numbers import ABSENT, Precision
+from sweep.report.numbers import ABSENT, Precision, p_text
 
 MOST_PAIRS = 28  # all pairs of eight methods; beyond that only the leader's are listed
 
@@ -57,10 +57,8 @@ def _probability(found: Improvement) -> TableCell:
 def methods(view: ComparisonView) -> TextTable:
     """Methods × environments. Its last column holds the verdict's probabilities."""
     compared = view.compared
-    first, envs = (
-        compared.leader,
-        [env for env in compared.scales if any(env in m.estimates for m in compared.methods)],
-    )
+    first = compared.leader
+    envs = [env for env in compared.scales if any(env in m.estimates for m in compared.methods)]
     beaten = {rival.method.name: _probability(pair.seen_from(first)) for rival, pair in compared.rivals(first)}
     rows = [
         [
@@ -100,17 +98,13 @@ def listed_pairs(view: ComparisonView) -> list[tuple[ValuedMethod, ValuedMethod,
 def pairs(view: ComparisonView) -> TextTable:
     tuned, shown = view.any_tuned, listed_pairs(view)
     rows = [
-        [TableCell(view.name(a)), TableCell(view.name(b)), _probability(pair.seen_from(a)), _p(pair.p)]
-        + [_p(pair.p_after_luck)] * tuned
+        [TableCell(view.name(a)), TableCell(view.name(b)), _probability(pair.seen_from(a)), TableCell(p_text(pair.p))]
+        + [TableCell(p_text(pair.p_after_luck))] * tuned
         for a, b, pair in shown
     ]
     head = ["method", "against", "probability", "p"] + ["p after tuning luck"] * tuned
     more = ["Only the leading method's pairs are listed."] * (len(shown) < len(view.compared.pairs))
     return TextTable("pairs", "Probability of improvement", head, rows, [sentences.pairs_note(view), *more], words=2)
-
-
-def _p(p: float) -> TableCell:
-    return TableCell("<0.001" if p < 0.001 else f"{p:.3f}")
 
 
 def profile_of(view: ComparisonView, valued: ValuedMethod, thresholds: Scores) -> tuple[Scores, Scores, Scores]:

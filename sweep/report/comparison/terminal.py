@@ -12,7 +12,7 @@ from sweep.report.comparison.tables import TableCell, TextTable
 from sweep.report.comparison.view import ComparisonView
 from sweep.report.numbers import ABSENT
 from sweep.report.shortening import shorten, shorten_apart
-from sweep.report.terminal import wrap
+from sweep.report.terminal import padded, row_lines, wrap
 
 BARS = "▁▂▃▄▅▆▇█"
 BARS_IN_A_CURVE = 16
@@ -60,18 +60,15 @@ def _table(table: TextTable, width: int) -> list[str]:
         row[0] = short[row[0]]
     sizes = [max(map(cell_len, column)) for column in zip(*texts, strict=True)]
 
-    def padded(text: str, column: int) -> str:
-        padding = " " * (sizes[column] - cell_len(text))
-        return text + padding if column < table.words else padding + text
-
     lines = []
     for columns in _columns_that_fit(sizes, width):
-        lines += [line for row in texts for line in _folded([padded(row[at], at) for at in columns], width)] + [""]
+        rows = ([padded(row[at], sizes[at], at >= table.words) for at in columns] for row in texts)
+        lines += [line for cells in rows for line in row_lines(cells, width)] + [""]
     return lines[:-1] + [f"  {line}" for line in wrap(" ".join(table.notes), width - 2)]
 
 
 def _columns_that_fit(sizes: Sequence[int], width: int) -> list[list[int]]:
-    """The columns of each part of a table. One that is too wide for any part stays, and `_folded` wraps it."""
+    """The columns of each part of a table. One that is too wide for any part stays, and `row_lines` wraps it."""
     parts = [[0, 1]]
     for column in range(2, len(sizes)):
         fits = sum(2 + sizes[each] for each in (*parts[-1], column)) <= width
@@ -80,10 +77,3 @@ def _columns_that_fit(sizes: Sequence[int], width: int) -> list[list[int]]:
         else:
             parts.append([0, column])
     return parts
-
-
-def _folded(cells: list[str], width: int) -> list[str]:
-    """One row. If its last cell is too long, that goes on lines of its own."""
-    if cell_len(line := f"  {'  '.join(cells)}".rstrip()) <= width:
-        return [line]
-    return [f"  {'  '.join(cells[:-1])}".rstrip(), *(f"    {part}" for part in wrap(cells[-1].strip(), width - 4))]

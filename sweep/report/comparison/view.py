@@ -2,7 +2,7 @@
 
 import shlex
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 from sweep.analysis.comparison import ComparedMethods, ValuedMethod, compare, scored_envs, shared_envs
@@ -12,8 +12,8 @@ from sweep.model import GroupResults, SweepResults
 from sweep.report.labels import Labels, printable
 from sweep.report.numbers import Precision, precision_of
 from sweep.report.shortening import shorten_apart
-from sweep.report.wording import listed, score_name
-from sweep.search_spaces.problems import Refused
+from sweep.report.wording import score_name
+from sweep.search_spaces.problems import Refused, first_few
 
 MOST_METHODS = 50  # the pairs grow with the square of this
 
@@ -75,7 +75,7 @@ class ComparisonView:
 
 def view_of(results: SweepResults, t_intervals: bool = False) -> ComparisonView:
     """Raises `Refused` if fewer than two methods have results on a common environment."""
-    results = replace(results, groups=tuple(replace(group, t_intervals=t_intervals) for group in results.groups))
+    results = results.with_t_intervals(t_intervals)
     methods = checked_methods(results)
     labels = Labels(methods[0].group) if len(parts_by_group(results)) == 1 else None
     names = {method.name: labels.name(method.name) if labels else printable(method.name) for method in methods}
@@ -84,7 +84,7 @@ def view_of(results: SweepResults, t_intervals: bool = False) -> ComparisonView:
     status = f"`sweep status {reference(results)}` shows what became of the runs."
     if len(scored) < 2:
         raise Refused(
-            f"A comparison needs two methods with results, and there is none for {listed(left_out)}. {status}"
+            f"A comparison needs two methods with results, and there is none for {first_few(left_out)}. {status}"
         )
     if not shared_envs(scored):
         raise Refused(f"There is no environment on which every method of {results.name} has a score. {status}")
@@ -113,7 +113,7 @@ def checked_methods(results: SweepResults) -> list[Method]:
         )
     if unvalued := [method.name for method in methods if method.held_out and not method.configs]:
         raise Refused(
-            f"The imported results of {listed(unvalued)} have no seeds to spare. Each configuration needs two or "
+            f"The imported results of {first_few(unvalued)} have no seeds to spare. Each configuration needs two or "
             "more: some to choose the leader, and others to score it. Import more seeds, or only the chosen one."
         )
     _check_scores([parts[0] for parts in groups.values()])

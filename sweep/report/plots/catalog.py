@@ -5,7 +5,7 @@ from types import MappingProxyType
 
 from sweep.analysis.collapses import Falls, falls_of
 from sweep.analysis.groups import analyse
-from sweep.analysis.samples import OVERALL
+from sweep.analysis.samples import OVERALL, is_whole_group
 from sweep.model import GroupResults
 from sweep.report.labels import Labels
 from sweep.report.plots import curves, hyperparameters, overview, search, seeds
@@ -28,7 +28,7 @@ def plots(view: View, learning_curves: Callable[[View], Plot | None] = curves.le
     if view.analysis.env != OVERALL:
         found.append(learning_curves(view))
     found.append(seeds.against_baseline(view))
-    if view.analysis.env == OVERALL or len(view.group.envs) == 1:
+    if is_whole_group(view.group, view.analysis.env):
         if view.group.space or view.group.model:
             found += [search.best_so_far(view), search.importance(view), *search.effects(view)]
         found += [hyperparameters.against_one(view, name) for name in view.labels.varying]

@@ -46,7 +46,7 @@ def learning_curves(view: View) -> Plot | None:
         if curves := [(result, thinned(curve, MOST_POINTS)) for result, curve in whole if curve.steps]:
             common = {"type": "scatter", "legendgroup": key}
             thin += [common | trace for trace in _seed_traces(curves, view.colour(key))]
-            name = {"name": wrapped(view.name(key), 44), "legendrank": rank, "showlegend": True}
+            name = {"name": wrapped(view.labels.legend(key), 44), "legendrank": rank, "showlegend": True}
             bold.append(common | _mean_trace(curves, view.colour(key)) | name)
     if not bold:
         return None
@@ -97,7 +97,9 @@ def _dash(result: RunResult) -> str:
 def _mean_trace(curves: Sequence[tuple[RunResult, Points]], colour: str) -> Json:
     whole = [(result.state, points) for result, points in curves if not result.by_hand]
     by_state = ([points for its, points in whole if its == state] for state in ("done", "stopped"))
-    x, y = _lists(_mean(next(filter(None, by_state), [points for _, points in curves]), MOST_POINTS))
+    averaged = next(filter(None, by_state), [points for _, points in curves])
+    steps = shared_steps(averaged, MOST_POINTS)
+    x, y = _lists(np.array([steps, interpolated_mean(steps, averaged)]))
     hover = {"hovertemplate": "%{fullData.name}<br>step %{x}: %{y}<extra></extra>"}
     return {"x": x, "y": y, "mode": _mode(len(x)), "line": {"color": colour, "width": 2.5}, **hover}
 
@@ -106,13 +108,11 @@ def _mode(points: int) -> str:
     return "lines" if points > 1 else "markers"
 
 
-def _mean(curves: Sequence[Points], limit: int) -> Points:
-    """Over the steps that all seeds cover, since a mean of fewer would jump as each one ends."""
+def shared_steps(curves: Sequence[Points], limit: int) -> NDArray[np.float64]:
+    """Up to `limit` steps that all the curves cover. A mean over further steps would jump as each curve ends."""
     steps = np.unique(np.concatenate([points[0] for points in curves]))
     steps = steps[(steps >= max(points[0, 0] for points in curves)) & (steps <= min(p[0, -1] for p in curves))]
-    if len(steps) > limit:
-        steps = np.linspace(steps[0], steps[-1], limit)
-    return np.array([steps, interpolated_mean(steps, curves)])
+    return np.linspace(steps[0], steps[-1], limit) if len(steps) > limit else steps
 
 
 def _lists(points: Points) -> tuple[list[float | None], list[float | None]]:

@@ -10,8 +10,7 @@ from typing import Any
 
 from sweep.analysis.groups import Standing
 from sweep.analysis.scores import larger_is_better
-from sweep.report.labels import is_number, printable, value_text
-from sweep.report.numbers import precision
+from sweep.report.labels import is_plottable, printable, value_text
 from sweep.report.plots.seeds import MOST_DOTS, means, stopped_early
 from sweep.report.plots.style import GREY, Json, Plot, View, axis, figure, markers, plain, short_ticks, tidy
 from sweep.search_spaces.spaces import Dimension
@@ -36,12 +35,12 @@ def _scale(view: View, name: str, rows: Sequence[Standing]) -> Scale:
 
 def scale_of(view: View, name: str, values: dict[str, Any]) -> Scale:
     """The axis for a hyperparameter's `values`, which are given by their texts."""
-    levels = sorted(values, key=lambda text: (0, values[text], "") if is_number(values[text]) else (1, 0, text))
+    levels = sorted(values, key=lambda text: (0, values[text], "") if is_plottable(values[text]) else (1, 0, text))
     title = printable(name)
     # 0 among values that span decades, as with weight decay, fits neither a linear axis nor a logarithmic one.
-    positive = [value for value in values.values() if is_number(value) and value > 0]
+    positive = [value for value in values.values() if is_plottable(value) and value > 0]
     decades = bool(positive) and max(positive) >= 10 * min(positive) * (1 - 1e-9)
-    few, numbers = len(levels) <= MOST_LEVELS, all(map(is_number, values.values()))
+    few, numbers = len(levels) <= MOST_LEVELS, all(map(is_plottable, values.values()))
     if not numbers or len(set(values.values())) < len(values) or (few and decades and len(positive) < len(values)):
         ticks = {"tickvals": list(range(len(levels))), "ticktext": short_ticks(levels)}
         spread = axis(title, range=[-0.5, len(levels) - 0.5], **ticks)
@@ -196,5 +195,5 @@ def _cell_numbers(view: View, table: Sequence[Sequence[Standing | None]]) -> Jso
     xs, ys, scores = zip(*cells, strict=True)
     middle, larger = min(scores) / 2 + max(scores) / 2, larger_is_better(view.group.scoring)
     font = {"color": ["black" if (score >= middle) == larger else "white" for score in scores]}
-    texts = [precision(view.analysis).number(score) for score in scores]
+    texts = [view.digits.number(score) for score in scores]
     return markers(xs, ys, texts, {}, mode="text", textfont=font, hoverinfo="skip")

@@ -11,7 +11,7 @@ from sweep.analysis.groups import Standing
 from sweep.analysis.samples import runs_by_config
 from sweep.analysis.scores import larger_is_better, sign_of
 from sweep.report.labels import printable
-from sweep.report.numbers import duration, precision
+from sweep.report.numbers import duration
 from sweep.report.plots.hyperparameters import scale_of
 from sweep.report.plots.seeds import means
 from sweep.report.plots.style import GREY, INK, Json, Plot, View, axis, figure, markers, short, short_ticks, tidy
@@ -78,7 +78,7 @@ def _hyperparameter_axis(view: View, name: str, rows: Sequence[Standing]) -> Axi
 
 def _score_axis(view: View, rows: Sequence[Standing]) -> Axis:
     """The best is at the top."""
-    sign, digits = sign_of(view.group.scoring), precision(view.analysis)
+    sign, digits = sign_of(view.group.scoring), view.digits
     heights = _spread({row.key: sign * (row.sample.mean or 0.0) for row in rows})
     return heights, _ticks({digits.number(row.sample.mean): heights[row.key] for row in rows})
 

@@ -2,7 +2,6 @@
 
 from sweep.report.labels import printable, value_text
 from sweep.report.lessons import Lesson, lessons
-from sweep.report.numbers import precision
 from sweep.report.plots.hyperparameters import scale_of
 from sweep.report.plots.seeds import means, stopped_early
 from sweep.report.plots.style import (
@@ -75,7 +74,7 @@ def _effect(view: View, lesson: Lesson) -> Plot:
     scale = scale_of(view, lesson.name, dict(zip(texts, lesson.values, strict=True)))
     x, y = [scale.positions[text] for text in texts], lesson.scores
     ends = [(score - margin, score + margin) for score, margin in zip(y, lesson.effect.margins, strict=True)]
-    hover = [plain(f"{text}: {precision(view.analysis).number(score)}") for text, score in zip(texts, y, strict=True)]
+    hover = [plain(f"{text}: {view.digits.number(score)}") for text, score in zip(texts, y, strict=True)]
     if lesson.ordered:
         outline = [tidy(low) for low, _ in ends] + [tidy(high) for _, high in reversed(ends)]
         shade = {"mode": "none", "fill": "toself", "fillcolor": "rgba(0, 114, 178, 0.18)", "hoverinfo": "skip"}

@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 
 from sweep.analysis.groups import Standing
 from sweep.analysis.samples import OVERALL, SeedScores
-from sweep.report.numbers import precision
 from sweep.report.plots.style import (
     GREY,
     INK,
@@ -31,7 +30,7 @@ def stability(view: View, most: int = MOST_ROWS) -> Plot | None:
     if not rows:
         return None
     traces = [trace for y, row in enumerate(rows) for trace in _row(view, row.key, row.sample, y, view.hover(row))]
-    y_axis, height = named_rows([view.name(row.key) + ", eliminated" * row.eliminated for row in rows])
+    y_axis, height = named_rows([view.labels.legend(row.key) + ", eliminated" * row.eliminated for row in rows])
     caption = "A dot is a seed; the diamond and bar are the mean and its 95% interval."
     if all(row.sample.n == 1 for row in rows):
         caption = "Each configuration has one seed, so there are no intervals."
@@ -65,7 +64,7 @@ def _row(view: View, key: str, sample: SeedScores, y: float, hover: str) -> list
     """The seeds, fanned out below the mean so that equal scores don't hide each other."""
     if sample.estimate is None:
         return []
-    digits, mean, colour = precision(view.analysis), sample.estimate.mean, view.colour(key)
+    digits, mean, colour = view.digits, sample.estimate.mean, view.colour(key)
     run = {"meta": short(key), "customdata": list(sample.scores)}  # by which a click on the page finds the run
     diamond = {"color": colour, "size": 10, "symbol": "diamond"}
     if sample.n == 1 and not sample.diverged:
@@ -129,7 +128,7 @@ def stopped_early(view: View, x: Callable[[Standing], float], rows: Sequence[Sta
 
 
 def against_baseline(view: View) -> Plot | None:
-    differences, digits = view.analysis.differences, precision(view.analysis)
+    differences, digits = view.analysis.differences, view.digits
     rows = [row for row in view.analysis.ranked if row.key in differences][:MOST_ROWS]
     if not rows:
         return None
@@ -140,7 +139,7 @@ def against_baseline(view: View) -> Plot | None:
         text = f"{digits.number(gain, '+')} ({digits.interval(ci, '+')}), Holm's p = {found.adjusted_p:.2g}"
         marker = {"color": colour if found.real else "white", "size": 10, "line": {"color": colour, "width": 2}}
         traces.append(markers([tidy(gain)], [y], [text], marker, error_x=error_bars([gain], [ci], colour)))
-    y_axis, height = named_rows([view.name(row.key) for row in rows])
+    y_axis, height = named_rows([view.labels.legend(row.key) for row in rows])
     x_axis = axis(f"difference in {view.score_title}", zeroline=True, zerolinecolor=INK, rangemode="tozero")
     caption = (
         "With Welch's 95% interval. A filled dot differs from the baseline on five seeds or more, "
@@ -158,9 +157,9 @@ def confirmation(view: View) -> Plot | None:
     for row in view.analysis.ranked:
         if row.key in fresh and fresh[row.key].estimate:
             for phase, sample in (("tuning", row.sample), ("fresh", fresh[row.key])):
-                hover = precision(view.analysis).estimate(sample.estimate) if sample.estimate else ""
+                hover = view.digits.estimate(sample.estimate) if sample.estimate else ""
                 traces += _row(view, row.key, sample, len(names), hover)
-                names.append(f"{view.name(row.key)}: {phase}")
+                names.append(f"{view.labels.legend(row.key)}: {phase}")
     if not traces:
         return None
     y_axis, height = named_rows(names)

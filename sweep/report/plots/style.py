@@ -50,20 +50,17 @@ class View:
         return self.colours.get(key, GREY)
 
     @cached_property
-    def _digits(self) -> Precision:
+    def digits(self) -> Precision:
         return precision(self.analysis)
 
     def is_unstable(self, standing: Standing) -> bool:
         return lost_runs(standing, self.falls) > 0
 
-    def name(self, key: str) -> str:
-        return self.labels.legend(key)
-
     def hover(self, standing: Standing) -> str:
         name, settings = self.labels.name(standing.key), self.labels.settings(standing.key)
         lines = [name] * (name != " ".join(settings) and not name.endswith(" …")) + settings
         if standing.sample.estimate:
-            lines.append(self._digits.estimate(standing.sample.estimate))
+            lines.append(self.digits.estimate(standing.sample.estimate))
         return "<br>".join(wrapped(shorten(line, 240), 60) if len(line) > 60 else plain(line) for line in lines)
 
     @property

@@ -80,7 +80,7 @@ class ModelSearch:
         log: list[Decision] = []
         while decision := self._start(SearchRecord(self.setup, log)):
             log.append(decision)
-        return len(set(filter(None, map(self._key, self._starts)))) - len(log)
+        return len(set(filter(None, map(self.setup.key_of, self._starts)))) - len(log)
 
     def _choose(self, record: SearchRecord, goes_on: bool) -> Decision | None:
         """The model's next request. If it has none and has seen every result, the last decision."""
@@ -97,13 +97,13 @@ class ModelSearch:
         """The requests that the budget pays for, as far as the candidates have seeds left."""
         if (listing := self.candidates.listing) is None:
             return record.left
-        outside = sum(not self.candidates.holds(values) for values in self._starts if self._key(values))
+        outside = sum(not self.candidates.holds(values) for values in self._starts if self.setup.key_of(values))
         return min(record.left, (len(listing) + outside) * len(self.setup.seeds) - record.asked[1])
 
     def _start(self, record: SearchRecord) -> Decision | None:
         """The baseline, and then the configurations of `search.start`. They are not stopped early."""
         for values in self._starts if record.left >= max(record.least_price, self._reserve) else ():
-            if (key := self._key(values)) and key not in record.entrants:
+            if (key := self.setup.key_of(values)) and key not in record.entrants:
                 return Decision(record.first_requests(key, 1.0), entrants={key: values}, proposals=(values,))
         return None
 
@@ -115,9 +115,6 @@ class ModelSearch:
     @cached_property
     def _reserve(self) -> float:
         return min(budgeting.reserve(self.setup), (budgeting.FINALIST_SEEDS - 1) * 2 * budgeting.FINALIST_SEEDS)
-
-    def _key(self, values: Params) -> str | None:
-        return self.setup.key_of(values)
 
     def _carried_over(self, log: Sequence[Decision]) -> Decision | None:
         """Repeats the requests of earlier epochs first, so that an edit of the file loses no results."""
@@ -153,11 +150,11 @@ class ModelSearch:
     @cached_property
     def _earlier_entrants(self) -> dict[str, Params]:
         """Returns the earlier entrants that are still candidates, without newer names, which would change keys."""
-        starts, space = set(map(self._key, self._starts)), self.setup.space
+        starts, space = set(map(self.setup.key_of, self._starts)), self.setup.space
         earlier = {k: v for epoch in self.setup.earlier_epochs for each in epoch for k, v in each.entrants.items()}
         inside = {
             key: {name: value for name, value in values.items() if space is None or name in space}
             for key, values in earlier.items()
             if key in starts or self.candidates.holds(values)
         }
-        return {key: values for key, values in inside.items() if self._key(values) == key}
+        return {key: values for key, values in inside.items() if self.setup.key_of(values) == key}

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from sweep.agents.environments.envs import make_envs
+from sweep.agents.environments.envs import Envs
 from sweep.agents.environments.options import EnvOptions
 from tests.agents.environments.toys import HERE
 
 
 def make(env, n=1, seed=0, here=HERE, **options):
-    return make_envs(env, EnvOptions(**options), n, np.random.SeedSequence(seed), here)
+    return Envs(env, EnvOptions(**options), n, np.random.SeedSequence(seed), here)
 
 
 def random_actions(envs, rng):
