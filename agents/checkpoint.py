@@ -22,9 +22,10 @@ def discard(folder: Path) -> None:
 
 
 class Checkpoints:
-    """`stamp` names what wrote a checkpoint; only the same may resume it.
+    """Saves and loads one run's checkpoint.
 
-    In a stack, all the `company` of runs wait for each one's checkpoint, so these are that much rarer.
+    `stamp` describes the run, and a checkpoint with another stamp is not resumed. `company` is the number of runs in
+    its stack. They all wait while one saves, so a larger stack saves less often.
     """
 
     def __init__(self, folder: Path, stamp: dict[str, Any], company: int = 1) -> None:

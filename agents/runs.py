@@ -271,7 +271,7 @@ class AgentRun:
         self.checkpoints.save(self.state())
 
     def restore(self, state: dict[str, Any], exactly: bool = True) -> None:
-        """Unless it is to be `exactly` as it was, the environments begin new episodes."""
+        """Brings the run to a saved state. With `exactly=False`, the environments begin new episodes."""
         (self.envs.restore if exactly else self.envs.skip_to)(state["envs"])
         self.learner.restore(state["learner"])
         self.curves.restore(state["curves"])

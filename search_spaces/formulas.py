@@ -44,10 +44,7 @@ class Worksheet:
     """The formulas, worked out for one configuration on one environment."""
 
     def __init__(self, formulas: Formulas, given: Lookup, overridden: frozenset[Keys] = frozenset()) -> None:
-        """`given` holds the values that are not derived.
-
-        It also holds the `overridden` names, which are derived elsewhere.
-        """
+        """`given` looks up the values that are not derived, and the derived names that an override has `overridden`."""
         self._formulas, self._given = formulas, given
         self._derived = [each for each in formulas.derived if each.keys not in overridden]
         self._results: dict[str, Any] = {}  # a value, or the exception that is raised if the value is needed

@@ -33,7 +33,7 @@ def check_name(name: str, place: Place, subject: str) -> Iterator[Problem]:
 
 
 def check_trainer(node: Node) -> Iterator[Problem]:
-    """Returns whether the group has exactly one trainer. If it hasn't, most other rules can't be checked."""
+    """Yields a problem unless the group has exactly one trainer. Without one, most other rules can't be checked."""
     given = [key for key in TRAINERS if node.at(key).value is not None]
     if len(given) > 1:
         yield problem_at(node.at(given[-1]).place, f"is given beside {given[0]}. Keep one trainer.")

@@ -28,7 +28,7 @@ class AgentConfig(EnvOptions):
         return {name: value for name, value in values.items() if name not in inactive}
 
     def canonical(self) -> "AgentConfig":
-        """The one spelling of all those that describe this computation."""
+        """Returns one standard form for all the configs that train alike, so that they share a key."""
         return self
 
     def warnings(self, steps: int) -> list[tuple[str, str]]:

@@ -34,7 +34,7 @@ class Evaluator:
         self._episodes, self._seeds = episodes, seeds
 
     def episodes(self, act: Act, step: int, begin: Callable[[], None] = lambda: None) -> PlayedEpisodes:
-        """Plays on the task of that step. `begin` is called whenever all rows start afresh."""
+        """Plays on the task that `task_schedule` sets at `step`. It calls `begin` before each batch of episodes."""
         batch, returns, endings = self.batch, list[float](), list[EpisodeEnd]()
         batch.clock.step = step
         sequence = np.random.SeedSequence(self._seeds.entropy, spawn_key=(*self._seeds.spawn_key, step))

@@ -62,9 +62,9 @@ def _gather(
 
 
 class DrawnBatches:
-    """Room for `count` batches, and the same memory as flat rows for the kernels.
+    """Room for `count` batches. The kernels see the same memory as flat rows.
 
-    Unless it is `whole`, its observations, actions and masks have no columns.
+    Without `whole`, the observations, actions and masks have no columns, since a stack gathers those itself.
     """
 
     def __init__(self, count: int, batch_size: int, spaces: Spaces, stored: Transitions, whole: bool = True) -> None:

@@ -71,7 +71,7 @@ def _actions(spaces: Spaces) -> str:
 
 
 def seeds_for(episodes: int, seed: int | np.random.SeedSequence) -> list[int]:
-    """Of the resets. Evaluating, filming and recording with one seed show the same ones."""
+    """Returns the seed of each episode's reset. So `evaluate`, `video` and `record` show the same episodes."""
     sequence = seed if isinstance(seed, np.random.SeedSequence) else np.random.SeedSequence(seed)
     return episode_seeds(sequence, episodes)
 

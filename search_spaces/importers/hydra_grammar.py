@@ -19,7 +19,7 @@ _KEY = re.compile(r"""((?:\\.|[^,()\[\]{}='":\\])+):""")
 
 
 class NotHydra(Exception):
-    """Its text completes a sentence about the parameter."""
+    """A value can't be read. The text completes a sentence that begins with the parameter's name."""
 
 
 @dataclass(frozen=True)

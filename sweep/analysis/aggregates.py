@@ -69,7 +69,7 @@ def _stretched_bootstrap(scores: ByEnv) -> Iterator[float]:
 
 
 def _bootstrap_with(scores: ByEnv, pseudo_seeds: Sequence[float]) -> list[float]:
-    """The ends of a Bayesian bootstrap in which each environment also has a small part of one more seed."""
+    """Returns the ends of a Bayesian bootstrap. Each environment also gets its pseudo-seed, with a small weight."""
     rng = np.random.default_rng(0)
     weights = [rng.dirichlet([*np.ones(len(each)), PSEUDO_SEED_OF_IQM], RESAMPLES) for each in scores]
     values = np.concatenate([[*each, pseudo] for each, pseudo in zip(scores, pseudo_seeds, strict=True)])

@@ -55,9 +55,7 @@ class FallFinder:
         return Falls(tuple(8 * size for size in sizes), sum(size > least for size in sizes))
 
     def _curves(self, runs: Iterable[RunResult]) -> list[NDArray[np.float64]]:
-        """Returns the curves with a sign that makes larger better, and divided by eight so that no difference
-        overflows.
-        """
+        """Returns the curves with a sign that makes larger better. They are divided by 8, so that nothing overflows."""
         unit, found = 8 if self._scoring.direction == "maximize" else -8, []
         for result in (result for result in runs if result.state in ("done", "diverged", "failed")):
             values = np.array(curve_to_draw(result, self._scoring.metric).values, dtype=float) / unit

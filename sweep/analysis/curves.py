@@ -107,7 +107,7 @@ def part_of(step: float, start: float, end: float, parts: int) -> int:
 
 
 def window_mean(curve: Curve, window: float) -> float:
-    """The mean over the last `window` of the steps that the curve covers, in which every episode counts once.
+    """The mean over the last `window` of the steps that the curve covers, for a curve of training episodes.
 
     Each tenth of the run gives the plain mean of its episodes, and the tenths are weighted by their steps. Otherwise
     the many short episodes of an untrained policy would swamp a long window.

@@ -98,7 +98,7 @@ def welch(first: Estimate, second: Estimate, alpha: float = ALPHA) -> Contrast |
 
 
 def holm(p_values: Sequence[float], to_come: int = 0) -> list[float]:
-    """Holm's adjusted p-values, in the order given, in a family that has `to_come` more tests with no result yet."""
+    """Returns Holm's adjusted p-values, in the order given. `to_come` counts further tests that have no result yet."""
     adjusted, largest = [1.0] * len(p_values), 0.0
     for rank, index in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):
         largest = max(largest, (len(p_values) + to_come - rank) * p_values[index])

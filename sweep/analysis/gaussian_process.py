@@ -1,8 +1,8 @@
 """A Gaussian process over configurations, which knows that seeds are noisy.
 
 A run's score is the sum of four parts: each hyperparameter's separate effect, a smooth function of them all together, a
-part that is its configuration's own, and the noise of its seed.
- Scores must be standardised first, since the priors assume a spread of about 1.
+part that is its configuration's own, and the noise of its seed. Scores must be standardised first, since the priors
+assume a spread of about 1.
 """
 
 from collections.abc import Sequence

@@ -6,7 +6,10 @@ from sweep.model import CurveMissing, Outcome, Provenance
 
 
 def looks_of(outcome: Outcome | None, metric: str) -> tuple[Outcome, ...]:
-    """Returns the `looks` for the run's next outcome: this outcome's looks, and itself if it stopped at a later one."""
+    """Returns the `looks` that the run's next outcome must carry.
+
+    Those are this outcome's own looks, and the outcome itself if the run stopped at a further look.
+    """
     if outcome is None:
         return ()
     if outcome.end == "stopped" and metric in outcome.metrics:

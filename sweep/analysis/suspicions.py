@@ -48,7 +48,11 @@ def short_runs(group: GroupResults) -> list[ShortRun]:
 def _expected_end(
     result: RunResult, curve: Outline, usual: float | None, together: int, a_seed_is_whole: bool
 ) -> float | None:
-    """Returns the step at which the run should end. `usual` is where `together` runs end, which is at least half."""
+    """Returns the step at which the run should end, or None if that is not known.
+
+    `usual` is the step at which at least half of the runs end, and `together` is how many end there. `a_seed_is_whole`
+    says that another seed of this configuration gets that far.
+    """
     steps = result.run.steps
     if curve.order == "numbered":
         # The counter may not count training steps. It may count log calls or episodes, whose numbers vary.

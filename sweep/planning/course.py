@@ -156,7 +156,10 @@ def _carry_on(
 
 
 def _history(earlier: Log, epoch: Epoch) -> dict[str, object]:
-    """Returns what a strategy may know of earlier epochs. If the file is unchanged, a changed result began this one."""
+    """Returns what a strategy may know of earlier epochs, as fields of `SearchSetup`.
+
+    If the file is unchanged, only a changed result can have begun this epoch, so that counts as `rescored` too.
+    """
     last = earlier[-1] if earlier else epoch
     return {
         "earlier_budgets": epoch.budgets,

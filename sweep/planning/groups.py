@@ -309,7 +309,7 @@ class GroupPlan:
                     yield self._validator.entry(candidate)
 
     def _corner_values(self, centre: Params | None = None) -> Iterator[dict[str, Any]]:
-        """Each dimension's choices or bounds, one at a time, so that a bad one is refused before the search begins."""
+        """Yields each dimension's choices or bounds in turn, so that a bad one is refused before the search begins."""
         space = self.space or {}
         ends = {name: dimension.choices or (dimension.low, dimension.high) for name, dimension in space.items()}
         first = dict(centre) if centre else {name: values[0] for name, values in ends.items()}

@@ -15,7 +15,11 @@ Offer = tuple[Run, Run]  # a run with some configuration, and the parent for tha
 
 
 def attach(group: GroupPlan, offers: Sequence[Sequence[Offer]], folder: Callable[[Run], Path]) -> Iterator[Problem]:
-    """Gives each of the group's runs its parent, from the first of the `offers` that has its configuration."""
+    """Gives each of the group's runs its parent, and yields what is wrong.
+
+    `offers` holds lists of possible parents, the preferred list first. A run takes its parent from the first list that
+    has its configuration.
+    """
     fitting: list[defaultdict[str, dict[str, Run]]] = [defaultdict(dict) for _ in offers]
     for runs, found in zip(offers, fitting, strict=True):
         for run, parent in runs:

@@ -61,7 +61,7 @@ def attach_sweep(group: GroupPlan, name: str, store: Store, theirs: Sequence[Gro
 
 
 def _helpers(name: str, store: Store, groups: Sequence[Group]) -> dict[str, Params]:
-    """The values that fed `derived` in a stored sweep, by the key of each run's seed 0. The runs don't hold them."""
+    """Returns a stored sweep's helper values for `derived`, which its runs don't hold, by the key of seed 0's run."""
     logs = store.logs(name)
     found: dict[str, Params] = {}
     for plan in (GroupPlan(name, part) for each in groups if each.formulas.derived for part in separately_tuned(each)):

@@ -89,7 +89,7 @@ def _stored_results(plan: Plan, members: dict[str, str], scoring: Scoring) -> li
 
 
 def _imported(plan: Plan) -> Iterator[GroupResults]:
-    """The groups and labels as `sweep.imported` keeps them. Runs that no group lists belong to the first."""
+    """Yields an imported sweep's groups, which `sweep.imported` has stored. A run in no group joins the first."""
     document, members = plan.record.document, plan.store.members(plan.name)
     labels = document.get("params", {}).get("labels", {})
     listed = {name: set(group["params"]["runs"]) for name, group in document.get("groups", {}).items()}

@@ -175,7 +175,7 @@ def _heading(choice: BestChoice, standing: Standing, labels: Labels) -> str:
 
 
 def _values(config: Config, labels: Labels) -> list[str]:
-    """Those that are not defaults or that vary, in full."""
+    """Returns a line for each hyperparameter that varies or is not at its default, with every digit."""
     shown = {name: value for name, value in config.params.items() if name in config.identity}
     shown |= {name: value for name, value in labels.values[config.key].items() if name.split(".")[0] not in shown}
     return [f"  {printable(name)}: {value_text(value, None)}" for name, value in shown.items()]

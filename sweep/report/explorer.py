@@ -98,9 +98,10 @@ def _group(group: GroupResults, metrics: dict[str, int]) -> Json:
 
 
 def curve_table(curves: Iterable[tuple[str, Curve]], limit: int = MOST_POINTS) -> Json:
-    """Returns each curve that has points, by name, as the index of its steps in `steps`, and its values.
+    """Returns the curves by name, each as an index into the shared `steps` and a list of values.
 
-    A curve is averaged down to `limit` points. A value that is not finite becomes null.
+    Empty curves are left out, and long ones are averaged down to `limit` points. A value that is not finite becomes
+    null.
     """
     found: dict[str, Any] = {}
     alike = defaultdict(list)  # curves with equal steps are rounded together, which is several times as fast

@@ -76,7 +76,10 @@ class Labels:
         return [name for name in self.values[key] if self.text(key, name) != self.text(self._baseline or key, name)]
 
     def _brief_names(self, shown: Mapping[str, list[str]], partial: bool) -> dict[str, str]:
-        """Long words are cut. If `partial`, a name ends once it is unique, and the most varied values come first."""
+        """Returns short names, with long words cut.
+
+        With `partial`, a name lists only as many values as make it unique, and continuous values come first.
+        """
         lasts = Counter(name.rpartition(".")[2] for name in self.varying)
         plain = {n: printable(last if lasts[last := n.rpartition(".")[2]] == 1 else n) for n in self.varying}
         titles = shorten_apart(plain.values(), LONGEST_WORD)
@@ -161,7 +164,7 @@ def _texts(values: Iterable[Any], short: bool, near: float | None = None) -> dic
 
 
 def _digits_shared(value: Any, near: float | None) -> int:
-    """How many of its first digits say only that a value is close to `near`: three for 0.99962 beside 1."""
+    """Counts the leading digits that only say that the value is close to `near`: three for 0.99962 and 1."""
     if not near or not is_plottable(value) or value in (0, near):
         return 0
     return max(0, math.floor(math.log10(abs(value))) - math.floor(math.log10(abs(value - near))))
@@ -189,7 +192,7 @@ def value_text(value: Any, digits: int | None = 6, plain_from: float = 0.001) ->
 
 
 def printable(text: str) -> str:
-    """Line breaks and a terminal's control codes, shown instead of obeyed."""
+    """Escapes line breaks and control codes, so that a terminal shows them and doesn't obey them."""
     return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
 
 

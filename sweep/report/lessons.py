@@ -70,7 +70,7 @@ def can_have_lessons(group: GroupResults, env: str | None) -> bool:
 
 
 def lessons(group: GroupResults, analysis: Analysis) -> list[Lesson]:
-    """One for each hyperparameter that varies, the most important first. None if there is too little to go by."""
+    """Returns a lesson for each hyperparameter that varies, the most important first. With few results it is empty."""
     scored = {row.key: row.sample.scores for row in analysis.ranked if row.sample.scores}
     if not can_have_lessons(group, analysis.env) or not scored:
         return []
@@ -99,7 +99,7 @@ def lessons(group: GroupResults, analysis: Analysis) -> list[Lesson]:
 
 
 def _covered(levels: Mapping[float, Any], places: Sequence[float | None], ordered: bool) -> dict[float, Any]:
-    """The levels that the scores at `places` speak for. Beyond them, runs have failed or `require` has allowed none."""
+    """Returns the levels that lie among the scored `places`. Beyond those, runs failed or `require` allowed none."""
     seen = {place for place in places if place is not None} or {min(levels)}
     if not ordered:
         return {place: value for place, value in levels.items() if place in seen}

@@ -108,7 +108,10 @@ def render(
 def render_live(
     results: SweepResults, comparison: ComparisonView | None, version: str, earlier: Colours
 ) -> tuple[str, Colours]:
-    """The same page for `sweep watch`, which serves the rest. Give the colours that it returns to the next call."""
+    """Returns the page for `sweep watch`, which serves the runs and curves separately, and the colours that it used.
+
+    Pass those as `earlier` next time, so that each configuration keeps its colour.
+    """
     sections = _sections(results, {}, earlier, live=True)
     colours = {section.group.title: section.parts[0].view.colours for section in sections}
     return _fill(results, sections, comparison, live=version, packed={}, abridged=False), colours

@@ -68,7 +68,7 @@ class Database(ABC):
 
     @abstractmethod
     def way_back(self) -> str:
-        """What to do if it is damaged, as the start of a sentence."""
+        """Returns a sentence that tells the user what to do if the database is damaged."""
 
     @abstractmethod
     def damage_in(self, error: BaseException) -> str | None:

@@ -47,7 +47,7 @@ class RunFolder:
         return self.path / LOG
 
     def create(self) -> None:
-        """Raises `FileNotFoundError` if the results folder is gone, and never makes that again."""
+        """Makes the run's folder. Raises `FileNotFoundError` if the results folder is gone."""
         try:
             self.path.mkdir(exist_ok=True)
         except FileNotFoundError:
@@ -55,7 +55,7 @@ class RunFolder:
             self.path.mkdir(exist_ok=True)
 
     def outcome(self) -> Outcome | None:
-        """How the run finished or, failing that, where a race stopped it."""
+        """Returns how the run finished. If it has not, it returns where a race stopped it, or None."""
         decode = partial(decode_outcome, folder=self.path)
         return self._read(OUTCOME, decode) or self._read(STOPPED, decode)
 

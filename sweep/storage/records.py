@@ -69,7 +69,7 @@ def _outcome(data: dict[str, Any], folder: Path | None = None, fetch: Fetch | No
 
 
 def _indexed_curves(data: dict[str, Any], folder: Path | None, fetch: Fetch | None) -> StoredCurves:
-    """Takes its keys out of `data`."""
+    """Builds the curves from `encode_indexed`'s keys, and removes those keys from `data`."""
     entries = {metric: CurveEntry(Outline(*outline), names) for metric, (outline, names) in data.pop("curves").items()}
     scores = {
         metric: {rule: (score, censored) for rule, (score, censored) in known.items()}

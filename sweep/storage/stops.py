@@ -10,7 +10,7 @@ FOLDER = "stops"
 
 
 def of_config(sweep: str, config: str) -> str:
-    """The name of a configuration's stop. A run's is the run's key."""
+    """Returns the name of the file that stops a configuration. The file that stops a run is named by the run's key."""
     return f"{config}-{digest(sweep)[:8]}"
 
 

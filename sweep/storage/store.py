@@ -72,7 +72,7 @@ class Store:
         self._open = self._current = True
 
     def keep_format(self) -> None:
-        """Never migrate this database by reading it, as it is someone else's."""
+        """Keeps reading from migrating the database. Call it for a database that this command must not change."""
         self._current = self._open and self.database.is_current()
 
     def close(self) -> None:
@@ -121,11 +121,13 @@ class Store:
         members: Mapping[str, str],
         scorings: Collection[Scoring] = (Scoring(),),
     ) -> dict[str, Outcome]:
-        """Stores the `finished` runs, and notes that the sweep uses `members`, which maps runs' keys to configurations'
-        keys.
+        """Stores the `finished` runs, and notes that the sweep uses `members`.
 
-        The database keeps each run's score under each of `scorings`, and the curves that those need. Returns the stored
-        outcomes by key. Keep these in place of the ones that you passed, since their curves stay on disk.
+        `members` maps runs' keys to configurations' keys. The database keeps each run's score under each of `scorings`,
+        and the curves that those need.
+
+        Returns the stored outcomes by key. Keep these in place of the ones that you passed, since their curves stay on
+        disk.
         """
         rows: list[dict[str, str]] = []
         columns: list[dict[str, Any]] = []

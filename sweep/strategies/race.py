@@ -154,7 +154,7 @@ class _Board:
         return round_
 
     def _ranks(self, round_: Round) -> dict[str, Rank]:
-        """A round's entrants, judged at the early look if that is the round, and otherwise on all their seeds."""
+        """Ranks a round's entrants. In the round of the early look it judges by that look, and else by all seeds."""
         judged = {config: round_ if round_.fraction < 1 else self.reached[config] for config in self._entrants(round_)}
         rows = {config: [self.scores[r] for r in self._requests([config], at)] for config, at in judged.items()}
         finite = (score for row in rows.values() for score in row if math.isfinite(score.value))

@@ -124,7 +124,7 @@ class _Evidence:
 
     @cached_property
     def at_worst(self) -> Estimate:
-        """Its estimate with failed runs counted as diverged, which it needs to win. A failure may hide a bad seed."""
+        """Its estimate if failed runs count as diverged. It must win by this, since a failure may hide a bad seed."""
         return estimate([self._score(row) for row in self.rows])
 
     @cached_property

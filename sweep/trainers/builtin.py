@@ -201,10 +201,7 @@ def _enter(task: Task) -> list[int]:
 
 
 def _curve(points: "Points") -> Curve:
-    """Builds a curve.
-
-    It keeps the counts even if all are 1, since curves without counts are taken for an older release's.
-    """
+    """Keeps the counts even if all are 1, since a curve without counts is taken for an older release's."""
     steps, values, *counts = zip(*points, strict=True)
     return Curve(steps, values, counts[0] if counts else ())
 

@@ -38,7 +38,7 @@ def stored_curves(folder: RunFolder) -> dict[str, Curve]:
 
 
 def note_unused(dir: Path) -> None:
-    """Marks a run that has a parent, but had nothing of it to go on from."""
+    """Marks a run that trained from the start, because its parent left no state to go on from."""
     (dir / UNUSED).touch()
 
 

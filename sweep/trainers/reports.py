@@ -90,7 +90,7 @@ def _attempts(lines: Iterable[str]) -> list[dict[str, list[Point]]]:
 
 
 def entry_of(text: str) -> tuple[float, dict[str, float], int] | None:
-    """None for a blank line, one that was cut short, and any that the user's own code has put there."""
+    """Parses a line of the journal. Returns None for one that is blank, cut short, or written by the user's code."""
     try:
         step, values, *episodes = json.loads(text)
         return step + 0, {name: value + 0 for name, value in values.items()}, int(episodes[0]) if episodes else 1

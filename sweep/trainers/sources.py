@@ -129,7 +129,7 @@ def first_step_from(readings: Iterable[Reading], metric: str, step: int) -> floa
 
 
 def whole_readings(source: Source, dir: Path) -> Generator[Reading, None, None]:
-    """Returns all the readings of the latest attempt in `dir`, as a follower of its files would have got them."""
+    """Yields every reading of the latest attempt in `dir`, just as following its files would have."""
     for path in score_files(source, dir):
         with contextlib.suppress(*UNREADABLE):
             yield from _readings(source, path, {}, whole=False)
@@ -160,7 +160,7 @@ def logged_steps(source: Source, dir: Path) -> list[LoggedSteps | None]:
 
 
 def clear(source: Source, dir: Path) -> None:
-    """Moves an earlier attempt's output aside. It then supplies the curve only up to where the next attempt begins."""
+    """Moves the last attempt's output aside. It is then used only for the steps before the next attempt begins."""
     _move({*score_files(source, dir), *dir.glob(LOG)}, dir, dir / _EARLIER / str(len(_earlier_attempts(dir))))
 
 

@@ -11,10 +11,7 @@ from sweep.trainers.sources import Source
 
 @dataclass(frozen=True)
 class Imports:
-    """The libraries and variables that the user's function sets up on import.
-
-    A slot sets those up once for all runs.
-    """
+    """What importing the user's function loads and sets. A slot does that once for all its runs."""
 
     modules: tuple[str, ...] = ()  # installed ones only
     environment: Mapping[str, str] = field(default_factory=dict)  # the variables that the user's code set

@@ -62,7 +62,7 @@ def _sha256(file: Path) -> bytes:
 
 @lru_cache(maxsize=64)
 def _sha256_of(content: bytes) -> bytes:
-    """A run finds here what its slot has worked out, and so need not page in OpenSSL."""
+    """Cached, so that a run reuses its slot's digest and need not load OpenSSL's pages."""
     return hashlib.sha256(content).digest()
 
 

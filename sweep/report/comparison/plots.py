@@ -150,7 +150,7 @@ def _improvement(view: ComparisonView) -> Plot:
 
 
 def thresholds(view: ComparisonView) -> Scores:
-    """The scores at which a profile steps, or an even choice of them, and one beyond each end."""
+    """The scores at which the profiles step, thinned evenly if there are many, and one more beyond each end."""
     scores = np.unique(tables.all_scaled(view))
     beyond = 0.04 * (scores[-1] - scores[0] or abs(scores[0]) or 1.0)
     chosen = np.unique(np.linspace(0, len(scores) - 1, MOST_STEPS_IN_A_PROFILE).round().astype(int))

@@ -87,7 +87,7 @@ def _mean(view: ComparisonView, valued: ValuedMethod, env: Env) -> TableCell:
 
 
 def listed_pairs(view: ComparisonView) -> list[tuple[ValuedMethod, ValuedMethod, Pair]]:
-    """Each with the method that is ahead first, so that two methods read as in the verdict."""
+    """Returns the pairs to show. In each, the method that is ahead comes first, as it does in the verdict."""
     compared = view.compared
     first = compared.leader
     if len(compared.pairs) == 1 or len(compared.pairs) > MOST_PAIRS:

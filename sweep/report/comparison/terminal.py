@@ -68,7 +68,7 @@ def _table(table: TextTable, width: int) -> list[str]:
 
 
 def _columns_that_fit(sizes: Sequence[int], width: int) -> list[list[int]]:
-    """The columns of each part of a table. One that is too wide for any part stays, and `row_lines` wraps it."""
+    """Divides the columns into parts that fit the width. A column that fits nowhere is wrapped by `row_lines`."""
     parts = [[0, 1]]
     for column in range(2, len(sizes)):
         fits = sum(2 + sizes[each] for each in (*parts[-1], column)) <= width

@@ -120,9 +120,9 @@ def _lists(points: Points) -> tuple[list[float | None], list[float | None]]:
 
 
 def rounded(rows: NDArray[np.float64], digits: int) -> list[list[float | None]]:
-    """Each value to `digits` digits of its row's range, or of itself if that is finer, as with a falling loss.
+    """Rounds each value to `digits` digits of its row's range. A value that is not finite becomes None.
 
-    What is not finite becomes None.
+    A value that is smaller than the range keeps `digits` digits of its own, so that a falling loss stays smooth.
     """
     rows = np.where(finite := np.isfinite(rows), rows, np.nan)
     with np.errstate(all="ignore"):

@@ -119,7 +119,7 @@ def against_one(view: View, name: str) -> Plot | None:
 
 
 def _comparable(view: View, name: str, rows: Sequence[Standing]) -> list[Standing]:
-    """Returns the configurations whose other values have finished at every value of `name`, so that like meets like."""
+    """Returns the configurations that differ only in `name`, and that have finished at every value of it."""
     labels, others = view.labels, [other for other in view.labels.varying if other != name]
     alike = defaultdict(list)
     for row in (row for row in rows if not row.sample.pending):

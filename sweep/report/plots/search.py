@@ -21,7 +21,7 @@ from sweep.report.plots.style import (
 
 
 def best_so_far(view: View) -> Plot | None:
-    """By rank, not by mean, so that the line ends at the leader and not at a lucky seed."""
+    """Draws the best configuration so far. It goes by rank, so the line ends at the leader and not at a lucky mean."""
     order = {config.key: number for number, config in enumerate(view.group.configs, 1)}
     rows = [row for row in view.analysis.ranked if row.sample.estimate]
     if len(rows) < 2:

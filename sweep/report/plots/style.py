@@ -78,9 +78,10 @@ def lost_runs(standing: Standing, falls: Mapping[str, Falls]) -> int:
 def colours(
     group: GroupResults, overall: Analysis, falls: Mapping[str, Falls], earlier: Mapping[str, str]
 ) -> dict[str, str]:
-    """The baseline is black. The leading configurations and the most unstable ones get a colour, and the rest are grey.
+    """Returns the colours by configuration. One that is not among them is drawn in grey.
 
-    One that had a colour `earlier`, on a page that is still open, keeps it for as long as it has any.
+    The baseline is black, and the leading and the most unstable configurations get a colour. If one of those had a
+    colour `earlier`, on a page that is still open, it keeps that one.
     """
     others = [standing for standing in overall.ranked if standing.key != group.baseline]
     rest = sorted(others[len(PALETTE) :], key=lambda standing: -lost_runs(standing, falls))
@@ -92,7 +93,7 @@ def colours(
 
 
 def short(key: str) -> str:
-    """As much of a run's or configuration's key as the page holds."""
+    """The start of a run's or a configuration's key, which is all that the page holds of it."""
     return key[:16]
 
 
@@ -161,7 +162,7 @@ def markers(x: Sequence[Any], y: Sequence[Any], text: Sequence[str], marker: Jso
 
 
 def _drawable(traces: Sequence[Json], name: str, scale: Json) -> tuple[Sequence[Json], Json]:
-    """Plotly drops numbers near the largest float. So an axis that has any counts in `HUGE`, and its title says so."""
+    """Plotly drops numbers near the largest float. So such an axis is divided by `HUGE`, and its title says so."""
     if not any(value and abs(value) > HUGE for trace in traces for value in trace.get(name, ())):
         return traces, scale
 

@@ -94,7 +94,7 @@ class ModelSearch:
             return decision or (chooser.conclude() if len(record.scores) == len(record.requests) else None)
 
     def _room(self, record: SearchRecord) -> float:
-        """The requests that the budget pays for, as far as the candidates have seeds left."""
+        """How many more requests it can make. The budget limits that, and so do the seeds that candidates have left."""
         if (listing := self.candidates.listing) is None:
             return record.left
         outside = sum(not self.candidates.holds(values) for values in self._starts if self.setup.key_of(values))
@@ -124,7 +124,10 @@ class ModelSearch:
 
     @cached_property
     def _carried(self) -> list[Decision]:
-        """Returns the requests to repeat. If they don't all fit or scores changed, it leaves room for finalists."""
+        """Returns the earlier epochs' requests to repeat.
+
+        If they don't all fit the budget, or the scores have changed, it leaves room for the finalists' seeds.
+        """
         last = list(self._still_wanted(self.setup.earlier_epochs[-1:], 0))
         fits = len(last) == len(list(self._still_wanted(self.setup.earlier_epochs[-1:], -math.inf)))
         with_older = list(self._still_wanted(self.setup.earlier_epochs[::-1], self._reserve))
@@ -149,7 +152,7 @@ class ModelSearch:
 
     @cached_property
     def _earlier_entrants(self) -> dict[str, Params]:
-        """Returns the earlier entrants that are still candidates, without newer names, which would change keys."""
+        """Returns the earlier entrants that are still candidates, with only the names that the space has now."""
         starts, space = set(map(self.setup.key_of, self._starts)), self.setup.space
         earlier = {k: v for epoch in self.setup.earlier_epochs for each in epoch for k, v in each.entrants.items()}
         inside = {
