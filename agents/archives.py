@@ -41,6 +41,12 @@ def read(path: Path) -> Any:
         return json.loads(archive.read(INDEX), object_hook=lambda node: _fetch(archive, node))
 
 
+def read_stamped(path: Path, stamp: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:
+    """Returns a run's saved state, and the names in `stamp` whose saved values differ. Raises one of DAMAGE."""
+    saved = read(path)
+    return saved["state"], [name for name, value in stamp.items() if saved["stamp"].get(name) != value]
+
+
 def _store(archive: zipfile.ZipFile, name: str, node: Any) -> Any:
     if isinstance(node, dict):
         return {key: _store(archive, f"{name}/{key}".lstrip("/"), value) for key, value in node.items()}

@@ -49,13 +49,11 @@ class Checkpoints:
         if not self.path.exists():
             return None
         try:
-            saved = archives.read(self.path)
-            changed = [name for name, value in self.stamp.items() if saved["stamp"].get(name) != value]
+            state, changed = archives.read_stamped(self.path, self.stamp)
         except archives.DAMAGE as error:
             print(f"The checkpoint is damaged ({error}); starting again.", flush=True)
             return None
         if changed:
             print(f"The checkpoint was written with another {' and '.join(changed)}; starting again.", flush=True)
             return None
-        state: dict[str, Any] = saved["state"]
         return state

@@ -32,13 +32,11 @@ def inherit(parent: Path, stamp: dict[str, Any]) -> dict[str, Any]:
     if not (parent / NAME).exists():
         raise NoEndState("the run that it continues kept no end state")
     try:
-        saved = archives.read(parent / NAME)
-        changed = [name for name, value in _lasting(stamp).items() if saved["stamp"].get(name) != value]
+        state, changed = archives.read_stamped(parent / NAME, _lasting(stamp))
     except archives.DAMAGE as error:
         raise NoEndState(f"the end state of the run that it continues is damaged ({error})") from None
     if changed:
         raise NoEndState(f"the run that it continues had another {' and '.join(changed)}")
-    state: dict[str, Any] = saved["state"]
     state["curves"]["part"] = [-1, 0.0, 0]  # the longer run has other thousandths, so it begins a new point
     return state
 

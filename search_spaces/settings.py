@@ -1,6 +1,6 @@
 """Values given to hyperparameters: how they are laid over each other, and how they are matched."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -85,4 +85,13 @@ def flatten(params: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
         flat[prefix + name] = value
         if isinstance(value, Mapping):
             flat |= flatten(value, f"{prefix}{name}.")
+    return flat
+
+
+def leaves(params: Mapping[str, Any], whole: Container[str] = (), prefix: str = "") -> dict[str, Any]:
+    """As `flatten`, without the mappings themselves. Only a mapping whose name is in `whole` is kept as one value."""
+    flat: dict[str, Any] = {}
+    for name, value in params.items():
+        path = f"{prefix}{name}"
+        flat |= leaves(value, whole, f"{path}.") if isinstance(value, Mapping) and path not in whole else {path: value}
     return flat

@@ -13,7 +13,7 @@ from typing import Any, Literal, NamedTuple
 from sweep.search_spaces.problems import Refused
 from sweep.search_spaces.scoring import FIRST_FRESH_SEED as FIRST_FRESH_SEED
 from sweep.search_spaces.scoring import Scoring as Scoring
-from sweep.search_spaces.settings import flatten
+from sweep.search_spaces.settings import leaves
 
 Params = Mapping[str, Any]
 State = Literal["done", "diverged", "failed", "stopped", "running", "pending"]
@@ -86,8 +86,7 @@ class Config:
 
     def values(self) -> Params:
         """What a grid may vary: each value that is no mapping, by its dotted name, and an agent's name."""
-        flat = flatten({**self.helpers, **self.params})
-        own = {name: value for name, value in flat.items() if not isinstance(value, Mapping)}
+        own = leaves({**self.helpers, **self.params})
         return {"agent": self.trainer.name} | {name: value for name, value in own.items() if name not in self.derived}
 
 

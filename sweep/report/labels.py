@@ -11,6 +11,7 @@ from typing import Any, TypeGuard
 from sweep.model import Config, GroupResults, Params, Trainer
 from sweep.report.shortening import shorten_apart
 from sweep.search_spaces.scalars import is_number
+from sweep.search_spaces.settings import leaves
 from sweep.search_spaces.spaces import canonical
 from sweep.search_spaces.writing import dump
 
@@ -116,20 +117,11 @@ class Labels:
 def _active(config: Config, space: Mapping[str, Any]) -> dict[str, Any]:
     """Its values by dotted name, without those whose condition in a search isn't met."""
     values = {"agent" if config.trainer.traits.catalogued else "trainer": config.trainer.name}
-    values |= _flatten({**config.helpers, **config.params}, whole=space)
+    values |= leaves({**config.helpers, **config.params}, whole=space)
     for name, dimension in space.items():
         if any(values.get(other) not in allowed for other, allowed in dimension.when.items()):
             values.pop(name, None)
     return values
-
-
-def _flatten(params: Params, whole: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    flat: dict[str, Any] = {}
-    for name, value in params.items():
-        path = f"{prefix}{name}"
-        nested = isinstance(value, Mapping) and path not in whole
-        flat |= _flatten(value, whole, f"{path}.") if nested else {path: value}
-    return flat
 
 
 def _varying(configs: Mapping[str, Config], values: Mapping[str, Params]) -> list[str]:
@@ -137,7 +129,7 @@ def _varying(configs: Mapping[str, Config], values: Mapping[str, Params]) -> lis
 
     It ignores differences that come only from two agents' defaults or their different names.
     """
-    chosen = {name for config in configs.values() for name in _flatten(config.identity, {})} | {"agent", "trainer"}
+    chosen = {name for config in configs.values() for name in leaves(config.identity)} | {"agent", "trainer"}
 
     def varies(name: str) -> bool:
         texts = {key: canonical(values[key][name]) if name in values[key] else None for key in configs}

@@ -40,7 +40,7 @@ def test_shortened_texts_fit_and_are_never_equal():
 def test_long_labels_stay_apart_in_the_terminal_and_in_figures():
     group = of_configs([config(f"{'shared words ' * 5}{name}{' and more' * 8}", x=name) for name in ("cat", "dog")])
     view = catalog.views(group)[0]
-    assert ["cat" in view.name(each.key) for each in group.configs] == [True, False]
+    assert ["cat" in view.labels.legend(each.key) for each in group.configs] == [True, False]
     table = [line.split("  ")[1] for line in terminal.summary(sweep(group), 50).splitlines() if line.startswith("  sh")]
     assert len(set(table)) == 2
 
