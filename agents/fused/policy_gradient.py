@@ -1,4 +1,4 @@
-"""What PPO and A2C share: the twin of `algorithms/policy_gradient.py`."""
+"""What PPO and A2C share: the twin of `algorithms/on_policy.py`."""
 
 import math
 
