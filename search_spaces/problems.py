@@ -1,6 +1,5 @@
 """Refusals of a user's input: what is wrong, where, and the cure."""
 
-import difflib
 import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -63,6 +62,8 @@ def extend_path(path: str, step: str | int) -> str:
 
 
 def closest(word: str, known: Iterable[str]) -> str | None:
+    import difflib
+
     folded = {name.casefold(): name for name in known}
     matches = difflib.get_close_matches(word.casefold(), folded, n=1, cutoff=0.7)
     return folded[matches[0]] if matches else None

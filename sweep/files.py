@@ -5,7 +5,6 @@ import glob
 import os
 import shutil
 import stat
-import tempfile
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
@@ -57,6 +56,8 @@ def is_stream(path: Path) -> bool:
 
 @contextmanager
 def _sending(path: Path) -> Iterator[Path]:
+    import tempfile
+
     with path.open("ab") as stream, tempfile.NamedTemporaryFile(suffix=DRAFT_SUFFIX) as draft:
         yield Path(draft.name)
         shutil.copyfileobj(draft, stream)

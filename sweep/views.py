@@ -7,7 +7,6 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property, partial
-from importlib.metadata import version
 from math import inf
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -24,6 +23,7 @@ from sweep.storage.faults import STORAGE_FAULTS
 from sweep.storage.locks import is_running, repair_lock_name
 from sweep.storage.store import Store
 from sweep.studies.stamps import in_line, subjects, unfinished_sweeps
+from sweep.version import VERSION
 
 if TYPE_CHECKING:
     from sweep.studies.view import Studies
@@ -169,7 +169,7 @@ def refresh_page(store: Store, results: SweepResults) -> None:
     """Write the report page, unless it already shows these results."""
     studies = [subject.fingerprint() for subject in subjects(results).values()]
     runs = [(r.run.key, r.state, r.outcome and r.outcome.seconds) for group in results.groups for r in group.runs]
-    shown = digest([version("rl-sweep"), results.definition, results.reference, results.notices, studies, runs])
+    shown = digest([VERSION, results.definition, results.reference, results.notices, studies, runs])
     path = page_path(results.folder, results.name)
     if shown != store.activity(results.name).shown or not path.exists():
         from sweep.report import page

@@ -14,6 +14,7 @@ import typer.core
 from sweep.cli import comparing, importing, policies, reading, starting, training, upkeep
 from sweep.interrupts import on_interrupt
 from sweep.search_spaces.problems import Refused
+from sweep.version import VERSION
 
 COMMANDS: dict[str, list[Callable[..., None]]] = {
     "Everyday commands": [starting.init, training.plan, training.run, upkeep.status, reading.watch, reading.report],
@@ -43,9 +44,7 @@ for command in itertools.chain(*COMMANDS.values()):
 
 def _show_version(wanted: bool) -> None:
     if wanted:
-        from importlib.metadata import version
-
-        print(f"rl-sweep {version('rl-sweep')}")
+        print(f"rl-sweep {VERSION}")
         raise typer.Exit
 
 

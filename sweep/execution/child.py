@@ -8,7 +8,6 @@ import os
 import pickle
 import signal
 import sys
-import threading
 import traceback
 import weakref
 from collections.abc import Callable, Iterator
@@ -17,10 +16,13 @@ from itertools import takewhile
 from pathlib import Path
 from typing import IO, Any, NoReturn
 
+from sweep.execution.link import framed
 from sweep.execution.linux import LIBC
 from sweep.trainers.user_code import is_users
 
 OUR_FRAMES = (str(Path(__file__).parent), str(Path(__file__).parents[1] / "trainers"), "<frozen importlib")
+
+_flush_c_files = LIBC.fflush
 
 Send = Callable[[object], None]
 
@@ -43,8 +45,7 @@ class Channel:
         self._offset = 0
 
     def write(self, message: object) -> None:
-        pickled = pickle.dumps(message)
-        self._file.write(len(pickled).to_bytes(8) + pickled)
+        self._file.write(framed(message))
         self._file.flush()
 
     def send(self, message: object) -> None:
@@ -64,11 +65,18 @@ class Channel:
             yield pickle.loads(pickled)
 
 
+def before_fork() -> None:
+    """In the slot: keeps the child's garbage collector and exit away from the slot's own objects."""
+    gc.freeze()  # otherwise each child's first collection would copy every page
+    # Torch's finalizers take 50 ms, and those of other libraries delete folders that all runs share.
+    for finalizer in list(weakref.finalize._registry):  # type: ignore[attr-defined]
+        finalizer.atexit = False
+
+
 def live(target: Callable[[Send], object], channel: Channel) -> NoReturn:
     code = 1
     try:
         pid, last_preloaded = os.getpid(), next(reversed(sys.modules))
-        _disown_finalizers()
         answer = _call(lambda: target(channel.send))
         if os.getpid() == pid:  # and not a fork of the user's that returned
             channel.write(answer)
@@ -82,15 +90,6 @@ def describe(error: BaseException) -> str:
     """The exception in one line."""
     message = str(error).strip().partition("\n")[0][:500]
     return f"{type(error).__name__}: {message}" if message else type(error).__name__
-
-
-def _disown_finalizers() -> None:
-    """Keeps the run from calling the finalizers of the slot's libraries.
-
-    Torch's take 50 ms; others delete shared folders.
-    """
-    for finalizer in list(weakref.finalize._registry):  # type: ignore[attr-defined]
-        finalizer.atexit = False
 
 
 def _call(target: Callable[[], object]) -> Reply:
@@ -107,7 +106,8 @@ def _call(target: Callable[[], object]) -> Reply:
 
 def _shut_down(last_preloaded: str) -> None:
     """Shuts the run down by hand, since the interpreter's own exit spends a third of a second on unloading torch."""
-    threading._shutdown()  # type: ignore[attr-defined]
+    if threading := sys.modules.get("threading"):
+        threading._shutdown()
     atexit._run_exitfuncs()
     _flush()
     # Only the run's own modules are looked at: touching one of the slot's would copy its page of memory.
@@ -136,4 +136,4 @@ def _flush() -> None:
     for file in (*reversed(files), sys.stdout, sys.stderr):
         with contextlib.suppress(Exception):
             file.flush()
-    LIBC.fflush(None)
+    _flush_c_files(None)

@@ -1,9 +1,18 @@
-"""What slots tell the coordinator."""
+"""What slots tell the coordinator, and the one thing besides tasks that it asks of them."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 
 from sweep.model import Outcome
+
+
+@dataclass(frozen=True)
+class Question:
+    """A function that a slot calls in a throwaway child. The child's output goes to the folder `scratch`."""
+
+    function: Callable[[], object]
+    scratch: Path
 
 
 @dataclass(frozen=True)

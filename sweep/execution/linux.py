@@ -5,7 +5,6 @@ import fcntl
 import os
 import signal
 import sys
-import tempfile
 from pathlib import Path
 from typing import IO
 
@@ -26,17 +25,26 @@ def signal_on_parent_death(number: signal.Signals) -> None:
         LIBC.prctl(PR_SET_PDEATHSIG, int(number), 0, 0, 0)
 
 
-def kill_group_on_close(pipe: int) -> None:
-    """Have the kernel kill this process group, even if stuck in C, once the other end of `pipe` closes."""
+def lifeline() -> tuple[int, int]:
+    """Returns the two ends of a pipe: one for `kill_group_on_close`, and one to hold open."""
+    watched, held = os.pipe()
     if sys.platform == "linux":
-        os.set_inheritable(pipe, True)
-        fcntl.fcntl(pipe, fcntl.F_SETOWN, -os.getpgrp())
-        fcntl.fcntl(pipe, fcntl.F_SETSIG, signal.SIGKILL)
-        fcntl.fcntl(pipe, fcntl.F_SETFL, os.O_ASYNC)
+        os.set_inheritable(watched, True)
+        fcntl.fcntl(watched, fcntl.F_SETSIG, signal.SIGKILL)
+        fcntl.fcntl(watched, fcntl.F_SETFL, os.O_ASYNC)
+    return watched, held
+
+
+def kill_group_on_close(watched: int) -> None:
+    """Have the kernel kill this process group, even if stuck in C, once the other end of a `lifeline` closes."""
+    if sys.platform == "linux":
+        fcntl.fcntl(watched, fcntl.F_SETOWN, -os.getpgrp())
 
 
 def nameless_file(folder: Path) -> IO[bytes]:
     """A file that vanishes when it is closed. It is in memory, which is cheaper, or else in `folder`."""
     if sys.platform == "linux" and hasattr(os, "memfd_create"):
         return os.fdopen(os.memfd_create("rl-sweep"), "w+b")
+    import tempfile
+
     return tempfile.TemporaryFile(dir=folder)

@@ -9,8 +9,8 @@ from sweep.execution.lengthening import Lineage
 from sweep.files import replacing
 from sweep.model import Outcome
 from sweep.storage.folders import CURVE_FILES, SPENT, STOPPED, RunFolder
-from sweep.trainers import sources
 from sweep.trainers.base import Notify
+from sweep.trainers.following import first_step_from
 from sweep.trainers.parents import LOOKED
 from sweep.trainers.task import Task
 
@@ -69,8 +69,10 @@ class Lookout:
         source = self._task.source
         if self.step is None or source is None:
             return False
-        with contextlib.closing(sources.whole_readings(source, self._folder.path)) as readings:
-            looked_at = sources.first_step_from(readings, source.metric, self.step)
+        from sweep.trainers.sources import whole_readings
+
+        with contextlib.closing(whole_readings(source, self._folder.path)) as readings:
+            looked_at = first_step_from(readings, source.metric, self.step)
         if looked_at is None and exited_well:
             self._notify(
                 f"A command finished without logging {source.metric} at step {self.step} or later, so it could not be "

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import socket
 import subprocess
 import sys
 import tempfile
@@ -9,13 +10,14 @@ import threading
 import uuid
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from multiprocessing.connection import Connection, Pipe
+from pathlib import Path
 from typing import IO, TypeVar
 
 import psutil
 
 from sweep.execution.endings import killed_by
-from sweep.execution.events import Broken, Deferred, Departure, Emit, Finished, Notice, Unstacked
+from sweep.execution.events import Broken, Deferred, Departure, Emit, Finished, Notice, Question, Unstacked
+from sweep.execution.link import Link
 from sweep.execution.resources import environment, inherited
 from sweep.execution.supervisor import KILL, STOP
 from sweep.model import Failure, Outcome
@@ -36,7 +38,7 @@ class Slot:
         self._mark = uuid.uuid4().hex
         self._profile: object = None
         self._process: subprocess.Popen[bytes] | None = None
-        self._connection: Connection
+        self._connection: Link
         self._errors: IO[bytes]
         self._stopping = False
         self._starting = threading.Lock()
@@ -54,7 +56,7 @@ class Slot:
             heard = False
             try:
                 self._send(tuple(tasks), variables, (variables, first.run.trainer.kind, first.imports))
-                while (event := self._connection.recv()) is not None:
+                while (event := self._connection.receive()) is not None:
                     if isinstance(event, StartedCuda):
                         self._not_preloaded.add(package := event.args[0])
                         emit(Notice(f"{package} starts CUDA as it is imported, so each run imports it afresh."))
@@ -82,11 +84,12 @@ class Slot:
     def ask(self, question: Callable[[], Answer], task: Task) -> Answer | Failure:
         """Call a picklable function in a throwaway child, in the environment that the task would have."""
         variables = environment(task, self._index)
-        try:
-            self._send(question, variables, variables)
-            answer: Answer | Failure = self._connection.recv()
-        except (EOFError, ConnectionError):
-            return self._reap()
+        with tempfile.TemporaryDirectory() as scratch:
+            try:
+                self._send(Question(question, Path(scratch)), variables, variables)
+                answer: Answer | Failure = self._connection.receive()
+            except (EOFError, ConnectionError):
+                return self._reap()
         return answer
 
     def stop(self, now: bool = False) -> None:
@@ -135,7 +138,10 @@ class Slot:
                 self._connection.send(key)
 
     def _start(self, variables: dict[str, str]) -> None:
-        self._connection, theirs = Pipe()
+        ours, theirs = socket.socketpair()
+        ours.setblocking(True)  # whatever `socket.setdefaulttimeout` has set
+        theirs.setblocking(True)
+        self._connection = Link(ours.detach())
         self._errors = tempfile.TemporaryFile()  # noqa: SIM115 - lives as long as the process
         with theirs:
             self._process = subprocess.Popen(

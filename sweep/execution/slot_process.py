@@ -1,15 +1,17 @@
-"""The slot process: it keeps the libraries loaded, and forks one child for each request."""
+"""The slot process: it keeps the libraries loaded, and forks one child for each request.
+
+Each module that it loads makes every fork dearer, and `threading` most of all. So the modules that it imports put off
+their larger imports until they need them.
+"""
 
 import contextlib
 import os
 import sys
-import tempfile
-from collections.abc import Callable
-from multiprocessing.connection import Connection
-from pathlib import Path
 
 from sweep.execution.attempts import carry_out
 from sweep.execution.endings import explain
+from sweep.execution.events import Question
+from sweep.execution.link import Link
 from sweep.execution.supervisor import Supervisor, Watch
 from sweep.model import Failure
 from sweep.storage.folders import RunFolder
@@ -18,7 +20,7 @@ from sweep.trainers.imports import StartedCuda
 PROBE_TIMEOUT = 600.0
 
 
-def serve(coordinator: Connection) -> None:
+def serve(coordinator: Link) -> None:
     supervisor = Supervisor(coordinator)
     sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]
 
@@ -28,7 +30,7 @@ def serve(coordinator: Connection) -> None:
 
     while not supervisor.stopping:
         try:
-            request = coordinator.recv()
+            request = coordinator.receive()
         except (EOFError, OSError):
             return
         if isinstance(request, str):  # it withdraws a run that has ended meanwhile
@@ -45,10 +47,10 @@ def serve(coordinator: Connection) -> None:
             emit(_probe(request, supervisor))
 
 
-def _probe(question: Callable[[], object], supervisor: Supervisor) -> object:
-    with supervisor.on_duty(), tempfile.TemporaryDirectory() as scratch:
-        folder = RunFolder(Path(scratch))
-        ending = supervisor.call(lambda _: question(), folder.log, Watch(PROBE_TIMEOUT))
+def _probe(question: Question, supervisor: Supervisor) -> object:
+    with supervisor.on_duty():
+        folder = RunFolder(question.scratch)
+        ending = supervisor.call(lambda _: question.function(), folder.log, Watch(PROBE_TIMEOUT))
         if ending.reply and ending.reply.error is None:
             return ending.reply.value
         if ending.timed_out:
@@ -59,5 +61,5 @@ def _probe(question: Callable[[], object], supervisor: Supervisor) -> object:
 
 if __name__ == "__main__":
     os.set_inheritable(int(sys.argv[1]), False)
-    serve(Connection(int(sys.argv[1])))
+    serve(Link(int(sys.argv[1])))
     os._exit(0)  # nothing is left to save, and unloading torch is slow

@@ -2,7 +2,6 @@
 
 import _signal  # type: ignore[import-not-found]
 import contextlib
-import gc
 import os
 import select
 import shutil
@@ -10,13 +9,13 @@ import signal
 import time
 from collections.abc import Callable, Iterator
 from math import inf
-from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import IO, NoReturn
 
 from sweep.execution import child, linux
 from sweep.execution.child import Channel, Reply, Send
 from sweep.execution.endings import Ending
+from sweep.execution.link import Link
 from sweep.storage.folders import RunFolder
 
 STOP = signal.SIGTERM  # to a slot: give the run a moment to save itself
@@ -60,7 +59,7 @@ class Watch:
 class Supervisor:
     """Supervises a slot's children. During a call, `coordinator` sends only the keys of runs that it withdraws."""
 
-    def __init__(self, coordinator: Connection) -> None:
+    def __init__(self, coordinator: Link) -> None:
         self._coordinator = coordinator
         self.withdrawn: set[str] = set()
         self._reply: Reply | None = None
@@ -106,9 +105,9 @@ class Supervisor:
         """Calls `target` in a child, with its output appended to `log`. The child's messages go to `watch`."""
         with log.open("a+b") as output, linux.nameless_file(log.parent) as messages:
             channel, self._reply = Channel(messages), None
-            lifeline, held = os.pipe()
+            lifeline, held = linux.lifeline()
             started, cpu = time.monotonic(), _children_cpu()
-            gc.freeze()  # otherwise each child's first collection would copy every page
+            child.before_fork()
             _set_mask(signal.SIG_BLOCK, HANDLED)
             if (pid := os.fork()) == 0:
                 os.close(held)
@@ -181,7 +180,7 @@ class Supervisor:
             os.read(self._woken, 4096)
         if self._coordinator.fileno() in ready:
             try:
-                self.withdrawn.add(key := self._coordinator.recv())
+                self.withdrawn.add(key := self._coordinator.receive())
             except (EOFError, OSError):  # the coordinator is gone
                 self._signals.add(KILL)
             else:

@@ -8,7 +8,7 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
-from importlib import metadata, resources
+from importlib import resources
 from pathlib import Path
 from types import MappingProxyType
 from typing import Any
@@ -28,6 +28,7 @@ from sweep.report.numbers import count, duration, timestamp
 from sweep.report.plots import catalog, curves
 from sweep.report.plots.style import MORE_COLOURS, PALETTE, Json, Plot, View, short
 from sweep.report.tables import Column, Ranking, filled
+from sweep.version import VERSION
 
 MOST_LISTED = 100  # runs under one heading, and headings of failures
 ABOVE_THE_TABLE = ("seeds", "fresh", "ranking", "curves")
@@ -283,4 +284,4 @@ def _facts(runs: Sequence[RunResult]) -> dict[str, Any]:
     facts = {"Compute": f"{duration(seconds)} summed over {count(len(outcomes), 'run')}"} if seconds else {}
     facts |= {"CPU time": duration(cpu)} if cpu else {}
     facts |= {name: ", ".join(sorted(versions)) for name, versions in sorted(seen.items())}
-    return facts | {"Report by": f"rl-sweep {metadata.version('rl-sweep')}"}
+    return facts | {"Report by": f"rl-sweep {VERSION}"}

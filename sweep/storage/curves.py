@@ -2,24 +2,23 @@
 
 import contextlib
 import re
-import zipfile
 import zlib
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from sweep.analysis.curves import outline_of
-from sweep.files import replacing
 from sweep.model import Curve, CurveMissing, KnownScores, LazyCurves, Outline, digest
 from sweep.storage import columns
+
+if TYPE_CHECKING:
+    from sweep.storage.curve_files import CurveFile
 
 Columns = Mapping[str, bytes]  # by name
 Fetch = Callable[[Collection[str]], Columns]  # gives those of the named columns that it has
 Read = TypeVar("Read")
 
 _FILE_NAME = re.compile(r"curves\.[0-9a-f]{16}\.zip")
-_UNREADABLE_FILE = (OSError, EOFError, ValueError, RuntimeError, zipfile.BadZipFile, zlib.error)
 
 
 class CurveEntry(NamedTuple):
@@ -27,40 +26,6 @@ class CurveEntry(NamedTuple):
 
     outline: Outline
     columns: Sequence[str]  # the names of its steps, its values and, if it has them, its counts
-
-
-@dataclass(frozen=True)
-class CurveFile:
-    """The file in a run's folder that holds all its columns.
-
-    Its name is a digest of them. So a new file never replaces the one that the current outcome file refers to.
-    """
-
-    path: Path
-
-    def write(self, found: Columns) -> None:
-        with replacing(self.path) as draft, zipfile.ZipFile(draft, "w") as archive:
-            for name, column in found.items():
-                archive.writestr(zipfile.ZipInfo(name), column)
-
-    def read(self, names: Collection[str]) -> Columns:
-        """Returns those of the columns that are undamaged.
-
-        It allows for a rerun's folder having been renamed meanwhile.
-        """
-        folder, found = self.path.parent, {}
-        path = self.path if self.path.exists() else folder.with_suffix("") / self.path.name
-        with contextlib.suppress(*_UNREADABLE_FILE), zipfile.ZipFile(path) as archive:
-            for name in names:
-                with contextlib.suppress(KeyError, *_UNREADABLE_FILE):
-                    found[name] = archive.read(name)
-        return found
-
-    def sizes(self) -> dict[str, int]:
-        """The bytes of each column that it has."""
-        with contextlib.suppress(*_UNREADABLE_FILE), zipfile.ZipFile(self.path) as archive:
-            return {member.filename: member.file_size for member in archive.infolist()}
-        return {}
 
 
 def is_curve_file(name: str) -> bool:
@@ -135,7 +100,9 @@ class StoredCurves(LazyCurves):
         """Those of the named columns that can be found whole."""
         return self._gather(names, columns.checked)
 
-    def file_in(self, folder: Path) -> CurveFile:
+    def file_in(self, folder: Path) -> "CurveFile":
+        from sweep.storage.curve_files import CurveFile
+
         return CurveFile(folder / f"curves.{digest(self.column_names(self))[:16]}.zip")
 
     def _gather(self, names: Collection[str], read: Callable[[bytes], Read]) -> dict[str, Read]:

@@ -3,7 +3,7 @@
 import contextlib
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import IO, NamedTuple, Protocol
 
@@ -11,6 +11,7 @@ from sweep.trainers import lines
 
 Reading = tuple[str, float | None, float]  # metric, step if known, value
 
+MOST_METRICS = 100
 MOST_BYTES = 1 << 20  # read from one file at a time; the rest waits for the next read
 
 
@@ -26,6 +27,11 @@ class Feed(Protocol):
         """What is new since the last call. It takes bounded time and memory, and leaves errors to the final reading."""
 
     def close(self) -> None: ...
+
+
+def first_step_from(readings: Iterable[Reading], metric: str, step: int) -> float | None:
+    """The step of the metric's first value, in the order of logging, that came at or after `step`."""
+    return next((at for name, at, _ in readings if name == metric and at is not None and at >= step), None)
 
 
 class GrowingFile:

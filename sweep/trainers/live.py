@@ -3,25 +3,33 @@
 from collections import deque
 from itertools import pairwise
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from sweep.analysis.curves import Point, merged
 from sweep.model import Curve, Run
 from sweep.storage.folders import RunFolder
-from sweep.trainers import parents, reports, sources
-from sweep.trainers.following import Feed
-from sweep.trainers.sources import MOST_METRICS, Source
+from sweep.trainers import parents, reports
+from sweep.trainers.following import MOST_METRICS, Feed, first_step_from
+
+if TYPE_CHECKING:
+    from sweep.trainers.sources import Source
 
 RECENT = 20  # the most episodes in the latest value
 MOST_POINTS = 1000  # in one batch
 
 
-def curves_so_far(run: Run, folder: Path, source: Source | None) -> dict[str, Curve]:
+def curves_so_far(run: Run, folder: Path, source: "Source | None") -> dict[str, Curve]:
     """The curves of a run that is running, interrupted, stopped by hand or failed, with its parent's before them.
 
     `folder` is the run's own folder, and `source` says where a command's scores are. Any process may call this. A run
     that has no parent and has recorded nothing has no curves.
     """
-    own = reports.read(folder / reports.JOURNAL) if source is None else sources.read_so_far(source, folder)
+    if source is None:
+        own = reports.read(folder / reports.JOURNAL)
+    else:
+        from sweep.trainers.sources import read_so_far
+
+        own = read_so_far(source, folder)
     own = reports.read(folder / reports.RELAYED, own)
     inherited = parents.curves_of(run, folder)
     if own:
@@ -46,7 +54,7 @@ class Follower:
         readings, step = self._feed.read()
         self.step = self.step if step is None else step
         if self._look is not None and self.looked_at is None:
-            self.looked_at = sources.first_step_from(readings, self._metric, self._look)
+            self.looked_at = first_step_from(readings, self._metric, self._look)
         gained: dict[str, list[Point]] = {}
         for name, at, value in readings:
             if name in self._counts or name == self._metric or len(self._counts) < MOST_METRICS:

@@ -2,15 +2,13 @@
 
 import contextlib
 import os
-import platform
-import subprocess
 import sys
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from functools import cache
-from importlib import metadata
 from pathlib import Path
 
 from sweep.trainers.task import Checkout
+from sweep.version import VERSION
 
 # Each library's name in `import`, and the distributions that may provide it.
 LIBRARIES = {
@@ -27,17 +25,17 @@ _LOADS = dict.fromkeys(("stable_baselines3", "sb3_contrib", "rl_zoo3", "tianshou
 
 @cache
 def versions(*libraries: str) -> dict[str, str]:
-    return {"python": platform.python_version(), "rl-sweep": metadata.version("rl-sweep"), **_versions(libraries)}
+    return {"python": sys.version.split()[0], "rl-sweep": VERSION, **_versions(libraries)}
 
 
 def loaded_versions(known: Collection[str]) -> dict[str, str]:
     """Of the RL libraries that this process has imported, apart from the `known` ones."""
-    return _versions(name for name in LIBRARIES if name in sys.modules and name not in known)
+    return _versions([name for name in LIBRARIES if name in sys.modules and name not in known])
 
 
 def script_versions(interpreter: Path | None, imported: Collection[str], python_path: Sequence[Path]) -> dict[str, str]:
     """Of the RL libraries that a script imports, as `python_path` or else its Python holds them."""
-    ours = {"rl-sweep": versions()["rl-sweep"]}
+    ours = {"rl-sweep": VERSION}
     names = sorted({*imported, *(loaded for name in imported for loaded in _LOADS.get(name, ()))} & LIBRARIES.keys())
     if interpreter is None:
         return ours
@@ -56,7 +54,11 @@ def _installed_under(prefix: Path, names: tuple[str, ...]) -> dict[str, str]:
     return {"python": folder.parent.name.removeprefix("python")} | _versions(names, [str(folder)])
 
 
-def _versions(names: Iterable[str], path: list[str] = sys.path) -> dict[str, str]:
+def _versions(names: Sequence[str], path: list[str] = sys.path) -> dict[str, str]:
+    if not names:
+        return {}
+    from importlib import metadata
+
     return {
         name: distribution.version
         for name in names
@@ -67,6 +69,8 @@ def _versions(names: Iterable[str], path: list[str] = sys.path) -> dict[str, str
 
 def checkout_of(folder: Path) -> Checkout:
     """The commit of the repository that holds the folder. A changed file, or a new Python file, makes it dirty."""
+    import subprocess
+
     status = ["git", "--no-optional-locks", "status", "--porcelain=v2", "--branch", "-z"]
     with contextlib.suppress(OSError, subprocess.SubprocessError):  # no git, or no repository
         output = subprocess.run(status, cwd=folder, capture_output=True, check=True, timeout=10).stdout

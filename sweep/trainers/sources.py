@@ -19,12 +19,11 @@ from sweep.model import Curve, Failure, digest
 from sweep.search_spaces.problems import pip_install
 from sweep.storage.folders import LOG
 from sweep.trainers import event_files, lines, parents, parsing, wandb_runs
-from sweep.trainers.following import Reading
+from sweep.trainers.following import MOST_METRICS, Reading
 from sweep.trainers.parsing import NoScore
 from sweep.trainers.thinning import Gathered
 
 READER = 2  # raised when a correction changes what is read, so that stored output is read again
-MOST_METRICS = 100
 UNREADABLE = (NoScore, wandb_runs.UnreadableHistory, OSError, sqlite3.Error)
 _EARLIER = ".earlier"
 _PARENT = f"{_EARLIER}/parent"
@@ -121,11 +120,6 @@ def read_so_far(source: Source, dir: Path) -> dict[str, Curve]:
         return _curves(source, dir, finished=False)
     except UNREADABLE:
         return {}
-
-
-def first_step_from(readings: Iterable[Reading], metric: str, step: int) -> float | None:
-    """The step of the metric's first value, in the order of logging, that came at or after `step`."""
-    return next((at for name, at, _ in readings if name == metric and at is not None and at >= step), None)
 
 
 def whole_readings(source: Source, dir: Path) -> Generator[Reading, None, None]:

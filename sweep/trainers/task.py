@@ -3,10 +3,13 @@
 from collections.abc import Collection, Hashable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from sweep.model import Outcome, Run
 from sweep.storage.folders import RunFolder
-from sweep.trainers.sources import Source
+
+if TYPE_CHECKING:
+    from sweep.trainers.sources import Source
 
 
 @dataclass(frozen=True)
@@ -53,7 +56,7 @@ class Task:
     stop_at: int | None = None  # a race's early look
     looks: tuple[Outcome, ...] = ()  # the run's earlier ones; its code may have deleted the folder's copy
     generation: str | None = None  # for a rerun: it replaces any result that has another generation
-    source: Source | None = None  # where a command's scores are
+    source: "Source | None" = None  # where a command's scores are
     metric: str = "return"
     imports: Imports = Imports()
     shipped: Shipped | None = None
