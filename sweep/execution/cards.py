@@ -39,7 +39,8 @@ def why_no_card(device: str) -> str | None:
 def visible_cards() -> list[Card]:
     uuids, chosen = _listed(), os.environ.get(VISIBLE)
     names = uuids.values() if chosen is None else takewhile(NAME.fullmatch, map(str.strip, chosen.split(",")))
-    return [_card(name, uuids) for name in names]
+    present = takewhile(lambda name: not (uuids and name.isdigit()) or name in uuids, names)  # CUDA stops there too
+    return [_card(name, uuids) for name in present]
 
 
 def _card(name: str, uuids: Mapping[str, str]) -> Card:

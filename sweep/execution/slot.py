@@ -92,10 +92,13 @@ class Slot:
                 return self._reap()
         return answer
 
-    def stop(self, now: bool = False) -> None:
-        """Interrupt the run in progress, and take no more."""
+    def stop(self, now: bool = False, grace: float = 0.0) -> None:
+        """Interrupt the run in progress, and take no more. The run gets at least `grace` seconds to save itself."""
         with self._starting:
             self._stopping = True
+            if grace and self._listening:
+                with contextlib.suppress(OSError):
+                    self._connection.send(float(grace))
             if process := self._process:
                 process.send_signal(KILL if now else STOP)
 

@@ -33,7 +33,7 @@ def serve(coordinator: Link) -> None:
             request = coordinator.receive()
         except (EOFError, OSError):
             return
-        if isinstance(request, str):  # it withdraws a run that has ended meanwhile
+        if isinstance(request, str | float):  # it was meant for a run that has ended meanwhile
             continue
         supervisor.withdrawn.clear()
         if isinstance(request, tuple):

@@ -57,11 +57,15 @@ class Watch:
 
 
 class Supervisor:
-    """Supervises a slot's children. During a call, `coordinator` sends only the keys of runs that it withdraws."""
+    """Supervises a slot's children.
+
+    During a call, `coordinator` sends only the key of a run that it withdraws, or the seconds of a longer grace.
+    """
 
     def __init__(self, coordinator: Link) -> None:
         self._coordinator = coordinator
         self.withdrawn: set[str] = set()
+        self._least_grace = 0.0
         self._reply: Reply | None = None
         self._signals: set[int] = set()
         self._woken, self._wake = os.pipe()
@@ -155,7 +159,7 @@ class Supervisor:
             if asked_at == inf and (interrupted or now >= deadline):
                 asked_at, timed_out, deadline = now, not interrupted, inf
                 _signal_group(pid, signal.SIGTERM)
-            kill_at = asked_at + watch.grace() if asked_at < inf else inf
+            kill_at = asked_at + max(watch.grace(), self._least_grace) if asked_at < inf else inf
             if now >= kill_at or KILL in self._signals:
                 _kill_descendants()
                 return os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]), timed_out
@@ -180,11 +184,15 @@ class Supervisor:
             os.read(self._woken, 4096)
         if self._coordinator.fileno() in ready:
             try:
-                self.withdrawn.add(key := self._coordinator.receive())
+                message = self._coordinator.receive()
             except (EOFError, OSError):  # the coordinator is gone
                 self._signals.add(KILL)
+                return
+            if isinstance(message, float):
+                self._least_grace = message
             else:
-                watch.withdraw(key)
+                self.withdrawn.add(message)
+                watch.withdraw(message)
 
 
 def _reap(pid: int) -> int | None:

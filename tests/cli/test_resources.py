@@ -3,7 +3,7 @@ from collections import Counter
 
 import pytest
 
-from tests.cli.training import calls, finish, write_function
+from tests.cli.training import calls, finish, wrap, write_function
 
 
 @pytest.mark.slow
@@ -23,6 +23,7 @@ def test_runs_are_spread_over_the_visible_gpus(cli):
         return int(os.environ["CUDA_VISIBLE_DEVICES"])
     """
     write_function(cli, body, "seeds: 4\nresources: {device: cuda, runs_per_gpu: 2, threads: 2}")
+    wrap(cli, "nvidia-smi", "")  # this machine's own cards play no part
     cli.env["CUDA_VISIBLE_DEVICES"] = "3,5"
     cli("run", "grid.yaml")
     assert Counter(run["score"] for run in cli.export("grid")) == {3: 2, 5: 2}

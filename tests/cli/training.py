@@ -1,6 +1,8 @@
 """A function to sweep that keeps a record of every call, and what tests ask of that record."""
 
 import json
+import os
+import shutil
 import textwrap
 
 from tests.driver import wait_for
@@ -50,3 +52,10 @@ def finish(process, code):
 def stable(runs):
     """An export without what differs from one execution to the next."""
     return [{name: value for name, value in run.items() if name not in ("seconds", "attempts")} for run in runs]
+
+
+def wrap(cli, name, script):
+    """Puts a shell script in the place of a command, which it can call as $real."""
+    tool = cli.write(f"bin/{name}", f"#!/bin/sh\nreal={shutil.which(name)}\n{script}")
+    tool.chmod(0o755)
+    cli.env["PATH"] = f"{tool.parent}{os.pathsep}{cli.env['PATH']}"

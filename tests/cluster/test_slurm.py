@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.cli.training import write_function
+from tests.cli.training import wrap, write_function
 from tests.driver import wait_for
 from tests.servers import free_port
 
@@ -88,6 +88,7 @@ def test_a_job_with_one_core_still_gives_its_card_runs_per_gpu_runs(cli, slurm):
             time.sleep(0.01)
         return int(os.environ["CUDA_VISIBLE_DEVICES"])
     """
+    wrap(cli, "nvidia-smi", "")  # this machine's own cards play no part
     cluster = "{memory: 2GB, prologue: [export CUDA_VISIBLE_DEVICES=5]}"
     resources = f"{{device: cuda, runs_per_gpu: 2, timeout: 60, cluster: {cluster}}}"
     write_function(cli, body, f"seeds: 2\nresources: {resources}")
@@ -101,32 +102,62 @@ def test_jobs_that_die_before_their_worker_connects_stop_the_sweep_with_their_lo
     done = cli("run", "grid.yaml", code=1)
     said = " ".join((done.stdout + done.stderr).split())
     assert said.count("no module named cuda") == 3
-    assert "as did the 2 before it" in said and "Check resources.cluster.prologue" in said
+    assert "the 2 before it failed too" in said and "Check resources.cluster.prologue" in said
     assert len(slurm("squeue", "-h", "--states=all").splitlines()) == 3
     assert not slurm("squeue", "-h")
 
 
-def test_an_expired_job_is_replaced_and_only_a_run_that_gets_no_further_fails(cli, slurm):
-    """Seed 0 saves itself only when it is asked to. Seed 1 never does, and its later jobs are cancelled under it."""
+def test_workers_that_die_before_they_start_a_run_stop_the_sweep_with_their_log(cli, slurm):
+    write_function(cli, "return 1", "seeds: 4\nresources: {cluster: {memory: 30MB}}")
+    done = cli("run", "grid.yaml", code=1)
+    said = " ".join((done.stdout + done.stderr).split())
+    assert said.count("lost its worker before it had started a run") == 3 and "memory budget" in said
+    assert len(slurm("squeue", "-h", "--states=all").splitlines()) == 3
+
+
+def test_a_refused_job_is_submitted_again_and_one_that_is_too_long_stops_the_sweep(cli, slurm):
+    refusing = """
+        if [ "$1" != --test-only ] && mkdir refused 2>/dev/null; then echo "error: Socket timed out" >&2; exit 1; fi
+        exec $real "$@"
+    """
+    wrap(cli, "sbatch", refusing)
+    slurm("scontrol", "update", "PartitionName=short", "MaxTime=5")
+    write_function(cli, "return 1", "seeds: 1\nresources: {cluster: {memory: 2GB}}")
+    done = cli("run", "grid.yaml", code=1)
+    said = " ".join((done.stdout + done.stderr).split())
+    assert "keeps trying to submit it: error: Socket timed out" in said and "Traceback" not in said
+    assert "30 minutes is more than short allows you (PartitionTimeLimit). Lower resources.cluster.walltime" in said
+    wait_for(lambda: not slurm("squeue", "-h"), "the job to be cancelled")
+
+
+def test_an_expired_job_is_replaced_and_only_a_run_that_does_not_resume_fails(cli, slurm):
+    """Seed 0 saves itself when it is asked to, slowly. Seed 1 starts afresh in each job, and gets further each time.
+
+    The first job lasts its whole minute. To save time, squeue says that a later one is over once seed 1 has reported.
+    """
     body = """
-        import signal, subprocess
+        import signal
         saved, job = run.dir / "saved", os.environ["SLURM_JOB_ID"]
         if run.seed == 0 and saved.exists():
-            Path("resumed").touch()
             return int(job != saved.read_text())
         if run.seed == 0:
-            signal.signal(signal.SIGTERM, lambda *_: (saved.write_text(job), os._exit(1)))
-        elif (run.dir / "begun").exists():
-            while not Path("resumed").exists():
-                time.sleep(0.1)
-            time.sleep(3)
-            subprocess.run(["scancel", job])
-        (run.dir / "begun").touch()
+            signal.signal(signal.SIGTERM, lambda *_: (time.sleep(4), saved.write_text(job), os._exit(1)))
+        else:
+            for step in (1, 1000 + int(job)):
+                run.report(step, 0)
+                time.sleep(1.5)
+            Path(f"over.{job}" if (run.dir / "begun").exists() else run.dir / "begun").touch()
         time.sleep(600)
     """
+    shortening = """
+        $real "$@" | while read id limit left rest; do [ -e over.$id ] && left=0:10; echo $id $limit $left $rest; done
+    """
+    wrap(cli, "squeue", shortening)
     write_function(cli, body, "seeds: 2\nresources: {cluster: {cores: 2, memory: 2GB, walltime: '00:00:16'}}")
-    cli("run", "grid.yaml", code=1)
+    done = cli("run", "grid.yaml", code=1)
     resumed, stuck = cli.export("grid")
     assert (resumed["score"], resumed["attempts"]) == (1, 1)
-    assert "3 attempts in a row got no further" in stuck["error"]
+    assert "reached its wall time" in stuck["error"] and "Raise resources.cluster.walltime" in stuck["error"]
+    assert len(list(cli.folder.glob("over.*"))) == 2
     assert "TIMEOUT" not in slurm("squeue", "-h", "--states=all", "-o", "%T")  # the runs were asked before the end
+    assert "It fails if that happens once more" in " ".join(done.stderr.split())

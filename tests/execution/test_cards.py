@@ -44,6 +44,7 @@ def three_cards(cli, monkeypatch):
         ("2,0", "cuda:1", ["0"], False),
         ("MIG-dd44,MIG-ee55", "cuda", ["MIG-dd44", "MIG-ee55"], False),
         ("1,-1,2", "cuda", ["1"], False),
+        ("1,7,2", "cuda", ["1"], False),  # there is no card 7
         ("NoDevFiles", "cuda", [], False),
     ],
 )

@@ -64,16 +64,24 @@ def start_slurm(wanted: Cluster, at_once: int, results: Path, cleanup: ExitStack
     if shutil.which("sbatch") is None:
         cure = "Run this on the cluster's login node, or pass --executor local."
         raise Refused(f"resources.cluster asks for SLURM, but there is no sbatch here. {cure}")
-    from dask_jobqueue import SLURMCluster
+    from sweep.execution.cluster.submitting import SubmittingCluster  # only SLURM needs dask-jobqueue
 
     settings = slurm_settings(wanted, at_once, results)
-    cluster = cleanup.enter_context(SLURMCluster(**settings))
+    cluster = cleanup.enter_context(SubmittingCluster(**settings))
+    # A job that is replaced may take an empty answer with it. Dask then repeats that order, so nothing is wrong.
+    scheduler_log = logging.getLogger("distributed.scheduler")
+    scheduler_log.addFilter(_is_news)
+    cleanup.callback(scheduler_log.removeFilter, _is_news)
     # dask-jobqueue would only log a rejected job, and we would wait for it for ever.
     trial = subprocess.run(["sbatch", "--test-only"], input=cluster.job_script(), capture_output=True, text=True)
     if trial.returncode:
         raise Refused(f"SLURM refuses the job that resources.cluster describes:\n{trial.stderr.strip()}")
     client = cleanup.enter_context(Client(cluster, **OWN_CLIENT))
     return client, Jobs(cluster, wanted.jobs, Path(settings["log_directory"]))
+
+
+def _is_news(record: logging.LogRecord) -> bool:
+    return not str(record.msg).startswith("Couldn't gather keys")
 
 
 def slurm_settings(wanted: Cluster, at_once: int, results: Path) -> dict[str, Any]:

@@ -20,9 +20,9 @@ from distributed import Client, Future, KilledWorker
 from sweep.execution.child import describe
 from sweep.execution.cluster import parcels, worker
 from sweep.execution.cluster.jobs import Jobs
-from sweep.execution.cluster.losses import MOST_LOSSES, OUT_OF_TIME, WORKER_GONE, Losses
+from sweep.execution.cluster.losses import MOST_LOSSES, NOT_RESUMING, OUT_OF_TIME, WORKER_GONE, Losses
 from sweep.execution.cluster.parcels import Code
-from sweep.execution.cluster.worker import READY, Answer, Delivery, Order
+from sweep.execution.cluster.worker import READY, TAKEN, Answer, Delivery, Order
 from sweep.execution.events import (
     Advanced,
     Broken,
@@ -38,13 +38,15 @@ from sweep.execution.events import (
 )
 from sweep.execution.slot import failed
 from sweep.execution.stacking import requeued, stacked
+from sweep.model import Failure
 from sweep.search_spaces.problems import Refused
 from sweep.trainers.task import Task
 
 PAUSE = 0.5  # before a deferred run is submitted again, and between counts of the workers
 STOP_PATIENCE = 40.0
+GRACE_AT_JOB_END = 40.0  # a run has this long to save itself, and the rest of the job's last minute to come back
 REPLY_PATIENCE = 3.0  # Dask would wait for ever for a machine that hangs, and Ctrl-C with it
-START_UP = 15.0  # the seconds in which a new worker begins its first runs
+START_UP = 15.0  # the seconds in which a new worker takes its first orders
 RELAYED: dict[str, Callable[..., Event]] = {kind.__name__: kind for kind in (Started, Advanced)}
 
 
@@ -56,7 +58,7 @@ class _Shipment:
     future: "Future[Any]"
     priority: int
     tasks: dict[str, Task]  # those that have not come back, by key
-    worker: str | None = None  # its address, once there is news from it
+    worker: str | None = None  # its address, once it has taken the order
     began: float = 0.0  # on that worker
     had_whole_job: bool = False  # it ran until its SLURM job ended, and another job would give it no more time
     shrunk: bool = False  # some runs have come back or are withdrawn, so Dask must not repeat the order as it is
@@ -140,7 +142,7 @@ class DaskExecutor:
             shipments = [shipment for shipment in self._shipments.values() if shipment.worker == address]
             if address not in self._ending:
                 self._ending.add(address)
-                self._tell_to_stop(now=False, workers=[address])
+                self._tell_to_stop(now=False, workers=[address], grace=GRACE_AT_JOB_END)
                 early = connected_at + START_UP + (time.monotonic() - connected_at) / 10
                 for shipment in shipments:
                     shipment.had_whole_job = shipment.began < early
@@ -204,8 +206,8 @@ class DaskExecutor:
             if task := shipment.tasks.pop(delivery.event.key, None):
                 shipment.shrunk = True
                 kept = delivery.files is None or parcels.bring_home(task, delivery.files)
-                if shipment.had_whole_job:
-                    self._losses.lose(task.run.key, OUT_OF_TIME)
+                if shipment.had_whole_job and not (kept and isinstance(delivery.event, Finished)):
+                    self._lose(task.run.key, OUT_OF_TIME)
                 self._let_go(task, delivery.event if kept else Deferred(task.run.key))
         if self._stop_by is not None and deliveries and self._stop_by > time.monotonic():
             self._stop_by = time.monotonic() + STOP_PATIENCE  # a stack's runs save themselves one after another
@@ -245,25 +247,33 @@ class DaskExecutor:
 
     def _relay(self, order: str, kind: str, fields: dict[str, Any], worker: str) -> None:
         """News of a run may arrive after its end. The scheduler adds which worker it is from."""
-        if "key" not in fields:
-            self.events.put(Notice(**fields))
-            return
         shipment = self._shipments.get(order)
-        if shipment is None or (task := shipment.tasks.get(fields["key"])) is None:
+        if kind == Notice.__name__:
+            self.events.put(Notice(**fields))
+        elif shipment and kind == TAKEN:
+            self._note_taken(shipment, worker)
+        elif shipment is None or (task := shipment.tasks.get(fields["key"])) is None:
             return
-        if kind in (Started.__name__, READY) and shipment.worker != worker:
-            if shipment.worker:  # Dask has moved the order before the loss of its worker was noticed
-                self._count_loss(shipment)
-            shipment.worker, shipment.began = worker, time.monotonic()
-            if self._stop_by is not None:  # it has joined since the others were told
-                self._tell_to_stop(now=False, workers=[worker])
-        if kind == READY:
-            self._client.loop.add_callback(self._collect, shipment, task.run.key, worker)
         elif kind == Measured.__name__:
             parcels.keep_metrics(task, fields["lines"])
+        elif worker != shipment.worker:  # that worker's loss has been counted already
+            return
+        elif kind == READY:
+            self._client.loop.add_callback(self._collect, shipment, task.run.key, worker)
         else:
             self.events.put(RELAYED[kind](**fields))
             self._losses.advance(task.run.key, fields.get("step", 0))
+            if self._jobs:
+                self._jobs.trust(worker)
+
+    def _note_taken(self, shipment: _Shipment, address: str) -> None:
+        if shipment.worker:  # Dask has moved the order before the loss of its worker was noticed
+            self._count_loss(shipment)
+        shipment.worker, shipment.began = address, time.monotonic()
+        for key in shipment.tasks:
+            self._losses.advance(key, 0)
+        if self._stop_by is not None:  # it has joined since the others were told
+            self._tell_to_stop(now=False, workers=[address])
 
     def _note_loss(self, shipment: _Shipment) -> None:
         """Handles a lost worker. Dask would silently queue its order again, and so repeat the runs that have ended."""
@@ -276,8 +286,13 @@ class DaskExecutor:
 
     def _count_loss(self, shipment: _Shipment) -> None:
         for key in shipment.tasks:
-            self._losses.lose(key, OUT_OF_TIME if shipment.had_whole_job else WORKER_GONE)
+            self._lose(key, OUT_OF_TIME if shipment.had_whole_job else WORKER_GONE)
         shipment.worker, shipment.had_whole_job = None, False
+
+    def _lose(self, key: str, cause: Failure) -> None:
+        self._losses.lose(key, cause)
+        if self._losses.has_one_job_left(key):
+            self.events.put(Notice(NOT_RESUMING))
 
     def _count_workers(self) -> None:
         if self._client.status != "running":
@@ -299,8 +314,8 @@ class DaskExecutor:
         if first:
             self._tell_to_stop(now)
 
-    def _tell_to_stop(self, now: bool, workers: list[str] | None = None) -> None:
-        _ask_workers(self._client, worker.stop, self._session, now, workers=workers)
+    def _tell_to_stop(self, now: bool, workers: list[str] | None = None, grace: float = 0.0) -> None:
+        _ask_workers(self._client, worker.stop, self._session, now, grace, workers=workers)
 
     def _explain(self, error: Exception) -> str:
         if self._client.status != "running" or isinstance(error, ConnectionError) or "Comm" in type(error).__name__:

@@ -27,6 +27,7 @@ from sweep.trainers.task import Task
 
 IDLE_SECONDS = 5.0  # an idle slot closes after this, since a coordinator that was killed never tells it to
 CARD_PATIENCE = 5.0  # an order that waits this long for a GPU is handed back, since another host may have one
+TAKEN = "Taken"  # the news that a worker has begun on an order, though its slot may take minutes to start
 READY = "Ready"  # the news that a run of a stack has ended, and can be collected
 
 
@@ -162,11 +163,11 @@ def _carry_at(bench: _Bench, order: Order, session: str, code: Code) -> Answer:
             bench.close_later()
 
 
-def stop(session: str, now: bool) -> None:
+def stop(session: str, now: bool, grace: float = 0.0) -> None:
     _stopped.add(session)
     for bench in list(_benches.values()):
         if bench.session == session:
-            bench.slot.stop(now)
+            bench.slot.stop(now, grace)
 
 
 def withdraw(order: str, key: str) -> None:
@@ -257,6 +258,7 @@ def _run(order: str, tasks: Sequence[Task], session: str, slot: Slot) -> Answer:
                 tell(READY, {"key": event.key})
 
     try:
+        tell(TAKEN, {})
         slot.run(tasks, emit)
         return Answer(outbox.take(), broken[0] if broken else None)
     finally:
