@@ -1,14 +1,15 @@
-import os
 import shutil
 
+import joblib
 import pytest
 
 from tests.driver import Cli
-from tests.servers import Dask, Postgres
+from tests.servers import Dask, Postgres, one_node_slurm
 
-# Tests run side by side, one to a core.
-os.environ.setdefault("OMP_NUM_THREADS", "1")
-os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_auto_num_workers():
+    return joblib.cpu_count() + 1  # one more, since many tests wait for a server or a signal
 
 
 @pytest.fixture
@@ -49,3 +50,9 @@ def postgres():
 def dask(cli, tmp_path_factory):
     """A Dask scheduler with no workers yet."""
     return Dask(cli, tmp_path_factory.mktemp("dask"))
+
+
+@pytest.fixture
+def slurm(cli):
+    with one_node_slurm(cli) as ask:
+        yield ask

@@ -12,6 +12,8 @@ from pathlib import Path
 
 import psutil
 
+from tests import forks
+
 SWEEP = str(Path(sys.executable).with_name("sweep"))
 PATIENCE = 300
 
@@ -47,13 +49,20 @@ class Cli:
         return path
 
     def start(self, *args, cwd=None, **options):
+        """Starts the command in a new interpreter, as a shell would."""
+        return subprocess.Popen([SWEEP, *map(str, args)], **self._options(cwd) | options)
+
+    def fork(self, script, *args, cwd=None, **options):
+        """Starts a Python script without paying for rl-sweep's imports. To send it signals, use `start`."""
+        return forks.popen(script, *map(str, args), **self._options(cwd) | options)
+
+    def _options(self, cwd):
         pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-        command = [SWEEP, *map(str, args)]
-        return subprocess.Popen(command, cwd=cwd or self.folder, env=self.env, text=True, **pipes | options)
+        return {"cwd": cwd or self.folder, "env": self.env, "text": True, **pipes}
 
     def __call__(self, *args, code=0, cwd=None, input=None):
         """Run to the end and check the exit code. `output` of the result is stdout and stderr together."""
-        process = self.start(*args, cwd=cwd, stdin=subprocess.PIPE)
+        process = self.fork(SWEEP, *args, cwd=cwd, stdin=subprocess.PIPE)
         stdout, stderr = process.communicate(input, timeout=PATIENCE)
         result = subprocess.CompletedProcess(args, process.returncode, stdout, stderr)
         result.output = stdout + stderr

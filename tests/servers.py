@@ -1,5 +1,6 @@
 """Real servers on loopback, each in a folder of its own."""
 
+import contextlib
 import glob
 import os
 import shutil
@@ -98,3 +99,55 @@ class Dask:
         wait_for(lambda: ready in (folder / "log").read_text() or process.poll() is not None)
         assert process.poll() is None, (folder / "log").read_text()
         return process
+
+
+SLURM_CONF = """
+ClusterName=test
+SlurmctldHost={host}(127.0.0.1)
+SlurmctldPort={ports[0]}
+SlurmdPort={ports[1]}
+SlurmUser=root
+AuthInfo=socket={folder}/munge.socket
+StateSaveLocation={folder}
+SlurmdSpoolDir={folder}/spool
+SlurmctldPidFile={folder}/slurmctld.pid
+SlurmdPidFile={folder}/slurmd.pid
+ProctrackType=proctrack/linuxproc
+SelectType=select/cons_tres
+SelectTypeParameters=CR_Core
+SlurmdParameters=config_overrides
+MpiDefault=none
+NodeName={host} NodeAddr=127.0.0.1 CPUs=4 RealMemory=8000
+PartitionName=short Nodes={host} Default=YES State=UP
+"""
+
+
+@contextlib.contextmanager
+def one_node_slurm(cli):
+    """Points the commands of `cli` at a SLURM, and gives a function that returns the output of one of its tools."""
+    pytest.importorskip("dask_jobqueue")
+    if os.geteuid() != 0 or not all(map(shutil.which, ("munged", "slurmctld", "slurmd"))):
+        pytest.skip("needs root, and Debian's slurmctld, slurmd, slurm-client and munge")
+    with tempfile.TemporaryDirectory() as name:
+        folder, host = Path(name), socket.gethostname().partition(".")[0]
+        folder.chmod(0o755)
+        (folder / "slurm.conf").write_text(
+            SLURM_CONF.format(host=host, folder=folder, ports=[free_port(), free_port()])
+        )
+        (folder / "key").write_bytes(os.urandom(128))
+        cli.env["SLURM_CONF"] = str(folder / "slurm.conf")
+        cli.env["DASK_JOBQUEUE__SLURM__SCHEDULER_OPTIONS"] = "{'host': '127.0.0.1'}"
+        quiet = {"env": cli.env, "cwd": folder, "stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+        files = ["--socket", folder / "munge.socket", "--key-file=key", "--pid-file=munge.pid", "--seed-file=seed"]
+        daemons = [subprocess.Popen(["munged", "--foreground", "--force", *files], **quiet)]
+        wait_for((folder / "munge.socket").exists)
+        daemons += [subprocess.Popen([daemon, "-D"], **quiet) for daemon in ("slurmctld", "slurmd")]
+
+        def ask(*command):
+            return subprocess.run(command, env=cli.env, capture_output=True, text=True).stdout.strip()
+
+        wait_for(lambda: ask("sinfo", "-h", "-o", "%T") == "idle", "the node")
+        yield ask
+        for daemon in daemons:
+            daemon.kill()
+            daemon.wait()

@@ -47,8 +47,8 @@ def test_one_worker_and_two_give_the_same_bits_and_spelling_changes_no_key(cli):
 @pytest.mark.slow
 def test_each_run_records_its_engine_and_changing_it_trains_nothing_again(cli):
     cli.write("grid.yaml", DDPG)
-    cli("run", "grid.yaml", "--set", "seeds=1")
-    cli("run", "grid.yaml", "--set", "resources.engine=torch")
+    cli("run", "grid.yaml", "--set", "seeds=1", "--workers", 1)
+    cli("run", "grid.yaml", "--set", "resources.engine=torch", "--workers", 1)
     for run in cli.export("grid"):
         engine = ["fused", "torch"][run["seed"]]
         assert json.loads((cli.results / run["dir"] / "outcome.json").read_text())["provenance"]["engine"] == engine

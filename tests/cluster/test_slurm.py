@@ -1,69 +1,11 @@
 """`resources.cluster` on a real one-node SLURM, whose daemons run on loopback from a scratch folder."""
 
-import os
-import shutil
-import socket
-import subprocess
-import tempfile
-from pathlib import Path
-
 import pytest
 
 from tests.cli.training import wrap, write_function
 from tests.driver import wait_for
-from tests.servers import free_port
 
 pytestmark = pytest.mark.slow
-
-CONFIGURATION = """
-ClusterName=test
-SlurmctldHost={host}(127.0.0.1)
-SlurmctldPort={ports[0]}
-SlurmdPort={ports[1]}
-SlurmUser=root
-AuthInfo=socket={folder}/munge.socket
-StateSaveLocation={folder}
-SlurmdSpoolDir={folder}/spool
-SlurmctldPidFile={folder}/slurmctld.pid
-SlurmdPidFile={folder}/slurmd.pid
-ProctrackType=proctrack/linuxproc
-SelectType=select/cons_tres
-SelectTypeParameters=CR_Core
-SlurmdParameters=config_overrides
-MpiDefault=none
-NodeName={host} NodeAddr=127.0.0.1 CPUs=4 RealMemory=8000
-PartitionName=short Nodes={host} Default=YES State=UP
-"""
-
-
-@pytest.fixture
-def slurm(cli):
-    pytest.importorskip("dask_jobqueue")
-    if os.geteuid() != 0 or not all(map(shutil.which, ("munged", "slurmctld", "slurmd"))):
-        pytest.skip("needs root, and Debian's slurmctld, slurmd, slurm-client and munge")
-    with tempfile.TemporaryDirectory() as name:
-        folder, host = Path(name), socket.gethostname().partition(".")[0]
-        folder.chmod(0o755)
-        (folder / "slurm.conf").write_text(
-            CONFIGURATION.format(host=host, folder=folder, ports=[free_port(), free_port()])
-        )
-        (folder / "key").write_bytes(os.urandom(128))
-        cli.env["SLURM_CONF"] = str(folder / "slurm.conf")
-        cli.env["DASK_JOBQUEUE__SLURM__SCHEDULER_OPTIONS"] = "{'host': '127.0.0.1'}"
-        quiet = {"env": cli.env, "cwd": folder, "stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-        files = ["--socket", folder / "munge.socket", "--key-file=key", "--pid-file=munge.pid", "--seed-file=seed"]
-        daemons = [subprocess.Popen(["munged", "--foreground", "--force", *files], **quiet)]
-        wait_for((folder / "munge.socket").exists)
-        daemons += [subprocess.Popen([daemon, "-D"], **quiet) for daemon in ("slurmctld", "slurmd")]
-
-        def ask(*command):
-            return subprocess.run(command, env=cli.env, capture_output=True, text=True).stdout.strip()
-
-        wait_for(lambda: ask("sinfo", "-h", "-o", "%T") == "idle", "the node")
-        yield ask
-        for daemon in daemons:
-            daemon.kill()
-            daemon.wait()
 
 
 def test_a_sweep_runs_in_slurm_jobs_which_end_with_it(cli, slurm):
