@@ -1,6 +1,5 @@
 """A user's agent gets all that ours have: seeds, resumption, stacks and policies."""
 
-import re
 import shutil
 import subprocess
 import sys
@@ -16,6 +15,7 @@ from sweep.agents.stacks.sharing import stack_key
 from sweep.agents.training import Job, probe
 from tests.agents.running import HERE, TINY, bits, run, toy_job
 from tests.agents.stacking import Stacked, assert_as_alone
+from tests.manual.pages import DOCS, steps_of
 
 EXAMPLES = HERE.parents[1] / "examples"
 LAYER_NORM, QUANTILES = f"{EXAMPLES}/layer_norm_sac.py:LayerNormSAC", f"{EXAMPLES}/quantile_dqn.py:QuantileDQN"
@@ -161,16 +161,9 @@ def test_a_checkpoint_of_other_networks_is_not_resumed(stacked, tmp_path):
 
 
 @pytest.mark.slow
-def test_the_manuals_agents_train_and_play_from_the_command_line(cli):
-    page = (HERE.parents[1] / "docs/your-agent.md").read_text(encoding="utf-8")
-    classes = [code for code in re.findall(r"```python\n(.*?)```", page, re.DOTALL) if "class " in code]
-    cli.write("huber.py", "from typing import Literal\n" + "\n".join(classes))
-    cli.write("huber.yaml", re.findall(r"```yml\n(.*?)```", page, re.DOTALL)[0])
+def test_the_manuals_agents_can_be_stacked(tmp_path):
+    (classes,) = (step for step in steps_of(DOCS / "your-agent.md") if getattr(step, "name", "") == "classes.py")
+    (tmp_path / classes.name).write_text(classes.text)
     for name, like in (("Mine", "sac"), ("AdvantageWeighted", "ppo")):
-        found = probe(custom_job(cli.folder, f"{cli.folder}/huber.py:{name}", like, stack=2))
+        found = probe(custom_job(tmp_path, f"{tmp_path}/{classes.name}:{name}", like, stack=2))
         assert (found.problem, found.alone) == (None, None)
-    cli("run", "huber.yaml", "--set=steps=104", "--set=seeds=1", "--set=evaluation={count: 1, episodes: 1}")
-    runs = cli.export("huber")
-    assert sorted(run["params"].get("kappa", 0) for run in runs) == [0, 0.5, 5]
-    key = next(run["key"] for run in runs if "kappa" in run["params"])
-    assert cli.json("evaluate", key, "--episodes", 1)["agent"] == "huber.py:HuberTD3"
