@@ -7,7 +7,7 @@ INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
 # Or, where PYTHONDONTWRITEBYTECODE is set, every process would spend half a second on compiling the source.
 COMPILE := $(BIN)/python -m compileall -q agents search_spaces sweep
 
-.PHONY: install demo docs reference lint test
+.PHONY: install demo docs reference kernels lint test
 
 install: .venv/.installed
 	$(COMPILE)
@@ -30,9 +30,14 @@ lint: .venv/.installed-$(EXTRAS)
 	$(BIN)/lint-imports
 	$(BIN)/mypy
 
-test: lint
+# Numba compiles a kernel as its module is imported. Otherwise every worker of pytest would compile them all.
+kernels: .venv/.installed-$(EXTRAS)
 	$(COMPILE)
-	$(BIN)/pytest --numprocesses auto --dist worksteal -m "$(MARKS)"
+	$(BIN)/python -c "import $$(grep -rl --include='*.py' '^@kernel' sweep/agents/ | sed 's/\.py$$//' | tr / . | paste -sd, -)"
+
+test: .venv/.installed-$(EXTRAS)
+	$(MAKE) --no-print-directory --jobs=2 kernels lint
+	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --numprocesses auto --dist worksteal -m "$(MARKS)"
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv
