@@ -118,8 +118,9 @@ def export(
     else:
         from sweep.report import figures
 
-        for path in figures.save(found, output or found.folder / f"{found.name}-figures", format):
-            print(path)
+        folder = output or found.folder / f"{found.name}-figures"
+        with options.writing_to(folder):
+            print(*figures.save(found, folder, format), sep="\n")
 
 
 def logs(run: RunName, group: Groups = None, results: ResultsFolder = None, storage: Storage = None) -> None:

@@ -2,13 +2,14 @@
 
 import json
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
 
 from sweep.model import Config, GroupResults, Params
+from sweep.search_spaces.settings import leaves
 from sweep.search_spaces.spaces import Dimension
 
 DECADE = 9.999  # 3e-4 / 3e-5 falls a rounding error short of 10
@@ -36,7 +37,7 @@ def axes(group: GroupResults) -> dict[str, StudyAxis]:
         return _searched_axes(group.configs, group.space)
     columns: dict[str, dict[str, Any]] = {}
     for config in group.configs:
-        for name, value in _leaves(_settings(config)):
+        for name, value in leaves(_settings(config)).items():
             columns.setdefault(name, {})[config.key] = value
     return {
         name: _listed(column, list(column.values()))
@@ -48,14 +49,6 @@ def axes(group: GroupResults) -> dict[str, StudyAxis]:
 def _settings(config: Config) -> Params:
     agent = {"agent": config.trainer.name} if config.trainer.traits.catalogued else {}
     return {**agent, **config.helpers, **config.params}
-
-
-def _leaves(params: Params, prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for name, value in params.items():
-        if isinstance(value, dict):
-            yield from _leaves(value, f"{prefix}{name}.")
-        else:
-            yield f"{prefix}{name}", value
 
 
 def _searched_axes(configs: Sequence[Config], space: Mapping[str, Dimension]) -> dict[str, StudyAxis]:

@@ -121,6 +121,14 @@ def test_a_leak_ends_with_its_run(cli, runs, megabytes):
     assert megabytes < min(sizes) <= max(sizes) < min(sizes) + 20
 
 
+@pytest.mark.parametrize("format", ["csv", "svg"])
+def test_an_export_to_an_unwritable_place_is_refused_with_the_cure(cli, format):
+    write_function(cli, "return 1.0", "seeds: 1")
+    cli("run", "grid.yaml")
+    said = cli("export", "grid", "--format", format, "--output", "grid.yaml/below/out", code=2).stderr
+    assert "Can't write" in said and "--output" in said
+
+
 def test_an_unwritable_results_folder_is_refused(cli):
     write_function(cli, "return 1.0", "seeds: 1")
     cli.write("file", "")
