@@ -41,13 +41,15 @@ def serve(proxies):
 
 def fork_and_attend(streams, proxy):
     """Returns in the child. The parent tells the proxy how the child ended, or kills the child if the proxy dies."""
+    ended, held = os.pipe()  # the child holds it open for as long as it lives
     if (child := os.fork()) == 0:
         proxy.close()
+        os.close(ended)
         return
     try:
-        for stream in streams:
-            os.close(stream)
-        if proxy in select.select([proxy, os.pidfd_open(child)], [], [])[0]:
+        for file in (*streams, held):
+            os.close(file)
+        if proxy in select.select([proxy, ended], [], [])[0]:
             os.kill(child, signal.SIGKILL)
         proxy.send(b"%d" % os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
     finally:
