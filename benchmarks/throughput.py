@@ -174,7 +174,7 @@ def ask(side: str, server: "subprocess.Popen[str]", name: str) -> list[float]:
 
 
 def compare_steps(sides: Sequence[str], cases: dict[str, Case], sbx_python: str, turns: int) -> None:
-    """The sides take turns within each repeat, so that a busy spell on the machine slows them all alike."""
+    """The cases and the sides take turns within each repeat, so that a busy spell on the machine slows them all alike."""
     with ExitStack() as stack:
         empty_cache = {"NUMBA_CACHE_DIR": stack.enter_context(tempfile.TemporaryDirectory())}
         servers = {}
@@ -185,8 +185,11 @@ def compare_steps(sides: Sequence[str], cases: dict[str, Case], sbx_python: str,
         ours, name = ("stack", f"a stack of {STACK}") if "stack" in sides else ("fused", "the fused engine")
         print(f"CPU µs per run and step, medians of {turns}; in brackets, the speed-up of {name} and its target\n")
         print(f"| agent-width-batch | {' | '.join(sides)} | compiling, CPU s |\n|{'---|' * (len(sides) + 2)}")
+        rounds = [
+            {name: {side: ask(side, servers[side], name) for side in sides} for name in cases} for _ in range(turns)
+        ]
         for name, case in cases.items():
-            repeats = [{side: ask(side, servers[side], name) for side in sides} for _ in range(turns)]
+            repeats = [each[name] for each in rounds]
             step = {side: statistics.median(repeat[side][0] for repeat in repeats) for side in sides}
             cells = [_cell(step[side], None if side == ours else step.get(ours), side, case) for side in sides]
             compiling = ", ".join(f"{side} {repeats[0][side][1]:.1f}" for side in sides if side in ("fused", "sbx"))
