@@ -21,7 +21,7 @@ import time
 def train(run):
     began = time.time()
     time.sleep(run.params["seconds"])
-    run.report(1, run.seed, began=began, ended=time.time())
+    run.report(1, run.params["x"] + run.seed, began=began, ended=time.time())
 """
 
 
