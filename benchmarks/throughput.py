@@ -174,7 +174,7 @@ def ask(side: str, server: "subprocess.Popen[str]", name: str) -> list[float]:
 
 
 def compare_steps(sides: Sequence[str], cases: dict[str, Case], sbx_python: str, turns: int) -> None:
-    """The cases and the sides take turns within each repeat, so that a busy spell on the machine slows them all alike."""
+    """The cases and the sides take turns within each repeat, so that a busy spell slows them all alike."""
     with ExitStack() as stack:
         empty_cache = {"NUMBA_CACHE_DIR": stack.enter_context(tempfile.TemporaryDirectory())}
         servers = {}
