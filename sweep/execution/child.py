@@ -16,7 +16,7 @@ from itertools import takewhile
 from pathlib import Path
 from typing import IO, Any, NoReturn
 
-from sweep.execution.link import framed
+from sweep.execution.link import HEADER, framed
 from sweep.execution.linux import LIBC
 from sweep.trainers.user_code import is_users
 
@@ -56,12 +56,12 @@ class Channel:
     def received(self) -> Iterator[object]:
         """In the slot: each new message that is whole."""
         file = self._file.fileno()
-        while len(header := os.pread(file, 8, self._offset)) == 8:
+        while len(header := os.pread(file, HEADER, self._offset)) == HEADER:
             length = int.from_bytes(header)
-            if os.fstat(file).st_size < self._offset + 8 + length:
+            if os.fstat(file).st_size < self._offset + HEADER + length:
                 return
-            pickled = os.pread(file, length, self._offset + 8)
-            self._offset += 8 + length
+            pickled = os.pread(file, length, self._offset + HEADER)
+            self._offset += HEADER + length
             yield pickle.loads(pickled)
 
 

@@ -4,7 +4,7 @@ import os
 import pickle
 from typing import Any
 
-_HEADER = 8  # bytes, which hold the length of the pickle that follows
+HEADER = 8  # bytes, which hold the length of the pickle that follows
 
 
 class Link:
@@ -30,7 +30,7 @@ class Link:
 
     def receive(self) -> Any:
         """Waits for the next object. Raises `EOFError` if the other end closes before all of it has come."""
-        return pickle.loads(self._read(int.from_bytes(self._read(_HEADER))))
+        return pickle.loads(self._read(int.from_bytes(self._read(HEADER))))
 
     def _read(self, size: int) -> bytearray:
         unread = memoryview(whole := bytearray(size))
@@ -44,4 +44,4 @@ class Link:
 def framed(message: object) -> bytes:
     """The pickled message, with its length before it."""
     pickled = pickle.dumps(message)
-    return len(pickled).to_bytes(_HEADER) + pickled
+    return len(pickled).to_bytes(HEADER) + pickled
