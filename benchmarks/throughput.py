@@ -19,8 +19,8 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack, redirect_stdout
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, nullcontext, redirect_stdout
 from dataclasses import dataclass, replace
 from importlib import import_module
 from itertools import product
@@ -46,7 +46,7 @@ class Case:
     longer: int
     targets: dict[str, float]  # the speed-up aimed at, over each rival
     ours: str | None = None  # the agent that we train, where it is a variant of the rivals'
-    faster_env: bool = False  # we step our faster subclass of the environment, as `sweep run` does
+    faster_env: bool = False  # we step our faster copy of the environment, as `sweep run` does
 
 
 def _network(width: int, batch_size: int) -> dict[str, Any]:
@@ -123,9 +123,19 @@ def warm_rival(library: str, case: Case) -> tuple[Callable[[], float], float]:
     return measure, first - learned * measure() if library == "sbx" else 0.0
 
 
+@contextmanager
+def unchanged_environments() -> Iterator[None]:
+    """Inside this block we step Gymnasium's own environments, as the rivals do, so that only the trainers differ."""
+    from sweep.agents.environments import sources
+
+    if mujoco := sys.modules.get("mujoco"):
+        mujoco.set_mjcb_time(None)  # an earlier case may have stopped its timers
+    with patch.dict(sources.FASTER, clear=True), patch.object(sources, "stop_mujoco_timers"):
+        yield
+
+
 def warm_ours(side: str, case: Case) -> tuple[Callable[[], float], float]:
     """Times a whole run, or a whole stack: building it, training, an episode of evaluation, and saving the policy."""
-    from sweep.agents.environments.sources import FASTER
     from sweep.agents.training import Job, preload, train, train_stack
 
     steps, runs = case.steps * (case.longer if side == "fused" else 1), STACK if side == "stack" else 1
@@ -141,8 +151,7 @@ def warm_ours(side: str, case: Case) -> tuple[Callable[[], float], float]:
             raise RuntimeError(f"{case} {result}")
 
     def run() -> None:
-        # Without FASTER, every side steps Gymnasium's own environment, so that only the trainers differ.
-        with tempfile.TemporaryDirectory() as folder, patch.dict(FASTER, clear=not case.faster_env):
+        with tempfile.TemporaryDirectory() as folder, nullcontext() if case.faster_env else unchanged_environments():
             jobs = [job(Path(folder, str(seed)), seed) for seed in range(runs)]
             if side == "stack":
                 train_stack(jobs, lambda _: False, lambda *_: None, ended, print)

@@ -18,6 +18,7 @@ from sweep.agents.environments import families
 from sweep.agents.environments.errors import EnvError
 from sweep.agents.environments.options import EnvOptions
 from sweep.agents.environments.references import import_source
+from sweep.agents.environments.timers import stop_mujoco_timers
 
 FASTER = {  # subclasses that give the same bits in less time
     "ale_py.env:AtariEnv": "sweep.agents.environments.atari:LoadedOnceAtari",
@@ -46,8 +47,11 @@ def create(env: str, options: EnvOptions, here: Path, *, render: bool) -> Any:
     keywords = _atari_keywords(options) if spec.entry_point == "ale_py.env:AtariEnv" else {}
     keywords |= options.env_kwargs | ({"render_mode": "rgb_array"} if render else {})
     limit = -1 if options.max_episode_steps else None  # ours goes on later, and may be the longer one
-    spec = replace(spec, entry_point=FASTER.get(str(spec.entry_point), spec.entry_point))
-    return gym.make(spec, max_episode_steps=limit, disable_env_checker=True, **keywords)
+    faster = replace(spec, entry_point=FASTER.get(str(spec.entry_point), spec.entry_point))
+    made = gym.make(faster, max_episode_steps=limit, disable_env_checker=True, **keywords)
+    if str(spec.entry_point).startswith("gymnasium.envs.mujoco."):
+        stop_mujoco_timers()
+    return made
 
 
 def current_id(env_id: str) -> str:

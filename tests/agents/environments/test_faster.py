@@ -1,5 +1,7 @@
 """The subclasses that stand in for Gymnasium's and ALE's environments give the same bits."""
 
+import time
+
 import gymnasium as gym
 import numpy as np
 import pytest
@@ -51,6 +53,42 @@ def test_a_walker_gives_the_bits_of_gymnasiums(monkeypatch, env, keywords):
         for action in random.uniform(-1, 1, (100, *ours.action_space.shape)).astype(np.float32):  # past the fall
             (observation, *rest), (expected, *expected_rest) = ours.step(action), theirs.step(action)
             assert (observation.tobytes(), rest) == (expected.tobytes(), expected_rest)
+
+
+@pytest.fixture
+def mujoco():
+    """MuJoCo with its own clock, before and after the test."""
+    module = pytest.importorskip("mujoco")
+    module.set_mjcb_time(None)
+    yield module
+    module.set_mjcb_time(None)
+
+
+def played(env):
+    """The bits of 200 random steps, and the time that MuJoCo says they took."""
+    env.reset(seed=0)
+    actions = np.random.default_rng(0).uniform(-1, 1, (200, *env.action_space.shape)).astype(np.float32)
+    steps = [(observation.tobytes(), reward) for observation, reward, *_ in map(env.step, actions)]
+    return steps, env.unwrapped.data.timer[0].duration
+
+
+@pytest.mark.filterwarnings("ignore:.*out of date")
+@pytest.mark.parametrize("env", ["Hopper-v4", "HalfCheetah-v5", "Ant-v5", "Humanoid-v5", "Reacher-v5"])
+def test_mujocos_timers_are_stopped_and_its_bits_stay(mujoco, env):
+    expected, timed = played(gym.make(env))
+    steps, untimed = played(make(env).scenes[0].env)
+    assert steps == expected
+    assert untimed == 0 < timed
+
+
+def test_a_clock_that_the_user_gave_mujoco_is_kept(mujoco):
+    mujoco.set_mjcb_time(time.perf_counter)
+    assert played(make("InvertedPendulum-v5").scenes[0].env)[1] > 0
+
+
+def test_the_users_own_factory_keeps_mujocos_timers(mujoco, tmp_path):
+    (tmp_path / "timed.py").write_text("import gymnasium\n\ndef make():\n    return gymnasium.make('Reacher-v5')\n")
+    assert played(make("timed.py:make", here=tmp_path).scenes[0].env)[1] > 0
 
 
 @pytest.mark.parametrize(
