@@ -16,6 +16,7 @@ from sweep.search_spaces.misplaced import misplaced_keys
 from sweep.search_spaces.nodes import Node, from_python
 from sweep.search_spaces.problems import Problem, Refused, in_order, problem_at
 from sweep.search_spaces.relocation import relocate
+from sweep.search_spaces.shadowed import shadowed_edits
 from sweep.search_spaces.structure import MAX_RUNS, TRAINERS, FileKeys, Resources
 
 MAX_GROUPS = 1_000
@@ -70,7 +71,7 @@ def load(
         groups=groups,
         resources=Resources.read(root.at("resources")),
         problems=in_order([*problems, *unmatchable]),
-        warnings=in_order([*unmatched, *doubts]),
+        warnings=in_order([*unmatched, *doubts, *shadowed_edits(root, groups)]),
     )
 
 

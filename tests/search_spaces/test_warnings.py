@@ -122,3 +122,40 @@ def test_no_preset_or_example_has_a_warning():
 def test_a_match_that_a_condition_rules_out(act, said):
     space = "search: {space: {act: [relu, tanh], k: {choices: [1, 2], when: {act: relu}}}}\n"
     assert_warns(f"{FUNCTION}{space}exclude: [{{act: {act}, k: 1}}]", said)
+
+
+LAYERED = """
+    agent: dqn
+    env: [CartPole-v1, Acrobot-v1]
+    steps: 1000
+    seeds: 2
+    overrides:
+      - {when: {env: Acrobot-v1}, steps: 5000, params: {gamma: 0.9}}
+    groups:
+      plain: {}
+      own: {seeds: 9, params: {tau: 0.5}, grid: {double: [false, true]}}
+"""
+
+
+@pytest.mark.parametrize(
+    ("sets", "said", "cure"),
+    [
+        (["steps=10"], "steps is replaced for some runs by overrides[0].steps.", "overrides[0].steps=10"),
+        (["groups.own.steps=10"], "groups.own.steps is replaced for some runs", "overrides[0].steps=10"),
+        (["params.gamma=0.5"], "replaced for some runs by overrides[0].params.gamma.", "overrides[0].params.gamma=0.5"),
+        (["params={gamma: 0.5}"], "params.gamma is replaced", "overrides[0].params.gamma=0.5"),
+        (["seeds=1"], "seeds does not reach the group own, which has its own seeds.", "groups.own.seeds=1"),
+        (["params.tau=0.1"], "params.tau does not reach the group own", "groups.own.params.tau=0.1"),
+        (["grid.n_steps=[1, 3]"], "which has its own grid.", "groups.own.grid.n_steps=[1, 3]"),
+    ],
+)
+def test_an_edit_that_some_runs_never_get_has_a_warning_whose_cure_works(sets, said, cure):
+    (warning,) = definition(LAYERED, sets=sets).warnings
+    assert said in warning.message
+    assert f"{cure.partition('=')[0]}=VALUE" in warning.message
+    assert not definition(LAYERED, sets=[*sets, cure]).warnings
+
+
+@pytest.mark.parametrize("edit", ["steps=5000", "params.batch_size=8", "groups.own.seeds=1", "evaluation.count=1"])
+def test_an_edit_that_every_run_gets_has_no_warning(edit):
+    assert not definition(LAYERED, sets=[edit]).warnings
