@@ -3,7 +3,14 @@
 from collections import Counter
 
 from sweep.analysis.estimates import ALPHA
-from sweep.analysis.groups import SEEDS_FOR_A_FIRM_VERDICT, SEEDS_FOR_A_VERDICT, Analysis, Standing, fresh_contrast
+from sweep.analysis.groups import (
+    SEEDS_FOR_A_FIRM_VERDICT,
+    SEEDS_FOR_A_VERDICT,
+    Analysis,
+    Standing,
+    analyse_env,
+    fresh_contrast,
+)
 from sweep.analysis.samples import OVERALL, SeedScores
 from sweep.analysis.scores import given_score, larger_is_better
 from sweep.model import GroupResults, ModelSearchStatus, Scoring, Settling
@@ -11,12 +18,16 @@ from sweep.report.labels import Labels, printable
 from sweep.report.numbers import count, precision
 from sweep.search_spaces.problems import first_few
 
+MOST_ENVIRONMENTS = 3  # that a verdict goes through one by one
+
 
 def verdict(group: GroupResults, analysis: Analysis, labels: Labels) -> str:
     """The answer: who leads, how sure that is, and what fresh seeds said."""
     leader = analysis.leader
     if leader is None or leader.sample.estimate is None:
         return _no_leader(analysis)
+    if _is_scaled_by_itself(group, analysis.env):
+        return _by_environment(group, labels)
     sentences = [
         _claim(group, analysis, leader, labels, precision(analysis).estimate(leader.sample.estimate)),
         f"It {_divergence(leader.sample)}." if leader.sample.diverged else "",
@@ -25,6 +36,21 @@ def verdict(group: GroupResults, analysis: Analysis, labels: Labels) -> str:
         _fresh(group, analysis, leader),
     ]
     return " ".join(filter(None, sentences))
+
+
+def _is_scaled_by_itself(group: GroupResults, env: str | None) -> bool:
+    """Whether the scale comes from one configuration's own scores, so that its mean is near 0.5 however it did."""
+    return env == OVERALL and len(group.configs) == 1 and not all(e in group.scoring.normalize for e in group.envs)
+
+
+def _by_environment(group: GroupResults, labels: Labels) -> str:
+    sentences = []
+    for env in group.envs[:MOST_ENVIRONMENTS]:
+        text = verdict(group, analyse_env(group, env), labels)
+        sentences.append(f"On {printable(str(env))}, {text[0].lower()}{text[1:]}")
+    if rest := group.envs[MOST_ENVIRONMENTS:]:
+        sentences.append(f"The report has {count(len(rest), 'more environment')}.")
+    return " ".join(sentences)
 
 
 def _no_leader(analysis: Analysis) -> str:
@@ -196,7 +222,8 @@ def score_meaning(group: GroupResults, env: str | None) -> str:
         what += f", averaged over {len(group.envs)} environments, each scaled by {' or '.join(by)}"
     elif env is not None:
         what += f" on {printable(env)}"
-    return f"Score: {what}; {'higher' if larger_is_better(scoring) else 'lower'} is better."
+    alone = " With one configuration, that scale can't show how well it does." * _is_scaled_by_itself(group, env)
+    return f"Score: {what}; {'higher' if larger_is_better(scoring) else 'lower'} is better.{alone}"
 
 
 def interval_note(group: GroupResults, analysis: Analysis) -> str:

@@ -226,3 +226,15 @@ print(*{"optuna", "pandas", "plotly.basedatatypes", "scipy.stats", "torch"} & se
 def test_the_baselines_fresh_score_is_given_even_on_too_few_seeds_for_a_test():
     text = said(group({"a": LOW, "b": HIGH}, fresh={"a": [1, 3], "b": [8, 10]}, baseline="a"))
     assert "The baseline scores 2.0 on 2 fresh seeds." in text
+
+
+def test_a_lone_configuration_on_several_environments_is_given_in_their_own_units():
+    scores = {"only": {"x": LOW, "y": HIGH}}
+    text = said(group(scores, fresh={"only": {"x": LOW, "y": CLOSE}}))
+    assert text.startswith("On x, the only configuration scores 0.00, 95% interval -1.96 to 1.96, 5 seeds.")
+    assert "On y, the only configuration scores 10.0," in text and "On 5 fresh seeds it scores 1.6 " in text
+    assert "With one configuration, that scale can't show how well it does." in text
+    assert "The report has 2 more environments." in said(group({"only": dict.fromkeys("vwxyz", LOW)}))
+
+    scaled = said(group(scores, scoring=Scoring(normalize={"x": (0, 1), "y": (0, 10)})))
+    assert scaled.startswith("The only configuration scores 0.5") and "that scale" not in scaled
