@@ -1,10 +1,14 @@
 import math
+from pathlib import Path
 
 import gymnasium as gym
 import pytest
+import yaml
 
 from sweep.agents.catalog import AGENTS
 from sweep.search_spaces.importers.zoo_atari import is_atari
+from sweep.search_spaces.loading import load
+from sweep.search_spaces.presets import presets
 from sweep.search_spaces.problems import Refused
 from tests.search_spaces.importers.converting import imported
 
@@ -156,3 +160,13 @@ def test_the_zoos_script_evaluates_even_a_short_run(tmp_path, steps, every):
 def test_refusals(tmp_path, name, flags, said):
     with pytest.raises(Refused, match=said):
         imported(tmp_path, name, PPO, **flags)
+
+
+@pytest.mark.parametrize("agent", ["dqn", "td3", "sac"])
+def test_a_zoo_preset_is_what_the_zoos_settings_import_as(tmp_path, agent):
+    settings = yaml.safe_load(Path(__file__).with_name("zoo_settings.yaml").read_bytes())[agent]
+    document, _ = imported(tmp_path, f"{agent}.yml", yaml.safe_dump(settings), envs=tuple(settings))
+    preset = load(presets()[f"zoo-{agent}"]).document
+    assert {key: value for key, value in preset.items() if key not in ("name", "seeds", "evaluation")} == {
+        key: value for key, value in document.items() if key not in ("name", "seeds")
+    }
