@@ -1,5 +1,6 @@
 """Whatever is killed in mid-sweep, the same command completes it with the results of a local run."""
 
+import os
 import signal
 import subprocess
 import sys
@@ -63,6 +64,29 @@ def test_a_run_lost_with_its_worker_moves_to_one_that_joins_as_long_as_it_gets_f
     finish(coordinator, 0)
     wait_for(lambda: not dask.training_processes())
     assert_as_a_local_run(cli)
+
+
+def test_a_run_whose_slot_is_still_starting_each_time_that_its_worker_is_lost_fails(cli, dask):
+    stalling = f"""
+        import os, sys, time
+        if "distributed.cli.dask_worker" not in sys.orig_argv:
+            worker = os.getppid()
+            open(f"{cli.folder}/stalled.{{worker}}", "w").close()
+            while os.getppid() == worker:
+                time.sleep(0.05)
+            os._exit(1)
+    """
+    folder = cli.write("stalling/sitecustomize.py", stalling).parent
+    path = os.pathsep.join([str(folder), *filter(None, [cli.env.get("PYTHONPATH")])])
+    write_function(cli, "return 1", "seeds: 1")
+    coordinator = cli.start("run", "grid.yaml", "--scheduler", dask.address)
+    for _ in range(3):
+        worker = dask.add_worker(env={"PYTHONPATH": path})
+        wait_for((cli.folder / f"stalled.{worker.pid}").exists, "the slot to stall")
+        worker.kill()
+    wait_for(lambda: coordinator.poll() is not None, "the run to be given up")
+    assert "lost its worker, and 3 attempts in a row got no further" in " ".join(finish(coordinator, 1).split())
+    assert not calls(cli)
 
 
 @pytest.mark.parametrize("victim", ["scheduler", "coordinator"])

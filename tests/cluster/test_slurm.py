@@ -1,11 +1,17 @@
 """`resources.cluster` on a real one-node SLURM, whose daemons run on loopback from a scratch folder."""
 
+import numpy as np
 import pytest
 
-from tests.cli.training import wrap, write_function
+from tests.cli.training import stable, wrap, write_function
 from tests.driver import wait_for
 
 pytestmark = pytest.mark.slow
+
+# In the place of squeue: it says that a job is about to end once there is a file named over.ID.
+SHORTENING = """
+    $real "$@" | while read id limit left rest; do [ -e over.$id ] && left=0:10; echo $id $limit $left $rest; done
+"""
 
 
 def test_a_sweep_runs_in_slurm_jobs_which_end_with_it(cli, slurm):
@@ -39,11 +45,11 @@ def test_a_job_with_one_core_still_gives_its_card_runs_per_gpu_runs(cli, slurm):
 
 
 def test_jobs_that_die_before_their_worker_connects_stop_the_sweep_with_their_log(cli, slurm):
-    cluster = "{memory: 2GB, prologue: ['echo no module named cuda >&2', 'exit 1']}"
+    cluster = "{memory: 2GB, prologue: ['echo no module named cuda >&2', 'exit 7']}"
     write_function(cli, "return 1", f"seeds: 1\nresources: {{cluster: {cluster}}}")
     done = cli("run", "grid.yaml", code=1)
     said = " ".join((done.stdout + done.stderr).split())
-    assert said.count("no module named cuda") == 3
+    assert said.count("no module named cuda") == said.count("lists it as FAILED, with exit code 7") == 3
     assert "the 2 before it failed too" in said and "Check resources.cluster.prologue" in said
     assert len(slurm("squeue", "-h", "--states=all").splitlines()) == 3
     assert not slurm("squeue", "-h")
@@ -91,10 +97,7 @@ def test_an_expired_job_is_replaced_and_only_a_run_that_does_not_resume_fails(cl
             Path(f"over.{job}" if (run.dir / "begun").exists() else run.dir / "begun").touch()
         time.sleep(600)
     """
-    shortening = """
-        $real "$@" | while read id limit left rest; do [ -e over.$id ] && left=0:10; echo $id $limit $left $rest; done
-    """
-    wrap(cli, "squeue", shortening)
+    wrap(cli, "squeue", SHORTENING)
     write_function(cli, body, "seeds: 2\nresources: {cluster: {cores: 2, memory: 2GB, walltime: '00:00:16'}}")
     done = cli("run", "grid.yaml", code=1)
     resumed, stuck = cli.export("grid")
@@ -103,3 +106,47 @@ def test_an_expired_job_is_replaced_and_only_a_run_that_does_not_resume_fails(cl
     assert len(list(cli.folder.glob("over.*"))) == 2
     assert "TIMEOUT" not in slurm("squeue", "-h", "--states=all", "-o", "%T")  # the runs were asked before the end
     assert "It fails if that happens once more" in " ".join(done.stderr.split())
+
+
+def test_a_built_in_agent_goes_on_in_the_next_job_and_gives_the_bits_of_a_local_run(cli, slurm):
+    """In its first job the environment slows to a crawl at step 300, and squeue then says that the job is over."""
+    environment = """
+        import os, time
+        from pathlib import Path
+        import gymnasium as gym
+
+        class Crawling(gym.Wrapper):
+            steps = 0
+
+            def step(self, action):
+                self.steps += 1
+                over = Path(f"over.{os.environ.get('SLURM_JOB_ID')}")
+                if self.steps == 300 and not list(Path().glob("over.*")):
+                    over.touch()
+                if over.exists():
+                    time.sleep(1)
+                return self.env.step(action)
+
+        def make():
+            return Crawling(gym.make("CartPole-v1"))
+    """
+    cli.write("crawling.py", environment)
+    sweep = """
+        agent: dqn
+        env: crawling.py:make
+        steps: 1000
+        seeds: 1
+        params: {net_arch: [8], learning_starts: 50}
+        evaluation: {count: 2, episodes: 2}
+        resources: {cluster: {memory: 2GB}}
+    """
+    cli.write("grid.yaml", sweep)
+    wrap(cli, "squeue", SHORTENING)
+    cli("run", "grid.yaml")
+    cli("run", "grid.yaml", "--executor", "local", "--results", "local")
+    (run,) = cli.export("grid")
+    assert stable([run]) == stable(cli.export("grid", "--results", "local"))
+    assert "Resumed at step 3" in cli("logs", run["key"]).stdout
+    assert len(slurm("squeue", "-h", "--states=all").splitlines()) == 2
+    there, here = (np.load(next(cli.folder.glob(f"{folder}/runs/*/policy.npz"))) for folder in ("results", "local"))
+    assert there["weights/q.0.weight"].tobytes() == here["weights/q.0.weight"].tobytes()

@@ -10,7 +10,7 @@ from typing import Any
 
 from distributed import SchedulerPlugin
 
-from sweep.execution.cluster.squeue import USUAL_REASONS, Queued, queued_jobs
+from sweep.execution.cluster.squeue import USUAL_REASONS, Queued, job_end, queued_jobs
 from sweep.execution.events import Broken, Notice
 
 NAME = "rl-sweep"
@@ -130,6 +130,7 @@ class Jobs:
 
     def _give_up(self, id: str, how: str) -> Notice | Broken:
         """Cancels a job that has failed to start, and says so with the end of its log."""
+        ended = f"SLURM lists it as {end}. " if (end := job_end(id)) else ""
         self._cancel(id)
         self._failures += 1
         self._count -= self._failures % TRIES == 0
@@ -138,7 +139,7 @@ class Jobs:
             with contextlib.suppress(OSError):
                 lines += path.read_text(encoding="utf-8", errors="replace").strip().splitlines()
         tail = "".join(f"\n    {line}" for line in lines[-LOG_LINES:])
-        told = f"Its log, {log}, " + (f"ends with:{tail}" if tail else "is empty.")
+        told = f"{ended}Its log, {log}, " + (f"ends with:{tail}" if tail else "is empty.")
         if self._count <= 0:
             cure = (
                 "Check resources.cluster.prologue and resources.cluster.memory, and that the nodes can run this Python "

@@ -8,6 +8,7 @@ from math import inf
 from typing import NamedTuple
 
 DURATION = re.compile(r"(?:(\d+)-)?(?:(\d+):)?(\d+):(\d+)")
+ENDED = re.compile(r"\bJobState=(?P<state>\w+).*?\bExitCode=(?P<code>\d+):(?P<signal>\d+)", re.DOTALL)
 USUAL_REASONS = ("None", "Priority", "Resources", "Prolog", "Cleaning")
 TOO_LONG = ("PartitionTimeLimit", "QOSMaxWallDurationPerJobLimit", "AssocMaxWallDurationPerJobLimit")
 
@@ -29,13 +30,27 @@ class Queued(NamedTuple):
 def queued_jobs() -> dict[str, Queued] | None:
     """The user's jobs by their ids, or None if SLURM doesn't answer."""
     command = ["squeue", "--all", "--noheader", "--user", getpass.getuser(), "--format", "%i %l %L %P %r"]
+    if (listing := _ask(command)) is None:
+        return None
+    rows = (line.split(maxsplit=4) for line in listing.splitlines())
+    return {id: Queued(seconds(limit), seconds(left), where, reason) for id, limit, left, where, reason in rows}
+
+
+def job_end(id: str) -> str | None:
+    """How a job has ended, such as "FAILED, with exit code 1". None if it has not, or if SLURM has forgotten it."""
+    found = ENDED.search(_ask(["scontrol", "show", "job", id]) or "")
+    if found is None or found["state"] in ("RUNNING", "COMPLETING"):
+        return None
+    how = f"signal {found['signal']}" if found["signal"] != "0" else f"exit code {found['code']}"
+    return f"{found['state']}, with {how}"
+
+
+def _ask(command: list[str]) -> str | None:
     unfiltered = {name: value for name, value in os.environ.items() if not name.startswith("SQUEUE_")}
     try:
-        listing = subprocess.run(command, env=unfiltered, capture_output=True, text=True, check=True, timeout=10)
+        return subprocess.run(command, env=unfiltered, capture_output=True, text=True, check=True, timeout=10).stdout
     except (OSError, subprocess.SubprocessError):
         return None
-    rows = (line.split(maxsplit=4) for line in listing.stdout.splitlines())
-    return {id: Queued(seconds(limit), seconds(left), where, reason) for id, limit, left, where, reason in rows}
 
 
 def seconds(duration: str) -> float:
