@@ -7,7 +7,6 @@ from sweep.search_spaces import yaml_files
 from sweep.search_spaces.nodes import MAX_DEPTH, Node, too_deep
 from sweep.search_spaces.problems import Place, Problem, Refused, closest, problem_at, shown
 
-_FLAG = "--set"
 # Under these keys, the rest of a path is a single name, even if it has dots.
 _HOLDING_NAMES = {"params", "derived", "grid", "vary", "configs", "include", "exclude", "when", "space", "normalize"}
 _SWITCHES = {"race", "settle"}  # true or false, or else a mapping
@@ -28,7 +27,7 @@ def parse_edits(sets: list[str], problems: list[Problem]) -> list[Edit]:
         if not equals or not all(steps):
             problems.append(Problem(None, f"--set {text} is not PATH=VALUE, such as --set params.tau=0.01."))
             continue
-        place = Place(f"{_FLAG} {path}", None, path)
+        place = Place(f"--set {path}", None, path)
         if len(steps) > MAX_DEPTH:
             raise too_deep(place)
         try:
@@ -49,7 +48,7 @@ def apply_edits(root: Node, edits: list[Edit], problems: list[Problem]) -> Node:
 
 def is_edited(node: Node) -> bool:
     """Whether its value came from `--set`."""
-    return node.place.file.startswith(f"{_FLAG} ")
+    return node.place.file.startswith("--set ")
 
 
 def _put(node: Node, above: tuple[str, ...], steps: tuple[str, ...], value: Node) -> Node:

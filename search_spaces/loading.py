@@ -61,6 +61,7 @@ def load(
     problems += [problem for group in groups for problem in rules.check_continuation(group, name)]
     unmatchable, unmatched = matching.check_matches(groups)
     doubts = [warning for group in groups for rule in (rules.doubtful_words, misplaced_keys) for warning in rule(group)]
+    doubts += shadowed_edits(root, groups, unmatched) if edits else ()
     results = root.at("results").value
     return Definition(
         name=name,
@@ -71,7 +72,7 @@ def load(
         groups=groups,
         resources=Resources.read(root.at("resources")),
         problems=in_order([*problems, *unmatchable]),
-        warnings=in_order([*unmatched, *doubts, *shadowed_edits(root, groups)]),
+        warnings=in_order([*unmatched, *doubts]),
     )
 
 

@@ -1,5 +1,6 @@
 """What is valid but can't do what was meant gets a warning, and nothing else does."""
 
+import shlex
 from pathlib import Path
 
 import pytest
@@ -125,37 +126,60 @@ def test_a_match_that_a_condition_rules_out(act, said):
 
 
 LAYERED = """
-    agent: dqn
-    env: [CartPole-v1, Acrobot-v1]
+    function: train.py:train
+    env: [easy, hard]
     steps: 1000
     seeds: 2
+    params: {net: {depth: 1}}
     overrides:
-      - {when: {env: Acrobot-v1}, steps: 5000, params: {gamma: 0.9}}
+      - {when: {env: hard}, steps: 5000, params: {gamma: 0.9, noise.scale: 2, opt: {eps: 1}}}
     groups:
       plain: {}
-      own: {seeds: 9, params: {tau: 0.5}, grid: {double: [false, true]}}
+      my own: {seeds: 9, params: {tau: 0.5, net.depth: 3}, derived: {rate: steps / 10}, grid: {double: [false, true]}}
 """
 
 
 @pytest.mark.parametrize(
-    ("sets", "said", "cure"),
+    ("edit", "rival", "cure"),
     [
-        (["steps=10"], "steps is replaced for some runs by overrides[0].steps.", "overrides[0].steps=10"),
-        (["groups.own.steps=10"], "groups.own.steps is replaced for some runs", "overrides[0].steps=10"),
-        (["params.gamma=0.5"], "replaced for some runs by overrides[0].params.gamma.", "overrides[0].params.gamma=0.5"),
-        (["params={gamma: 0.5}"], "params.gamma is replaced", "overrides[0].params.gamma=0.5"),
-        (["seeds=1"], "seeds does not reach the group own, which has its own seeds.", "groups.own.seeds=1"),
-        (["params.tau=0.1"], "params.tau does not reach the group own", "groups.own.params.tau=0.1"),
-        (["grid.n_steps=[1, 3]"], "which has its own grid.", "groups.own.grid.n_steps=[1, 3]"),
+        ("steps=10", "overrides[0].steps", None),
+        ("groups.plain.steps=10", "overrides[0].steps", None),
+        ("params.gamma=0.5", "overrides[0].params.gamma", None),
+        ("params.noise={scale: 7}", "overrides[0].params.noise.scale", None),
+        ("params.opt.eps=7", "overrides[0].params.opt.eps", None),
+        ("seeds=1", "groups.my own.seeds", None),
+        ("params.tau=0.1", "groups.my own.params.tau", None),
+        ("params.net.depth=2", "groups.my own.params.net.depth", None),
+        ("params.rate=2", "groups.my own.derived.rate", None),
+        ("grid.n=[1, 3]", "groups.my own.grid", "groups.my own.grid.n"),
     ],
 )
-def test_an_edit_that_some_runs_never_get_has_a_warning_whose_cure_works(sets, said, cure):
-    (warning,) = definition(LAYERED, sets=sets).warnings
-    assert said in warning.message
-    assert f"{cure.partition('=')[0]}=VALUE" in warning.message
-    assert not definition(LAYERED, sets=[*sets, cure]).warnings
+def test_an_edit_that_some_runs_never_get_has_a_warning_whose_cure_removes_it(edit, rival, cure):
+    (warning,) = definition(LAYERED, sets=[edit]).warnings
+    assert str(warning).startswith(f"--set {edit.partition('=')[0]}: ")
+    assert f"because {rival} replaces it." in warning.message
+    assert shlex.split(warning.message.partition("--set")[2].rstrip(".")) == [f"{cure or rival}=VALUE"]
+    cured = definition(LAYERED, sets=[edit, f"{cure}=[1, 3]" if cure else f"{rival}=7"])
+    assert not cured.warnings and not cured.problems
 
 
-@pytest.mark.parametrize("edit", ["steps=5000", "params.batch_size=8", "groups.own.seeds=1", "evaluation.count=1"])
-def test_an_edit_that_every_run_gets_has_no_warning(edit):
-    assert not definition(LAYERED, sets=[edit]).warnings
+@pytest.mark.parametrize(
+    "sets",
+    [
+        ["steps=5000"],
+        ["seeds=9"],
+        ["params.tau=0.5"],
+        ["params.batch_size=8"],
+        ["groups.my own.seeds=1"],
+        ["overrides[0].steps=3"],
+        ["steps=10", "env=easy"],
+    ],
+)
+def test_an_edit_that_every_run_gets_has_no_warning(sets):
+    assert not [warning for warning in definition(LAYERED, sets=sets).warnings if str(warning).startswith("--set")]
+
+
+def test_an_edit_inside_a_list_that_a_group_replaces_has_a_warning():
+    text = LAYERED.replace("plain: {}", "plain: {overrides: [{when: {env: easy}, steps: 1}]}")
+    (warning,) = definition(text, sets=["overrides[0].steps=3"]).warnings
+    assert "because groups.plain.overrides[0].steps replaces it." in warning.message
