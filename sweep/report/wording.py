@@ -27,7 +27,7 @@ def verdict(group: GroupResults, analysis: Analysis, labels: Labels) -> str:
     if leader is None or leader.sample.estimate is None:
         return _no_leader(analysis)
     if _is_scaled_by_itself(group, analysis.env):
-        return _by_environment(group, labels)
+        return _by_environment(group, leader, labels)
     sentences = [
         _claim(group, analysis, leader, labels, precision(analysis).estimate(leader.sample.estimate)),
         f"It {_divergence(leader.sample)}." if leader.sample.diverged else "",
@@ -40,17 +40,17 @@ def verdict(group: GroupResults, analysis: Analysis, labels: Labels) -> str:
 
 def _is_scaled_by_itself(group: GroupResults, env: str | None) -> bool:
     """Whether the scale comes from one configuration's own scores, so that its mean is near 0.5 however it did."""
-    return env == OVERALL and len(group.configs) == 1 and not all(e in group.scoring.normalize for e in group.envs)
+    if env != OVERALL or all(name in group.scoring.normalize for name in group.envs):
+        return False
+    return len({r.config for r in group.runs if r.score is not None or r.state == "diverged"}) == 1
 
 
-def _by_environment(group: GroupResults, labels: Labels) -> str:
-    sentences = []
-    for env in group.envs[:MOST_ENVIRONMENTS]:
-        text = verdict(group, analyse_env(group, env), labels)
-        sentences.append(f"On {printable(str(env))}, {text[0].lower()}{text[1:]}")
-    if rest := group.envs[MOST_ENVIRONMENTS:]:
-        sentences.append(f"The report has {count(len(rest), 'more environment')}.")
-    return " ".join(sentences)
+def _by_environment(group: GroupResults, leader: Standing, labels: Labels) -> str:
+    if len(group.envs) <= MOST_ENVIRONMENTS:
+        verdicts = (f"{printable(str(env))}: {verdict(group, analyse_env(group, env), labels)}" for env in group.envs)
+        return " ".join(verdicts)
+    text = f"Only one configuration has scores, so see the report for each of its {len(group.envs)} environments."
+    return f"{text} It {_divergence(leader.sample)}." if leader.sample.diverged else text
 
 
 def _no_leader(analysis: Analysis) -> str:
@@ -78,7 +78,7 @@ def _claim(group: GroupResults, analysis: Analysis, leader: Standing, labels: La
         others += " that was not stopped by hand"
     so_far = "" if analysis.finished else " so far"
     if len(analysis.ranked) == 1:
-        return f"The only configuration scores{so_far} {figures}."
+        return f"{'The' if analysis.finished else 'So far, the'} only configuration scores {figures}."
     if len(finalists) == 1:
         return f"{name} is the race's only finalist ({figures})."
     if analysis.winner:
@@ -222,8 +222,10 @@ def score_meaning(group: GroupResults, env: str | None) -> str:
         what += f", averaged over {len(group.envs)} environments, each scaled by {' or '.join(by)}"
     elif env is not None:
         what += f" on {printable(env)}"
-    alone = " With one configuration, that scale can't show how well it does." * _is_scaled_by_itself(group, env)
-    return f"Score: {what}; {'higher' if larger_is_better(scoring) else 'lower'} is better.{alone}"
+    text = f"Score: {what}; {'higher' if larger_is_better(scoring) else 'lower'} is better."
+    if _is_scaled_by_itself(group, env):
+        return f"{text} With scores from one configuration, that scale can't show how well it does."
+    return text
 
 
 def interval_note(group: GroupResults, analysis: Analysis) -> str:

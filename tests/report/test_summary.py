@@ -231,10 +231,20 @@ def test_the_baselines_fresh_score_is_given_even_on_too_few_seeds_for_a_test():
 def test_a_lone_configuration_on_several_environments_is_given_in_their_own_units():
     scores = {"only": {"x": LOW, "y": HIGH}}
     text = said(group(scores, fresh={"only": {"x": LOW, "y": CLOSE}}))
-    assert text.startswith("On x, the only configuration scores 0.00, 95% interval -1.96 to 1.96, 5 seeds.")
-    assert "On y, the only configuration scores 10.0," in text and "On 5 fresh seeds it scores 1.6 " in text
-    assert "With one configuration, that scale can't show how well it does." in text
-    assert "The report has 2 more environments." in said(group({"only": dict.fromkeys("vwxyz", LOW)}))
+    assert text.startswith("x: The only configuration scores 0.00, 95% interval -1.96 to 1.96, 5 seeds.")
+    assert "y: The only configuration scores 10.0," in text and "On 5 fresh seeds it scores 1.6 " in text
+    assert "that scale can't show how well it does." in text
 
     scaled = said(group(scores, scoring=Scoring(normalize={"x": (0, 1), "y": (0, 10)})))
     assert scaled.startswith("The only configuration scores 0.5") and "that scale" not in scaled
+
+
+@pytest.mark.parametrize("other", [FAILED, PENDING])
+def test_a_configuration_is_also_alone_while_no_other_has_a_score(other):
+    text = said(group({"PPO": {"x": LOW, "y": HIGH}, "other": {"x": [other] * 5, "y": [other] * 5}}))
+    assert text.startswith("x: PPO leads") and "(10.0, 95% interval 8.0 to 12.0" in text
+
+
+def test_a_lone_configuration_on_many_environments_still_tells_of_its_divergence():
+    text = said(group({"only": dict.fromkeys("vwxy", LOW) | {"z": [1, 2, 3, NAN, NAN]}}))
+    assert "for each of its 5 environments. It diverged in 2 of 25 runs." in text
