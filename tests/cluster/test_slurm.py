@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from sweep.execution.cluster.squeue import job_end
 from tests.cli.training import stable, wrap, write_function
 from tests.driver import wait_for
 
@@ -53,6 +54,16 @@ def test_jobs_that_die_before_their_worker_connects_stop_the_sweep_with_their_lo
     assert "the 2 before it failed too" in said and "Check resources.cluster.prologue" in said
     assert len(slurm("squeue", "-h", "--states=all").splitlines()) == 3
     assert not slurm("squeue", "-h")
+
+
+def test_slurm_says_how_a_job_ended_though_its_log_is_empty(cli, slurm, monkeypatch):
+    monkeypatch.setenv("SLURM_CONF", cli.env["SLURM_CONF"])
+    submit = ["sbatch", "--parsable", "--output=/dev/null", "--mem=100"]
+    failed, killed = (slurm(*submit, f"--wrap={script}").strip() for script in ("exit 1", "kill -9 $$"))
+    held = slurm(*submit, "--hold", "--wrap=true").strip()
+    wait_for(lambda: job_end(failed) and job_end(killed), "the jobs to end")
+    assert [job_end(id) for id in (failed, killed)] == ["FAILED, with exit code 1", "FAILED, with signal 9"]
+    assert job_end(held) is job_end("999") is None
 
 
 def test_workers_that_die_before_they_start_a_run_stop_the_sweep_with_their_log(cli, slurm):

@@ -8,7 +8,8 @@ from math import inf
 from typing import NamedTuple
 
 DURATION = re.compile(r"(?:(\d+)-)?(?:(\d+):)?(\d+):(\d+)")
-ENDED = re.compile(r"\bJobState=(?P<state>\w+).*?\bExitCode=(?P<code>\d+):(?P<signal>\d+)", re.DOTALL)
+END_STATES = ("CANCELLED", "COMPLETED", "DEADLINE", "FAILED", "NODE_FAIL", "OUT_OF_MEMORY", "PREEMPTED", "TIMEOUT")
+STATE = re.compile(r"\bJobState=(?P<state>\w+).*?\bExitCode=(?P<code>\d+):(?P<signal>\d+)", re.DOTALL)
 USUAL_REASONS = ("None", "Priority", "Resources", "Prolog", "Cleaning")
 TOO_LONG = ("PartitionTimeLimit", "QOSMaxWallDurationPerJobLimit", "AssocMaxWallDurationPerJobLimit")
 
@@ -38,8 +39,8 @@ def queued_jobs() -> dict[str, Queued] | None:
 
 def job_end(id: str) -> str | None:
     """How a job has ended, such as "FAILED, with exit code 1". None if it has not, or if SLURM has forgotten it."""
-    found = ENDED.search(_ask(["scontrol", "show", "job", id]) or "")
-    if found is None or found["state"] in ("RUNNING", "COMPLETING"):
+    found = STATE.search(_ask(["scontrol", "show", "job", id]) or "")
+    if found is None or found["state"] not in END_STATES:
         return None
     how = f"signal {found['signal']}" if found["signal"] != "0" else f"exit code {found['code']}"
     return f"{found['state']}, with {how}"
