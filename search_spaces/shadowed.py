@@ -8,8 +8,8 @@ from sweep.search_spaces.definition import Group
 from sweep.search_spaces.edits import is_edited
 from sweep.search_spaces.nodes import Node
 from sweep.search_spaces.problems import Place, Problem, first_few
+from sweep.search_spaces.settings import Keys
 
-KeyPath = tuple[str, ...]
 # An edit's place, the key that replaces it, and the path that the user can set instead.
 _Conflicts = Iterator[tuple[Place, str, str]]
 
@@ -31,7 +31,7 @@ def shadowed_edits(root: Node, groups: Sequence[Group], unmatched: Sequence[Prob
         yield Problem(place, f"{why} {'Set that' if one else 'Set each of those'} too, as in --set {flag}.")
 
 
-def _with_group(edits: dict[KeyPath, Node], own: Node, merged: dict[KeyPath, Node]) -> _Conflicts:
+def _with_group(edits: dict[Keys, Node], own: Node, merged: dict[Keys, Node]) -> _Conflicts:
     """`own` is the group as it is written, and `merged` also has what it inherits."""
     for path, edit in edits.items():
         if path in merged:
@@ -41,7 +41,7 @@ def _with_group(edits: dict[KeyPath, Node], own: Node, merged: dict[KeyPath, Nod
             yield edit.place, own.at(path[0]).place.path, f"{own.place.path}.{edit.place.path}"
 
 
-def _with_overrides(group: Group, edits: dict[KeyPath, Node], idle: Sequence[str]) -> _Conflicts:
+def _with_overrides(group: Group, edits: dict[Keys, Node], idle: Sequence[str]) -> _Conflicts:
     for override in group.source.at("overrides").items if edits else ():
         if not any(path.startswith(override.at("when").place.path) for path in idle):
             for path, value in _by_path(override).items():
@@ -49,7 +49,7 @@ def _with_overrides(group: Group, edits: dict[KeyPath, Node], idle: Sequence[str
                     yield edits[path].place, value.place.path, value.place.path
 
 
-def _by_path(node: Node, above: KeyPath = ()) -> dict[KeyPath, Node]:
+def _by_path(node: Node, above: Keys = ()) -> dict[Keys, Node]:
     """Every node inside this one. A dotted name gets the path of a nested one, and `derived` that of `params`."""
     found = {}
     items = {} if is_edited(node) else {str(index): item for index, item in enumerate(node.items)}
@@ -60,7 +60,7 @@ def _by_path(node: Node, above: KeyPath = ()) -> dict[KeyPath, Node]:
     return found
 
 
-def _edits(nodes: dict[KeyPath, Node]) -> dict[KeyPath, Node]:
+def _edits(nodes: dict[Keys, Node]) -> dict[Keys, Node]:
     return {path: node for path, node in nodes.items() if is_edited(node) and not node.fields}
 
 
